@@ -1,0 +1,1 @@
+//! Decodes AMD SQTT thread traces.
