@@ -1,0 +1,1 @@
+//! Marks scopes in CPU programs and records them for `sqtt`.
