@@ -1,0 +1,54 @@
+//! What is particular to AMD code objects.
+
+mod descriptor;
+mod llvm;
+mod target;
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+pub use descriptor::Resources;
+pub(crate) use descriptor::descriptors;
+pub(crate) use target::Target;
+
+use crate::{Error, Instruction, Result};
+
+/// Creates LLVM's disassembler on first use.
+pub(crate) struct Disassembler {
+    target: Target,
+    context: OnceLock<Option<Mutex<llvm::Context>>>,
+}
+
+impl Disassembler {
+    pub(crate) fn new(target: Target) -> Self {
+        Self { target, context: OnceLock::new() }
+    }
+
+    fn context(&self) -> Result<&Mutex<llvm::Context>> {
+        let context = self.context.get_or_init(|| llvm::Context::new(self.target).map(Mutex::new));
+        context.as_ref().ok_or_else(|| Error::NoDisassembler(self.target.to_string()))
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.context().map(drop)
+    }
+
+    /// Disassembles the instruction that `code` starts with.
+    pub(crate) fn instruction(&self, address: u64, code: &[u8]) -> Result<Instruction> {
+        let decoded = self.context()?.lock().unwrap_or_else(PoisonError::into_inner).decode(code);
+        let (text, size) = decoded.ok_or(Error::Undecodable(address))?;
+        let branch_target = match code {
+            &[low, high, ..] if has_branch_offset(&text) => {
+                let words = i64::from(i16::from_le_bytes([low, high]));
+                address.checked_add_signed(4 + 4 * words)
+            }
+            _ => None,
+        };
+        Ok(Instruction { address, size, text, branch_target })
+    }
+}
+
+/// Whether the instruction's low 16 bits count the words from the next instruction to its target.
+fn has_branch_offset(text: &str) -> bool {
+    let takes_register = text.starts_with("s_cbranch_g_fork") || text.starts_with("s_cbranch_join");
+    !takes_register && ["s_branch", "s_cbranch_", "s_call_", "s_subvector_loop_"].iter().any(|p| text.starts_with(p))
+}
