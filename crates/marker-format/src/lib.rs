@@ -17,8 +17,11 @@
 #![no_std]
 
 extern crate alloc;
+#[cfg(unix)]
+extern crate std;
 
 pub mod address;
+pub mod cpu;
 mod funcmap;
 pub mod options;
 mod word;
