@@ -1,0 +1,111 @@
+//! Appends blocks to the capture, side by side with other threads and processes.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::io::{self, IoSlice};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use marker_format::cpu::layout::{self, Body, HEAD_BYTES, Head, header};
+
+use crate::clock;
+use crate::sys::{self, Descriptor};
+
+/// The longest block that [`CaptureFile::append`] can pad.
+pub const LARGEST_BLOCK: usize = 512 << 10;
+
+static ZEROS: [u8; 32 << 10] = [0; 32 << 10];
+
+/// An open capture. It holds no descriptor between writes, since programs close descriptors that they do not know.
+pub struct CaptureFile {
+    path: [u8; libc::PATH_MAX as usize],
+    identity: (libc::dev_t, libc::ino_t),
+    header: *mut u8,
+}
+
+// SAFETY: the mapped header is used only through atomics.
+unsafe impl Sync for CaptureFile {}
+// SAFETY: as above.
+unsafe impl Send for CaptureFile {}
+
+impl CaptureFile {
+    /// Joins a capture of this version, and adopts its clock.
+    pub fn open(path: &CStr) -> io::Result<Self> {
+        let descriptor = Descriptor::open(path)?;
+        let status = descriptor.status()?;
+        if status.st_size < HEAD_BYTES as libc::off_t {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let header = descriptor.map(0, HEAD_BYTES)?;
+        let mut file = Self { path: [0; libc::PATH_MAX as usize], identity: (status.st_dev, status.st_ino), header };
+        // The kernel opened the path, so it fits.
+        file.path[..path.count_bytes()].copy_from_slice(path.to_bytes());
+        // SAFETY: the header is mapped, and nobody changes its first bytes.
+        let magic = unsafe { header.cast::<[u8; 8]>().read() };
+        if !layout::is_capture(&magic) || file.field(header::VERSION).load(Relaxed) != layout::VERSION {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        clock::select(file.field(header::CLOCK).load(Relaxed));
+        Ok(file)
+    }
+
+    fn field(&self, offset: usize) -> &AtomicU32 {
+        // SAFETY: the header's fields are aligned and stay mapped as long as `self`.
+        unsafe { AtomicU32::from_ptr(self.header.add(offset).cast()) }
+    }
+
+    /// A marker ID that no other process of the capture has.
+    pub fn new_marker_id(&self) -> u32 {
+        self.field(header::LAST_MARKER).fetch_add(1, Relaxed).wrapping_add(1)
+    }
+
+    /// A number for a thread or a process; never 0.
+    pub fn new_serial(&self) -> u32 {
+        self.field(header::LAST_SERIAL).fetch_add(1, Relaxed).wrapping_add(1)
+    }
+
+    /// Tells readers that something could not be recorded. The header is there already, so this works on a full disk.
+    pub fn report(&self, error: &io::Error) {
+        self.field(header::ERRNO).store(error.raw_os_error().unwrap_or(libc::EIO).cast_unsigned(), Relaxed);
+    }
+
+    /// Appends a block that is all head.
+    pub fn note(&self, body: Body) -> io::Result<()> {
+        self.append(&Head::bare(clock::reading(), body), [&[], &[]]).map(drop).inspect_err(|error| self.report(error))
+    }
+
+    /// Appends a block, padded with zeros, and returns where it lies.
+    ///
+    /// Writing the zeros makes a full disk an error here, rather than a SIGBUS when a mapping is first touched.
+    pub fn append(&self, head: &Head, payload: [&[u8]; 2]) -> io::Result<(Descriptor, u64)> {
+        let descriptor = Descriptor::open(CStr::from_bytes_until_nul(&self.path).unwrap_or_default())?;
+        let status = descriptor.status()?;
+        if (status.st_dev, status.st_ino) != self.identity {
+            // Another capture has taken this one's name.
+            return Err(io::Error::from_raw_os_error(libc::ESTALE));
+        }
+        // SAFETY: as in `field`.
+        let end = unsafe { AtomicU64::from_ptr(self.header.add(header::END).cast()) };
+        let offset = end.fetch_add(head.bytes.into(), Relaxed);
+        if offset + u64::from(head.bytes) > sys::file_size_limit() {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+
+        let encoded = head.encode();
+        let mut parts = [IoSlice::new(&[]); 3 + LARGEST_BLOCK / ZEROS.len()];
+        let mut content = [&encoded[..], payload[0], payload[1]].into_iter();
+        let mut left = head.bytes as usize;
+        for part in &mut parts {
+            *part = IoSlice::new(content.next().unwrap_or(&ZEROS[..left.min(ZEROS.len())]));
+            left -= part.len();
+        }
+        descriptor.write_all_at(&mut parts, offset)?;
+        Ok((descriptor, offset))
+    }
+}
+
+impl Drop for CaptureFile {
+    fn drop(&mut self) {
+        // SAFETY: references into the header borrow `self`.
+        unsafe { sys::unmap(self.header, HEAD_BYTES) };
+    }
+}
