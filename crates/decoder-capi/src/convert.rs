@@ -1,0 +1,119 @@
+//! The decoder's records in AMD's layouts.
+
+use trace_decoder::{self as decoder, Cycles, EventKind, Slot};
+
+use crate::abi;
+use crate::callbacks::Consumer;
+
+/// Bit 7 is the shader array, which gfx9 does not report.
+pub(crate) fn cu(slot: Slot) -> u8 {
+    slot.array() << 7 | slot.cu()
+}
+
+/// One bit per condition, from bit 0.
+fn flags<const N: usize>(conditions: [bool; N]) -> u8 {
+    conditions.iter().rev().fold(0, |bits, &condition| bits << 1 | u8::from(condition))
+}
+
+#[inline]
+pub(crate) fn pc(pc: decoder::Pc) -> abi::Pc {
+    abi::Pc { address: pc.address, code_object_id: pc.object.0 }
+}
+
+pub(crate) fn occupancy(record: &decoder::Occupancy, time: Cycles, is_start: bool) -> abi::Occupancy {
+    let launch = &record.launch;
+    let bits = u32::from(is_start)
+        | u32::from(launch.queue.engine & 7) << 1
+        | u32::from(launch.queue.pipe & 15) << 4
+        | launch.workgroup.map_or(0, |workgroup| 1 << 8 | u32::from(workgroup & 127) << 9)
+        | u32::from(launch.cluster & 31) << 16;
+    let (cu, simd, wave_id) = (cu(record.slot), record.slot.simd(), record.slot.wave());
+    abi::Occupancy { pc: pc(launch.entry), time: time.0, reserved: 0, cu, simd, wave_id, bits }
+}
+
+#[inline]
+pub(crate) fn shader_data(word: &decoder::ShaderData) -> abi::ShaderData {
+    abi::ShaderData {
+        time: word.time.0,
+        value: word.value.into(),
+        cu: cu(word.slot),
+        simd: word.slot.simd(),
+        wave_id: word.slot.wave(),
+        flags: flags([word.immediate, word.privileged]),
+        reserved: 0,
+    }
+}
+
+pub(crate) fn counters(sample: &decoder::CounterSample) -> abi::PerfEvent {
+    abi::PerfEvent { time: sample.time.0, events: sample.counts, cu: sample.cu, bank: sample.bank, padding: [0; 6] }
+}
+
+#[inline]
+pub(crate) fn other_simd(record: &decoder::OtherSimd, traced: Slot) -> abi::OtherSimd {
+    abi::OtherSimd {
+        size: size_of::<abi::OtherSimd>() as u64,
+        time: record.time.0,
+        cycles: record.cycles,
+        wgp: traced.cu(),
+        category: record.category as u8,
+        padding: 0,
+    }
+}
+
+/// Sends an event or a dispatch, alone: rocprofv3 aborts on a batch of them.
+pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
+    let (kind, payload) = match event.kind {
+        EventKind::Dispatch(ref dispatch) => return consumer.send(&mut [self::dispatch(event, dispatch)]),
+        EventKind::PartialFlush => (1, 0),
+        EventKind::BottomOfPipe => (2, 0),
+        EventKind::SaveContext => (3, 0),
+        EventKind::DispatchEnd => (4, 0),
+        EventKind::CacheFlush => (5, 0),
+        EventKind::PacketLoss => (6, 0),
+        EventKind::Load(load) => (7, load.id.0),
+        EventKind::Unload(id) => (8, id.0),
+        EventKind::TraceStallBegin => (9, 0),
+        EventKind::TraceStallEnd => (10, 0),
+        EventKind::TraceFlush => (11, 0),
+        EventKind::PowerStallBegin => (12, 0),
+        EventKind::PowerStallEnd => (13, 0),
+        EventKind::CacheRinse => (16, 0),
+        EventKind::MonitorSample => (17, 0),
+    };
+    let queue = event.queue.unwrap_or_default();
+    consumer.send(&mut [abi::Event {
+        size: size_of::<abi::Event>() as u64,
+        time: event.time.0,
+        kind,
+        me_id: queue.engine,
+        pipe_id: queue.pipe,
+        flags: flags([event.queue.is_some(), event.bottom_of_pipe]).into(),
+        payload,
+        byte_offset: event.offset,
+    }]);
+}
+
+fn dispatch(event: &decoder::Event, dispatch: &decoder::Dispatch) -> abi::Dispatch {
+    let queue = event.queue.unwrap_or_default();
+    let flags = flags([
+        dispatch.invalidates_scalar_cache,
+        dispatch.invalidates_vector_cache,
+        dispatch.restores_context,
+        dispatch.scratch,
+    ]);
+    abi::Dispatch {
+        size: size_of::<abi::Dispatch>() as u64,
+        time: event.time.0,
+        me_id: queue.engine,
+        pipe_id: queue.pipe,
+        user_sgprs: dispatch.user_sgprs,
+        flags: flags.into(),
+        vgprs: dispatch.vgprs,
+        sgprs: dispatch.sgprs,
+        lds_size: dispatch.lds_bytes,
+        thread_dim: dispatch.workgroup_size,
+        dispatch_pkt_addr: dispatch.packet.0,
+        byte_offset: event.offset,
+        entry_point: pc(dispatch.entry),
+    }
+}

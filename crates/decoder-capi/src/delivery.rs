@@ -1,0 +1,155 @@
+//! Batches one trace's records the way AMD's tools expect them.
+
+use std::ops::ControlFlow;
+
+use trace_decoder::{
+    Change, ClockSample, CounterSample, Cycles, Event, Header, Needs, Occupancy, OtherSimd, Problem, ProblemKind,
+    Program, ShaderData, Sink, WaveSegment,
+};
+
+use crate::abi::{self, Info, Record};
+use crate::callbacks::Consumer;
+use crate::convert;
+use crate::waves::{Waves, capacity_bytes};
+
+/// Records per callback, where they are not held to the end. rocprofv3 writes a file for each batch.
+const BATCH: usize = 1 << 16;
+
+/// Empty between traces, and kept for their capacity.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    waves: Waves,
+    /// The starts at time zero that stand in for those before the trace. They go first, to keep occupancy in order.
+    missed_starts: Vec<abi::Occupancy>,
+    occupancy: Vec<abi::Occupancy>,
+    shader_data: Vec<abi::ShaderData>,
+    realtime: Vec<abi::Realtime>,
+    counters: Vec<abi::PerfEvent>,
+    other_simd: Vec<abi::OtherSimd>,
+}
+
+impl Buffers {
+    pub(crate) fn capacity_bytes(&self) -> usize {
+        self.waves.capacity_bytes()
+            + capacity_bytes(&self.missed_starts)
+            + capacity_bytes(&self.occupancy)
+            + capacity_bytes(&self.shader_data)
+            + capacity_bytes(&self.realtime)
+            + capacity_bytes(&self.counters)
+            + capacity_bytes(&self.other_simd)
+    }
+}
+
+pub(crate) struct Delivery<'a> {
+    consumer: &'a mut Consumer,
+    buffers: &'a mut Buffers,
+    header: Header,
+    warnings: Vec<Info>,
+}
+
+impl<'a> Delivery<'a> {
+    pub(crate) fn begin(consumer: &'a mut Consumer, buffers: &'a mut Buffers, header: Header) -> Self {
+        consumer.send_gfxip(header.generation.major());
+        Self { consumer, buffers, header, warnings: Vec::new() }
+    }
+
+    /// Sends all that is left.
+    pub(crate) fn finish(mut self) {
+        self.buffers.waves.clear();
+        self.flush_occupancy();
+        flush(self.consumer, &mut self.buffers.shader_data);
+        flush(self.consumer, &mut self.buffers.realtime);
+        flush(self.consumer, &mut self.buffers.other_simd);
+        // Never batched: rocprofv3 keeps only the counters of the last call.
+        flush(self.consumer, &mut self.buffers.counters);
+        for warning in self.warnings {
+            self.consumer.send(&mut [warning]);
+        }
+    }
+
+    fn flush_occupancy(&mut self) {
+        let Buffers { missed_starts, occupancy, .. } = self.buffers;
+        occupancy.splice(..0, missed_starts.drain(..));
+        flush(self.consumer, occupancy);
+    }
+
+    fn warn(&mut self, warning: Info) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn flush<R: Record>(consumer: &mut Consumer, records: &mut Vec<R>) {
+    consumer.send(records);
+    records.clear();
+}
+
+fn batch<R: Record>(consumer: &mut Consumer, records: &mut Vec<R>, more: impl IntoIterator<Item = R>) {
+    records.extend(more);
+    if records.len() >= BATCH {
+        flush(consumer, records);
+    }
+}
+
+impl Sink for Delivery<'_> {
+    fn needs(&self) -> Needs {
+        Needs::ALL
+    }
+
+    fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
+        self.buffers.waves.add(segment, program, self.consumer);
+        if segment.end.is_some_and(|end| end.cut_off) {
+            self.warn(Info::WAVE_INCOMPLETE);
+        }
+    }
+
+    fn occupancy(&mut self, record: &Occupancy) {
+        if record.change == Change::EndWithoutStart {
+            self.buffers.missed_starts.push(convert::occupancy(record, Cycles(0), true));
+        }
+        let is_start = matches!(record.change, Change::Start | Change::Restored);
+        self.buffers.occupancy.push(convert::occupancy(record, record.time, is_start));
+        // A double-buffered trace has no bound on its length.
+        if self.buffers.occupancy.len() >= BATCH && self.header.is_double_buffered() {
+            self.flush_occupancy();
+        }
+    }
+
+    fn shader_data(&mut self, words: &[ShaderData]) {
+        batch(self.consumer, &mut self.buffers.shader_data, words.iter().map(convert::shader_data));
+    }
+
+    fn clock(&mut self, sample: ClockSample) {
+        let record = abi::Realtime { shader_clock: sample.time.0, realtime_clock: sample.reference, reserved: 0 };
+        batch(self.consumer, &mut self.buffers.realtime, [record]);
+    }
+
+    fn counters(&mut self, sample: &CounterSample) {
+        self.buffers.counters.push(convert::counters(sample));
+    }
+
+    fn other_simd(&mut self, records: &[OtherSimd]) {
+        let traced = self.header.traced();
+        let records = records.iter().map(|record| convert::other_simd(record, traced));
+        batch(self.consumer, &mut self.buffers.other_simd, records);
+    }
+
+    fn event(&mut self, event: &Event) {
+        convert::send_event(self.consumer, event);
+    }
+
+    fn problem(&mut self, problem: Problem) {
+        self.warn(match problem.kind {
+            ProblemKind::PacketLoss { .. } | ProblemKind::Garbage { .. } => Info::DATA_LOST,
+            ProblemKind::MissingCode { .. } | ProblemKind::CodeMismatch { .. } => Info::STITCH_INCOMPLETE,
+            ProblemKind::UnfinishedWaves { .. } => Info::WAVE_INCOMPLETE,
+            // AMD's interface has no word for the others, and they cost no record.
+            _ => return,
+        });
+    }
+
+    fn progress(&mut self, _: u64) -> ControlFlow<()> {
+        if self.consumer.result().is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}

@@ -1,0 +1,148 @@
+//! The exported functions. Each is documented in the C header, whose rules are the safety conditions of the unsafe ones.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use trace_decoder::LoadId;
+
+use crate::abi::{HandleId, Info, Result, Status, Version};
+use crate::callbacks::{Callback, CallbackCode, Consumer, DataFn, IsaFn, TraceFn, bytes};
+use crate::handle::{Handle, Loaded};
+use crate::parse::{Input, parse};
+use crate::strings;
+
+/// The release of AMD's interface that this one matches.
+const VERSION: Version = Version { size: size_of::<Version>() as u64, major: 0, minor: 2, patch: 2 };
+
+/// A pointer that the function writes a result to.
+type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
+
+fn guard(body: impl FnOnce() -> Result) -> Status {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Status::ERROR)).err().unwrap_or(Status::SUCCESS)
+}
+
+fn required<T>(argument: Option<T>) -> Result<T> {
+    argument.ok_or(Status::INVALID_ARGUMENT)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_get_info_string(info: Info) -> *const c_char {
+    strings::info(info).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_get_status_string(status: Status) -> *const c_char {
+    strings::status(status).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_get_version(version: Out<'_, Version>) -> Status {
+    guard(|| {
+        required(version)?.write(VERSION);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_parse_data(
+    data: Option<DataFn>,
+    trace: Option<TraceFn>,
+    isa: Option<IsaFn>,
+    userdata: *mut c_void,
+) -> Status {
+    // SAFETY: the callbacks are valid during this call, and are not kept.
+    let (data, trace, isa) =
+        unsafe { (Callback::new(data, userdata), Callback::new(trace, userdata), Callback::new(isa, userdata)) };
+    guard(|| {
+        parse(Input::Callback(required(data)?), &mut CallbackCode::new(required(isa)?), Consumer::new(required(trace)?))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_create_handle(handle: Out<'_, HandleId>) -> Status {
+    guard(|| {
+        required(handle)?.write(Handle::create());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_destroy_handle(handle: HandleId) -> Status {
+    guard(|| Handle::destroy(handle).map(drop))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_set_isa_callback(
+    handle: HandleId,
+    callback: Option<IsaFn>,
+    userdata: *mut c_void,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller keeps the callback valid for every parse that starts while it is set.
+        Handle::find(handle)?.settings().isa_callback = unsafe { Callback::new(callback, userdata) };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_set_se_data_callback(
+    handle: HandleId,
+    callback: Option<DataFn>,
+    userdata: *mut c_void,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller keeps the callback valid for every parse that starts while it is set.
+        Handle::find(handle)?.settings().data_callback = unsafe { Callback::new(callback, userdata) };
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_codeobj_load(
+    handle: HandleId,
+    load_id: u64,
+    load_address: u64,
+    load_size: u64,
+    data: *const u8,
+    data_size: u64,
+) -> Status {
+    guard(|| {
+        let handle = Handle::find(handle)?;
+        // SAFETY: the buffer is valid during this call, and is copied.
+        let loaded = Loaded::new(LoadId(load_id), load_address, load_size, unsafe { bytes(data, data_size) }?)?;
+        handle.settings().code.load(loaded);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_codeobj_unload(handle: HandleId, load_id: u64) -> Status {
+    guard(|| Handle::find(handle)?.settings().code.unload(LoadId(load_id)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_parse(
+    handle: HandleId,
+    data: *const u8,
+    data_size: u64,
+    trace: Option<TraceFn>,
+    userdata: *mut c_void,
+) -> Status {
+    guard(|| {
+        let mut settings = Handle::find(handle)?.settings().clone();
+        // SAFETY: the callback is valid during this call, and is not kept.
+        let consumer = Consumer::new(required(unsafe { Callback::new(trace, userdata) })?);
+        let input = match settings.data_callback {
+            Some(callback) => Input::Callback(callback),
+            // SAFETY: the buffer is valid during this call, and is not kept.
+            None => Input::Buffer(unsafe { bytes(data, data_size) }?),
+        };
+        match settings.isa_callback {
+            Some(callback) => parse(input, &mut CallbackCode::new(callback), consumer),
+            None => parse(input, &mut settings.code, consumer),
+        }
+    })
+}

@@ -1,0 +1,99 @@
+//! Handles, and the code objects and callbacks that they hold.
+//!
+//! A handle is a number that is never reused, so a stale one is an error and not a wild pointer. No lock is held while
+//! a callback runs: a call works on a copy of the settings, and a callback may call any function of the library.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use code_object::{CodeObject, Vendor};
+use trace_decoder::{Code, LoadId, Pc};
+
+use crate::abi::{HandleId, Result, Status};
+use crate::callbacks::{Callback, DataFn, IsaFn};
+
+static HANDLES: Mutex<BTreeMap<u64, Arc<Handle>>> = Mutex::new(BTreeMap::new());
+
+/// Every update under these locks is a single step, so a panic cannot leave one half done.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+pub(crate) struct Handle {
+    settings: Mutex<Settings>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) isa_callback: Option<Callback<IsaFn>>,
+    pub(crate) data_callback: Option<Callback<DataFn>>,
+    pub(crate) code: LoadedCode,
+}
+
+impl Handle {
+    pub(crate) fn create() -> HandleId {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        lock(&HANDLES).insert(id, Arc::default());
+        HandleId(id)
+    }
+
+    pub(crate) fn find(id: HandleId) -> Result<Arc<Self>> {
+        lock(&HANDLES).get(&id.0).cloned().ok_or(Status::INVALID_ARGUMENT)
+    }
+
+    /// Calls that are running keep the handle alive until they return.
+    pub(crate) fn destroy(id: HandleId) -> Result<Arc<Self>> {
+        lock(&HANDLES).remove(&id.0).ok_or(Status::INVALID_ARGUMENT)
+    }
+
+    pub(crate) fn settings(&self) -> MutexGuard<'_, Settings> {
+        lock(&self.settings)
+    }
+}
+
+pub(crate) struct Loaded {
+    id: LoadId,
+    base: u64,
+    size: u64,
+    object: CodeObject,
+}
+
+impl Loaded {
+    pub(crate) fn new(id: LoadId, base: u64, size: u64, elf: &[u8]) -> Result<Self> {
+        let object = CodeObject::parse(elf.to_vec()).ok().filter(|object| object.vendor() == Vendor::Amd);
+        Ok(Self { id, base, size, object: object.ok_or(Status::ERROR)? })
+    }
+}
+
+/// The code objects of a handle, oldest first, disassembled on demand.
+#[derive(Clone, Default)]
+pub(crate) struct LoadedCode(Vec<Arc<Loaded>>);
+
+impl LoadedCode {
+    /// Replaces any object of the same ID.
+    pub(crate) fn load(&mut self, loaded: Loaded) {
+        self.0.retain(|other| other.id != loaded.id);
+        self.0.push(Arc::new(loaded));
+    }
+
+    pub(crate) fn unload(&mut self, id: LoadId) -> Result {
+        self.0.remove(self.0.iter().position(|loaded| loaded.id == id).ok_or(Status::ERROR)?);
+        Ok(())
+    }
+}
+
+impl Code for LoadedCode {
+    fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32> {
+        let (loaded, address) = self.0.iter().rev().find_map(|loaded| match pc.object {
+            // A trace without load records gives addresses in GPU memory.
+            LoadId::NONE => Some((loaded, pc.address.checked_sub(loaded.base).filter(|&at| at < loaded.size)?)),
+            id => (id == loaded.id).then_some((loaded, pc.address)),
+        })?;
+        let instruction = loaded.object.instruction(address).ok()?;
+        text.push_str(&instruction.text);
+        Some(instruction.size)
+    }
+}

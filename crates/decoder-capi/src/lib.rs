@@ -1,0 +1,17 @@
+//! The C interface of AMD's `librocprof-trace-decoder`, on top of `trace-decoder`.
+//!
+//! C programs include `include/rocprof_trace_decoder/rocprof_trace_decoder.h`; `docs/c-interface.md` is the manual.
+//! Rust programs should use `trace-decoder` itself.
+//!
+//! `exports` checks arguments and stops panics. `callbacks` wraps the caller's function pointers, so that all other
+//! modules are safe code. `parse` runs the decoder, `delivery` and `waves` turn its records into those of `abi`.
+
+mod abi;
+mod callbacks;
+mod convert;
+mod delivery;
+mod exports;
+mod handle;
+mod parse;
+mod strings;
+mod waves;
