@@ -1,0 +1,97 @@
+//! Compiles kernels and writes synthetic rocprofv3 captures of them, for tests and benchmarks.
+//!
+//! ```
+//! use synthetic_capture::{Capture, Compile};
+//! use trace_decoder::Slot;
+//! use trace_decoder::encode::{Plan, Seeded};
+//!
+//! let kernel = Compile::opencl("kernel void fill(global int* out) { *out = 1; }").run("gfx942")?;
+//! let folder = tempfile::tempdir()?;
+//! let mut trace = kernel.trace();
+//! trace.run(Plan::new(Slot::default(), kernel.entry("fill")?, Seeded::new(1)));
+//! Capture::create(folder.path(), &kernel)?.add(1, 0, trace, |_| {})?;
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod compile;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use code_object::CodeObject;
+pub use compile::{Compile, plugin};
+use trace_decoder::encode::{Synthetic, Truth};
+use trace_decoder::{Code, Generation, GpuAddress, Load, LoadId, Pc, Slot};
+
+const LOAD_ID: LoadId = LoadId(1);
+const LOAD_BASE: GpuAddress = GpuAddress(0x7f00_0000_0000);
+/// rocprofv3 starts its file names with the process ID, and names the GPU by a handle.
+const PROCESS: u32 = 1000;
+const AGENT: u32 = 1;
+
+/// A code object with kernels to run.
+pub struct Kernel {
+    /// The object.
+    pub object: CodeObject,
+    /// The trace format of its GPU.
+    pub generation: Generation,
+}
+
+impl Kernel {
+    /// From the bytes of an AMD code object.
+    pub fn parse(bytes: Vec<u8>) -> Result<Kernel> {
+        let object = CodeObject::parse(bytes)?;
+        let generation = Generation::of_target(object.target()).context("this GPU has no thread trace")?;
+        Ok(Kernel { object, generation })
+    }
+
+    /// The first instruction of the function with this symbol.
+    pub fn entry(&self, symbol: &str) -> Result<Pc> {
+        let function = self.object.function_named(symbol).with_context(|| format!("there is no function {symbol}"))?;
+        Ok(Pc { object: LOAD_ID, address: function.address })
+    }
+
+    /// The record that puts the object into memory.
+    pub fn load(&self) -> Load {
+        Load { id: LOAD_ID, base: LOAD_BASE, size: self.object.address_range().end, from_start: true }
+    }
+
+    /// An empty trace of CU 0 and, from gfx10 on, only its SIMD 0, with the object loaded.
+    pub fn trace<'a>(&self) -> Synthetic<'a> {
+        let mut trace = Synthetic::new(self.generation, Slot::default());
+        trace.load(self.load());
+        trace
+    }
+}
+
+impl Code for &Kernel {
+    fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32> {
+        let instruction = self.object.instruction(pc.address).ok().filter(|_| pc.object == LOAD_ID)?;
+        text.push_str(&instruction.text);
+        Some(instruction.size)
+    }
+}
+
+/// A folder laid out as rocprofv3 does.
+pub struct Capture<'a> {
+    folder: PathBuf,
+    kernel: &'a Kernel,
+}
+
+impl<'a> Capture<'a> {
+    /// Makes `folder`, with the code object in it.
+    pub fn create(folder: &Path, kernel: &'a Kernel) -> Result<Capture<'a>> {
+        fs::create_dir_all(folder)?;
+        let name = format!("{PROCESS}_{}_code_object_id_{}.out", kernel.object.target(), LOAD_ID.0);
+        fs::write(folder.join(name), kernel.object.bytes())?;
+        Ok(Capture { folder: folder.to_owned(), kernel })
+    }
+
+    /// Runs `trace` as one engine's part of a dispatch, tells `truth` what happened, and returns the file.
+    pub fn add(&self, dispatch: u64, engine: u32, trace: Synthetic<'_>, truth: impl FnMut(Truth)) -> Result<PathBuf> {
+        let path = self.folder.join(format!("{PROCESS}_{AGENT}_shader_engine_{engine}_{dispatch}.att"));
+        trace.write(&mut { self.kernel }, &mut File::create(&path)?, truth)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,194 @@
+//! The record of the wave in one traced slot, until it is delivered.
+
+use crate::stitch::{Anchor, Cursor, narrow};
+use crate::{Category, Cycles, Pc, Row, ShaderData, SiteId, Wave};
+
+/// A lane is delivered in part once it holds this many rows or words. Small segments stay in the cache.
+const SEGMENT: usize = 768;
+/// Later tokens revise the last rows, and stitching looks ahead into them, so these are held back.
+const TAIL: usize = 64;
+/// "Not stalled": later than any issue.
+pub(crate) const NEVER: Cycles = Cycles(u64::MAX);
+
+/// Whether a lane holds a wave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Life {
+    #[default]
+    Vacant,
+    Running,
+    /// In a trap handler or swapped out; what it does there is not recorded.
+    Suspended,
+    /// From gfx10 on, tokens can trail a wave's end.
+    Ended(Cycles),
+}
+
+/// The rows that gfx9 has issued but not yet named, oldest first, by their number within the wave.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Unnamed {
+    rows: [u32; 16],
+    head: u8,
+    tail: u8,
+}
+
+impl Unnamed {
+    #[inline(always)]
+    pub(crate) fn push(&mut self, row: u32) {
+        self.rows[usize::from(self.tail % 16)] = row;
+        self.tail = self.tail.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) -> Option<u32> {
+        (self.head != self.tail).then(|| {
+            let row = self.rows[usize::from(self.head % 16)];
+            self.head = self.head.wrapping_add(1);
+            row
+        })
+    }
+
+    /// Renumbers after the removal of a row that came before all of these.
+    pub(crate) fn close_gap(&mut self) {
+        self.rows.iter_mut().for_each(|row| *row = row.wrapping_sub(1));
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Lane {
+    pub(crate) rows: Vec<Row>,
+    /// When the wave last found its next instruction's unit busy, or [`NEVER`].
+    pub(crate) stalled: Cycles,
+    /// The next token can become a row with no further thought.
+    pub(crate) is_plain: bool,
+    /// The number of `rows[0]` within the wave, modulo 2^32.
+    pub(crate) first_row: u32,
+    pub(crate) unnamed: Unnamed,
+    pub(crate) life: Life,
+    /// gfx10 and gfx11: the last row is a barrier, which lasts until the wave's next token.
+    pub(crate) in_barrier: bool,
+    /// gfx1250: the next instruction began a cycle early, with the load of its scales.
+    pub(crate) loads_scales: bool,
+    /// gfx1250: the next instruction is a replay, stalled since its first try.
+    pub(crate) replays: bool,
+    pub(crate) wave: Wave,
+    pub(crate) anchors: Vec<Anchor>,
+    pub(crate) words: Vec<ShaderData>,
+    pub(crate) cursor: Cursor,
+    /// When the last delivered row ended; `None` before the first segment.
+    pub(crate) delivered: Option<Cycles>,
+}
+
+impl Lane {
+    /// Empties the lane and keeps its buffers.
+    pub(crate) fn vacate(&mut self) {
+        let Lane { mut rows, mut anchors, mut words, .. } = std::mem::take(self);
+        rows.clear();
+        anchors.clear();
+        words.clear();
+        *self = Lane { rows, anchors, words, ..Lane::default() };
+    }
+
+    pub(crate) fn open(&mut self, wave: Wave) {
+        (self.wave, self.cursor, self.stalled) = (wave, Cursor::at(wave.launch.entry), NEVER);
+        self.set_life(Life::Running);
+    }
+
+    pub(crate) fn set_life(&mut self, life: Life) {
+        self.life = life;
+        self.refresh();
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        matches!(self.life, Life::Running | Life::Ended(_))
+    }
+
+    /// Recomputes `is_plain`.
+    pub(crate) fn refresh(&mut self) {
+        self.is_plain = self.is_recording() && !(self.in_barrier || self.loads_scales || self.replays);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, time: Cycles, duration: u64, stall: u64, category: Category) {
+        self.rows.push(Row { time, duration: narrow(duration), stall: narrow(stall), site: SiteId::UNKNOWN, category });
+    }
+
+    /// The row at index `row` follows a jump whose PC token is still to come.
+    pub(crate) fn await_pc(&mut self, row: usize) {
+        let row = row.max(self.anchors.last().map_or(0, |anchor| anchor.row));
+        self.anchors.push(Anchor { row, pc: None });
+    }
+
+    pub(crate) fn set_pc(&mut self, pc: Pc) {
+        let awaited = self.anchors.iter_mut().rev().take(TAIL).take_while(|anchor| anchor.pc.is_none()).last();
+        match awaited {
+            Some(anchor) => anchor.pc = Some(pc),
+            None => self.anchors.push(Anchor { row: self.rows.len(), pc: Some(pc) }),
+        }
+    }
+
+    /// Gives up on every answer that is still due, so that a later token is not taken for it.
+    fn expect_nothing(&mut self) {
+        let awaited = self.anchors.iter_mut().rev().take_while(|anchor| anchor.pc.is_none());
+        awaited.for_each(|anchor| anchor.pc = Some(Pc::UNKNOWN));
+        (self.unnamed, self.stalled) = (Unnamed::default(), NEVER);
+    }
+
+    pub(crate) fn lose_track(&mut self) {
+        self.expect_nothing();
+        self.anchors.push(Anchor { row: self.rows.len(), pc: Some(Pc::UNKNOWN) });
+        (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
+        self.refresh();
+    }
+
+    /// The wave enters a trap handler, or is swapped out. `cycles` is the length of one issue slot.
+    pub(crate) fn suspend(&mut self, time: Cycles, cycles: u64) {
+        if self.rows.last().is_none_or(|row| row.category != Category::Context) {
+            self.push(time, cycles, 0, Category::Context);
+        }
+        self.set_life(Life::Suspended);
+    }
+
+    /// The handler returns, by a jump.
+    pub(crate) fn resume(&mut self, time: Cycles) {
+        if let Some(row) = self.rows.last_mut().filter(|row| row.category == Category::Context) {
+            row.duration = row.duration.max(narrow(time.since(row.time)));
+        }
+        self.expect_nothing();
+        self.await_pc(self.rows.len());
+        self.set_life(Life::Running);
+    }
+
+    /// Removes `rows[index]`, which turned out to be no instruction.
+    pub(crate) fn remove(&mut self, index: usize) {
+        self.rows.remove(index);
+        let later = self.anchors.iter_mut().rev().take_while(|anchor| anchor.row > index);
+        later.for_each(|anchor| anchor.row -= 1);
+    }
+
+    /// How many rows and words can be delivered now, if it is worth a segment.
+    pub(crate) fn ripe(&self) -> Option<(usize, usize)> {
+        if self.rows.len().max(self.words.len()).max(self.anchors.len()) < SEGMENT {
+            return None;
+        }
+        let rows = self.rows.len().saturating_sub(TAIL);
+        let words = self.rows.get(rows).map_or(0, |held| self.words.partition_point(|word| word.time < held.time));
+        // Words without rows must not pile up behind the tail.
+        Some((rows, if self.words.len() - words >= SEGMENT { self.words.len() } else { words }))
+    }
+
+    /// Drops what was delivered.
+    pub(crate) fn discard(&mut self, rows: usize, words: usize) {
+        let is_all = rows == self.rows.len();
+        self.rows.drain(..rows);
+        self.words.drain(..words);
+        self.first_row = self.first_row.wrapping_add(rows as u32);
+        self.anchors.retain_mut(|anchor| !is_all && anchor.row.checked_sub(rows).map(|row| anchor.row = row).is_some());
+        // Of several anchors on one row, only the last counts.
+        self.anchors.dedup_by(|later, earlier| {
+            let is_redundant = later.row == earlier.row;
+            if is_redundant {
+                *earlier = *later;
+            }
+            is_redundant
+        });
+    }
+}

@@ -1,0 +1,305 @@
+//! Tokens to records. This module holds what all generations share; [`gfx9`] and [`rdna`] turn instruction tokens
+//! into rows.
+
+mod counters;
+mod gfx9;
+mod lane;
+pub(crate) mod opcodes;
+mod rdna;
+mod waves;
+
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashSet;
+
+use crate::profiler::Loads;
+use crate::registers::Registers;
+use crate::token::blocks::Run;
+use crate::token::clock::{Clock, Stamp};
+use crate::token::layout::{self, Layout};
+use crate::token::{self, Kind, Position, soundness};
+use crate::*;
+use counters::Counters;
+use lane::Lane;
+pub(crate) use rdna::Ranks;
+use waves::{Presence, Tally};
+
+/// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
+const LANES: usize = 64;
+
+/// The memory of an [`Engine`], kept from one trace to the next.
+#[derive(Debug)]
+pub(crate) struct Buffers {
+    lanes: [Lane; LANES],
+    presence: [Presence; Slot::COUNT],
+    /// Valid where `presence` says that a wave is there.
+    launches: Vec<Launch>,
+    words: Vec<ShaderData>,
+    other_simd: Vec<OtherSimd>,
+    stitched: Vec<Row>,
+    stitch_problems: Vec<(Cycles, ProblemKind)>,
+}
+
+impl Buffers {
+    pub(crate) fn new() -> Box<Buffers> {
+        Box::new(Buffers {
+            lanes: std::array::from_fn(|_| Lane::default()),
+            presence: [Presence::Unseen; _],
+            launches: vec![Launch::default(); Slot::COUNT],
+            words: Vec::new(),
+            other_simd: Vec::new(),
+            stitched: Vec::new(),
+            stitch_problems: Vec::new(),
+        })
+    }
+
+    /// A cancelled trace leaves things behind.
+    fn clear(&mut self) {
+        self.lanes.iter_mut().filter(|lane| lane.life != lane::Life::Vacant).for_each(Lane::vacate);
+        self.presence.fill(Presence::Unseen);
+        self.words.clear();
+        self.other_simd.clear();
+        self.stitch_problems.clear();
+    }
+}
+
+/// Why a walk stops early, and at which token.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Flaw {
+    pub(crate) position: Position,
+    pub(crate) deltas: u64,
+}
+
+/// Decodes one trace.
+pub(crate) struct Engine<'a> {
+    trace: &'a [u8],
+    header: Header,
+    layout: &'static Layout,
+    needs: Needs,
+    pub(crate) sink: &'a mut dyn Sink,
+    code: &'a mut dyn Code,
+    program: &'a mut Program,
+    buffers: &'a mut Buffers,
+    pub(crate) clock: Clock,
+    registers: Registers,
+    /// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
+    early_loads: Option<Loads>,
+    /// The last token that was handled here, for the location of problems.
+    offset: u64,
+    tally: Tally,
+    counters: Counters,
+    /// Held back in case the next reading does not advance.
+    clock_sample: Option<ClockSample>,
+    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
+    gfx9: gfx9::State,
+    rdna: rdna::State,
+}
+
+impl<'a> Engine<'a> {
+    pub(crate) fn new(
+        (trace, header): (&'a [u8], Header),
+        sink: &'a mut dyn Sink,
+        code: &'a mut dyn Code,
+        program: &'a mut Program,
+        buffers: &'a mut Buffers,
+    ) -> Engine<'a> {
+        buffers.clear();
+        program.set_generation(header.generation);
+        let mut needs = sink.needs();
+        if !needs.instructions && needs.shader_data == ShaderDataNeed::WithWaves {
+            needs.shader_data = ShaderDataNeed::Batched;
+        }
+        Engine {
+            trace,
+            header,
+            layout: Layout::of(header.generation),
+            needs,
+            sink,
+            code,
+            program,
+            buffers,
+            clock: Clock::default(),
+            registers: Registers::new(header),
+            early_loads: None,
+            offset: 0,
+            tally: Tally::default(),
+            counters: Counters::default(),
+            clock_sample: None,
+            reported: FxHashSet::default(),
+            gfx9: gfx9::State::default(),
+            rdna: rdna::State::new(header),
+        }
+    }
+
+    pub(crate) fn wants_instruction_tokens(&self) -> bool {
+        self.needs.instructions || self.needs.hardware && !self.layout.is_gfx9()
+    }
+
+    pub(crate) fn consume(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
+        match self.header.generation {
+            Generation::Gfx9 => self.consume_gfx9(run),
+            Generation::Gfx10 => self.consume_rdna::<{ Generation::Gfx10 as usize }>(run),
+            Generation::Gfx11 => self.consume_rdna::<{ Generation::Gfx11 as usize }>(run),
+            Generation::Gfx12 => self.consume_rdna::<{ Generation::Gfx12 as usize }>(run),
+            Generation::Gfx1250 => self.consume_rdna::<{ Generation::Gfx1250 as usize }>(run),
+        }
+    }
+
+    /// The word of a data token. `layout` is a parameter so that it is a constant where this is inlined.
+    #[inline(always)]
+    fn shader_data(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
+        if self.needs.shader_data == ShaderDataNeed::None || layout.data_is_mask.is_set(word) {
+            return;
+        }
+        let data = ShaderData {
+            time,
+            value: layout.data(kind).get(word) as u32,
+            slot: layout.data_slot.get(word),
+            immediate: kind == Kind::DataByte,
+            privileged: layout.data_privilege(kind).is_set(word),
+        };
+        if self.needs.shader_data == ShaderDataNeed::WithWaves
+            && let Some(lane) = self.occupied_lane(data.slot)
+        {
+            return self.buffers.lanes[lane].words.push(data);
+        }
+        self.buffers.words.push(data);
+    }
+
+    /// Any token that is not on the fast path of its generation.
+    #[inline(never)]
+    fn rare_token(&mut self, kind: Kind, position: Position, deltas: u64) -> ControlFlow<Flaw> {
+        let (layout, bits) = (self.layout, token::bits_at(self.trace, position));
+        let word = bits as u64;
+        if soundness::is_impossible(layout, kind, word) {
+            return ControlFlow::Break(Flaw { position, deltas });
+        }
+        self.offset = position as u64 / 2;
+        let time = self.clock.at(deltas);
+        match kind {
+            Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(kind, word, time),
+            Kind::WaveEnd => self.wave_end(layout.end_slot.get(word), time),
+            Kind::Pc => {
+                let simd = if layout.is_gfx9() { layout::gfx9::SIMD.get(word) } else { 0 };
+                let pc = self.resolve(GpuAddress(layout.pc_address(bits)));
+                let lane = &mut self.buffers.lanes[(simd * 16 + layout.pc_wave.get(word)) as usize];
+                lane.leave_barrier(time);
+                if lane.is_recording() {
+                    lane.set_pc(pc);
+                }
+            }
+            Kind::Counters if self.needs.hardware => {
+                self.counters.read(word, time, self.registers.profiler.counter_interval, self.sink);
+            }
+            Kind::Timestamp if !layout.is_gfx9() => {
+                self.clock.follow(self.trace, layout, position, kind, word, deltas);
+                match Stamp::read(layout, word) {
+                    Stamp::Reference(reference) if reference != 0 => self.read_clock(ClockSample { time, reference }),
+                    Stamp::Loss(_) => {
+                        let (time, since, kind) = (self.clock.at(deltas), time, EventKind::PacketLoss);
+                        self.event(
+                            Event { time, offset: self.offset, queue: None, bottom_of_pipe: false, kind },
+                            since,
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            _ => self.engine_token(kind, word, position, deltas),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn engine_token(&mut self, kind: Kind, word: u64, position: Position, deltas: u64) {
+        let time = self.clock.at(deltas);
+        self.clock.follow(self.trace, self.layout, position, kind, word, deltas);
+        if kind == Kind::Status {
+            self.rdna.follow_clusters(self.layout, word);
+        }
+        let mut events = Vec::new();
+        self.registers.apply(kind, word, time, self.offset, |event| events.push(event));
+        for event in events {
+            let delta = self.layout.shapes[usize::from(word as u8)].delta.get(word) << self.layout.tick_shift;
+            self.event(event, Cycles(time.0.saturating_sub(delta)));
+        }
+        if let Some(sample) = self.registers.profiler.clock_sample.take() {
+            self.read_clock(sample);
+        }
+    }
+
+    /// `since` is the time of the token before.
+    fn event(&mut self, mut event: Event, since: Cycles) {
+        if let EventKind::Dispatch(Dispatch { entry: entry @ Pc { object: LoadId::NONE, .. }, .. }) = &mut event.kind {
+            *entry = self.resolve(GpuAddress(entry.address));
+        }
+        self.deliver_words();
+        self.sink.event(&event);
+        if event.kind == EventKind::PacketLoss {
+            self.problem(event.time, None, ProblemKind::PacketLoss { since });
+            self.lose_track();
+        }
+    }
+
+    fn read_clock(&mut self, sample: ClockSample) {
+        match self.clock_sample.replace(sample) {
+            // The two clocks are not read at quite the same moment, so close readings can tie or cross.
+            Some(last) if last.reference >= sample.reference || last.time >= sample.time => {
+                let time = Cycles(last.time.0.midpoint(sample.time.0));
+                self.clock_sample = Some(ClockSample { time, reference: last.reference.midpoint(sample.reference) });
+            }
+            Some(last) => self.sink.clock(last),
+            None => {}
+        }
+    }
+
+    fn resolve(&mut self, address: GpuAddress) -> Pc {
+        let known = self.registers.profiler.loads.resolve(address).or_else(|| {
+            let early = self.early_loads.get_or_insert_with(|| scan::early_loads(self.trace, self.header, self.sink));
+            early.resolve(address)
+        });
+        known.unwrap_or(Pc::raw(address))
+    }
+
+    fn problem(&mut self, time: Cycles, slot: Option<Slot>, kind: ProblemKind) {
+        self.deliver_words();
+        self.sink.problem(Problem { offset: self.offset, time, slot, kind });
+    }
+
+    /// A problem of the stream as a whole, at a byte of the caller's choosing.
+    pub(crate) fn problem_at(&mut self, offset: usize, deltas: u64, kind: ProblemKind) {
+        self.offset = offset as u64;
+        self.problem(self.clock.at(deltas), None, kind);
+    }
+
+    fn deliver_words(&mut self) {
+        if !self.buffers.words.is_empty() {
+            self.sink.shader_data(&self.buffers.words);
+            self.buffers.words.clear();
+        }
+    }
+
+    /// Hands over what has gathered up to the byte `offset`.
+    pub(crate) fn deliver(&mut self, offset: usize) {
+        self.offset = offset as u64;
+        self.deliver_words();
+        if !self.buffers.other_simd.is_empty() {
+            self.sink.other_simd(&self.buffers.other_simd);
+            self.buffers.other_simd.clear();
+        }
+        if self.needs.instructions {
+            self.deliver_ripe_lanes();
+        }
+    }
+
+    /// The trace is over: `length` bytes and `deltas` long, not counting `padding`.
+    pub(crate) fn finish(mut self, length: usize, deltas: u64, padding: u64) -> Summary {
+        let end = self.clock.at(deltas);
+        self.deliver(length);
+        self.finish_waves(end);
+        self.counters.finish(self.registers.profiler.counter_interval, self.sink);
+        if let Some(sample) = self.clock_sample {
+            self.sink.clock(sample);
+        }
+        Summary { end, reference_hertz: self.registers.profiler.reference_hertz, padding }
+    }
+}

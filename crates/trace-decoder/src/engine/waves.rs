@@ -1,0 +1,268 @@
+//! The life of waves: who is in which slot, and when a traced wave is handed over.
+
+use super::lane::Life;
+use super::{Engine, LANES};
+use crate::stitch::Stitcher;
+use crate::token::Kind;
+use crate::token::layout::rdna;
+use crate::*;
+
+/// Flaws in the code are reported once per address, and for no more addresses than this.
+const MOST_CODE_PROBLEMS: usize = 1000;
+
+/// What is known about a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Unseen,
+    Free,
+    Running,
+    /// Its wave is swapped out. The end token that follows is only the end of saving it.
+    Saved,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    traced: u64,
+    unstarted: u64,
+    /// Tokens were lost, so waves may show up without a start.
+    pub(super) has_gaps: bool,
+}
+
+/// Why a start token was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Arrival {
+    Launch,
+    Save,
+    Restore,
+    /// A step of a context switch that changes nothing here.
+    Other,
+}
+
+impl Engine<'_> {
+    /// The lane of a slot whose instructions are wanted and traced.
+    #[inline]
+    fn lane_of(&self, slot: Slot) -> Option<usize> {
+        let simd = if self.layout.is_gfx9() { slot.simd() } else { 0 };
+        (self.needs.instructions && self.header.traces(slot)).then(|| usize::from(simd * 16 + slot.wave()) % LANES)
+    }
+
+    #[inline]
+    pub(super) fn occupied_lane(&self, slot: Slot) -> Option<usize> {
+        self.lane_of(slot).filter(|&lane| self.buffers.lanes[lane].life != Life::Vacant)
+    }
+
+    /// Whether the wave of a lane is in its slot, rather than swapped out.
+    pub(super) fn is_resident(&self, lane: usize) -> bool {
+        self.buffers.presence[self.buffers.lanes[lane].wave.slot.index()] != Presence::Saved
+    }
+
+    /// A context switch passes as a start with more threads than a wave has.
+    fn arrival(&self, slot: Slot, threads: u64) -> Arrival {
+        match (self.layout.is_gfx9(), threads) {
+            (true, 65..) if self.buffers.presence[slot.index()] == Presence::Running => Arrival::Save,
+            (true, 65..) => Arrival::Restore,
+            (false, 66 | 67 | 70 | 71) => Arrival::Save,
+            (false, 68 | 69 | 72..=75) => Arrival::Restore,
+            (false, 76..90) => Arrival::Other,
+            _ => Arrival::Launch,
+        }
+    }
+
+    pub(super) fn wave_start(&mut self, kind: Kind, word: u64, time: Cycles) {
+        let layout = self.layout;
+        let (slot, queue) = (layout.start_slot.get(word), layout.start_queue.get(word));
+        let issue_slot = 1 << layout.tick_shift;
+        let presence = self.buffers.presence[slot.index()];
+        match self.arrival(slot, layout.start_threads.get(word)) {
+            Arrival::Launch => {
+                let has_workgroup = layout.has_extensions
+                    && kind == Kind::WaveStartExtended
+                    && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
+                let launch = Launch {
+                    entry: self.resolve(self.registers.entry(queue)),
+                    queue,
+                    workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
+                    cluster: self.rdna.take_cluster(),
+                };
+                self.move_in(slot, time, launch, Change::Start);
+            }
+            Arrival::Save if presence == Presence::Running => {
+                self.change(slot, time, Change::Saved);
+                if let Some(lane) = self.occupied_lane(slot) {
+                    let lane = &mut self.buffers.lanes[lane];
+                    lane.leave_barrier(time);
+                    lane.suspend(time, issue_slot);
+                    lane.wave.context_switches = lane.wave.context_switches.saturating_add(1);
+                }
+            }
+            Arrival::Restore if presence != Presence::Running => {
+                if presence == Presence::Saved {
+                    self.change(slot, time, Change::Restored);
+                } else {
+                    self.move_in(slot, time, Launch { queue, ..Launch::default() }, Change::Restored);
+                }
+                if let Some(lane) = self.occupied_lane(slot) {
+                    let lane = &mut self.buffers.lanes[lane];
+                    lane.suspend(time, issue_slot);
+                    // AMD's tools count the way back too, but not on gfx9.
+                    lane.wave.context_switches = lane.wave.context_switches.saturating_add((!layout.is_gfx9()).into());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn move_in(&mut self, slot: Slot, time: Cycles, launch: Launch, change: Change) {
+        let lane = self.lane_of(slot);
+        if let Some(lane) = lane {
+            self.retire(lane);
+        }
+        if self.buffers.presence[slot.index()] == Presence::Running {
+            self.change(slot, time, Change::Vanished);
+        }
+        self.buffers.launches[slot.index()] = launch;
+        self.change(slot, time, change);
+        if let Some(lane) = lane {
+            self.open(lane, slot, time, launch);
+        }
+    }
+
+    fn open(&mut self, lane: usize, slot: Slot, begin: Cycles, launch: Launch) {
+        self.buffers.lanes[lane].open(Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 });
+        self.tally.traced += 1;
+    }
+
+    /// Instructions come from a slot with no known wave: its start was before the trace, or was lost.
+    pub(super) fn adopt(&mut self, lane: usize, time: Cycles) {
+        let traced = self.header.traced();
+        let (simd, wave) = if self.layout.is_gfx9() { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
+        self.open(lane, Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default());
+    }
+
+    pub(super) fn wave_end(&mut self, slot: Slot, time: Cycles) {
+        match self.buffers.presence[slot.index()] {
+            Presence::Saved => return,
+            Presence::Running => self.change(slot, time, Change::End),
+            Presence::Unseen | Presence::Free => {
+                self.tally.unstarted += 1;
+                self.buffers.launches[slot.index()] = Launch::default();
+                self.change(slot, time, Change::EndWithoutStart);
+            }
+        }
+        let Some(index) = self.occupied_lane(slot) else { return };
+        let lane = &mut self.buffers.lanes[index];
+        lane.leave_barrier(time);
+        if self.layout.is_gfx9() {
+            // The token dates the start of the wave's last issue slot.
+            lane.set_life(Life::Ended(time + 4));
+            self.retire(index);
+        } else {
+            lane.set_life(Life::Ended(time));
+        }
+    }
+
+    fn change(&mut self, slot: Slot, time: Cycles, change: Change) {
+        self.buffers.presence[slot.index()] = match change {
+            Change::Start | Change::Restored => Presence::Running,
+            Change::Saved => Presence::Saved,
+            Change::End | Change::EndWithoutStart | Change::Vanished => Presence::Free,
+        };
+        self.deliver_words();
+        let (traced, launch) = (self.header.traces(slot), self.buffers.launches[slot.index()]);
+        self.sink.occupancy(&Occupancy { time, slot, change, traced, launch });
+    }
+
+    /// Tokens were lost: no traced wave's place in its code is known any more.
+    pub(super) fn lose_track(&mut self) {
+        self.tally.has_gaps = true;
+        self.rdna.forget_ranks();
+        for index in 0..LANES {
+            match self.buffers.lanes[index].life {
+                Life::Vacant => {}
+                Life::Ended(_) => self.retire(index),
+                Life::Running | Life::Suspended => self.buffers.lanes[index].lose_track(),
+            }
+        }
+    }
+
+    /// The stream broke off, and the clock with it: whatever comes later belongs to no wave so far.
+    pub(crate) fn cut_off_waves(&mut self, deltas: u64) {
+        self.lose_track();
+        (0..LANES).for_each(|lane| self.retire(lane));
+        for index in 0..Slot::COUNT {
+            if self.buffers.presence[index] == Presence::Running {
+                self.change(Slot::from_index(index), self.clock.at(deltas), Change::Vanished);
+            }
+        }
+    }
+
+    pub(super) fn finish_waves(&mut self, end: Cycles) {
+        (0..LANES).for_each(|lane| self.retire(lane));
+        let count = self.buffers.presence.iter().map(|&presence| u16::from(presence == Presence::Running)).sum::<u16>();
+        if count > 0 {
+            self.problem(end, None, ProblemKind::UnfinishedWaves { count: count.into() });
+        }
+        if self.tally.unstarted > 0 {
+            self.problem(end, None, ProblemKind::UnstartedWaves { count: self.tally.unstarted });
+        }
+    }
+
+    pub(super) fn deliver_ripe_lanes(&mut self) {
+        for index in 0..LANES {
+            if let Some((rows, words)) = self.buffers.lanes[index].ripe() {
+                self.deliver_segment(index, rows, words, false);
+                self.buffers.lanes[index].discard(rows, words);
+            }
+        }
+    }
+
+    fn retire(&mut self, index: usize) {
+        let lane = &self.buffers.lanes[index];
+        if lane.life != Life::Vacant {
+            self.deliver_segment(index, lane.rows.len(), lane.words.len(), true);
+            self.buffers.lanes[index].vacate();
+        }
+    }
+
+    fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
+        let buffers = &mut *self.buffers;
+        let lane = &mut buffers.lanes[index];
+        let since = lane.delivered.unwrap_or(lane.wave.begin);
+        buffers.stitched.clear();
+        let mut stitcher = Stitcher {
+            header: self.header,
+            program: self.program,
+            code: self.code,
+            cursor: &mut lane.cursor,
+            since,
+            out: &mut buffers.stitched,
+            problems: &mut buffers.stitch_problems,
+            anchored: 0,
+        };
+        stitcher.stitch(&mut lane.rows, rows, &lane.anchors);
+        if let (true, Life::Ended(end)) = (is_last && rows > 0 && !self.layout.is_gfx9(), lane.life) {
+            stitcher.add_missing_end(end);
+        }
+        let reached = buffers.stitched.last().map_or(since, Row::end);
+        let end = is_last.then(|| match lane.life {
+            Life::Ended(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
+            _ => WaveEnd { time: lane.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
+        });
+        let is_first = lane.delivered.replace(reached).is_none();
+        let segment =
+            WaveSegment { wave: &lane.wave, is_first, rows: &buffers.stitched, shader_data: &lane.words[..words], end };
+        self.sink.wave(&segment, self.program);
+
+        let slot = lane.wave.slot;
+        for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {
+            if let ProblemKind::MissingCode { pc }
+            | ProblemKind::CodeMismatch { pc }
+            | ProblemKind::UnknownInstruction { pc, .. } = kind
+                && self.reported.len() < MOST_CODE_PROBLEMS
+                && self.reported.insert((std::mem::discriminant(&kind), pc))
+            {
+                self.problem(time, Some(slot), kind);
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The first eight bytes of a trace.
+
+use crate::bits::Field;
+use crate::{Error, Slot};
+
+/// A family of GPUs that share a trace format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Generation {
+    /// CDNA: MI200 to MI350.
+    Gfx9,
+    /// RDNA 1 and 2.
+    Gfx10,
+    /// RDNA 3 and 3.5.
+    Gfx11,
+    /// RDNA 4.
+    Gfx12,
+    /// MI400.
+    Gfx1250,
+}
+
+impl Generation {
+    /// Every generation, oldest first.
+    pub const ALL: [Generation; 5] = [Self::Gfx9, Self::Gfx10, Self::Gfx11, Self::Gfx12, Self::Gfx1250];
+
+    /// The generation of an LLVM target such as `gfx942`.
+    pub fn of_target(target: &str) -> Option<Generation> {
+        let prefixes = [
+            ("gfx9", Self::Gfx9),
+            ("gfx10", Self::Gfx10),
+            ("gfx11", Self::Gfx11),
+            ("gfx125", Self::Gfx1250),
+            ("gfx12", Self::Gfx12),
+        ];
+        prefixes.into_iter().find(|(prefix, _)| target.starts_with(prefix)).map(|(_, generation)| generation)
+    }
+
+    /// The major version of the graphics IP: 9 to 12.
+    pub fn major(self) -> u8 {
+        match self {
+            Self::Gfx9 => 9,
+            Self::Gfx10 => 10,
+            Self::Gfx11 => 11,
+            Self::Gfx12 | Self::Gfx1250 => 12,
+        }
+    }
+}
+
+impl std::fmt::Display for Generation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Gfx1250 => f.write_str("gfx1250"),
+            _ => write!(f, "gfx{}", self.major()),
+        }
+    }
+}
+
+/// The low bits of every header but the oldest gfx9 ones, which have zeros there.
+const SIGNATURE: u64 = 0x11;
+
+// The profiler writes the gfx9 header.
+const GFX9_SIGNATURE: Field = Field::new(0, 13);
+const GFX9_MODEL: Field = Field::new(13, 3);
+const GFX9_SIMDS: Field = Field::new(16, 4);
+const GFX9_CU: Field = Field::new(20, 5);
+const GFX9_DOUBLE_BUFFER: Field = Field::new(32, 1);
+const MI200: u64 = 4;
+const MI300: u64 = 5;
+const MI350: u64 = 6;
+
+// Later GPUs write their own.
+const RDNA_SIGNATURE: Field = Field::new(0, 7);
+const VERSION: Field = Field::new(7, 6);
+const SIMD: Field = Field::new(13, 2);
+const WGP: Field = Field::new(15, 3);
+const WIDE_WGP: Field = Field::new(15, 4);
+const ARRAY: Field = Field::new(19, 1);
+const GFX10_DOUBLE_RATE: Field = Field::new(28, 4);
+const DOUBLE_RATE: Field = Field::new(28, 3);
+const DOUBLE_DERATE: Field = Field::new(33, 3);
+const DOUBLE_BUFFER: Field = Field::new(43, 1);
+const OMITS_BARRIER_WAIT: Field = Field::new(59, 1);
+const FAST_TRANSCENDENTALS: Field = Field::new(60, 1);
+
+/// What a trace says about itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// The token format.
+    pub generation: Generation,
+    word: u64,
+}
+
+impl Header {
+    /// The length of a header in bytes.
+    pub const SIZE: usize = 8;
+
+    /// Reads the header at the start of `trace`.
+    pub fn parse(trace: &[u8]) -> Result<Header, Error> {
+        let word = u64::from_le_bytes(*trace.first_chunk().ok_or(Error::TooShort(trace.len()))?);
+        let is_gfx9 =
+            matches!(GFX9_SIGNATURE.get(word), 0 | SIGNATURE) && (MI200..=MI350).contains(&GFX9_MODEL.get(word));
+        let generation = match (RDNA_SIGNATURE.get(word), VERSION.get(word)) {
+            _ if is_gfx9 => Generation::Gfx9,
+            (SIGNATURE, 1 | 2) => Generation::Gfx10,
+            (SIGNATURE, 3) => Generation::Gfx11,
+            (SIGNATURE, 4) => Generation::Gfx12,
+            (SIGNATURE, 5) => Generation::Gfx1250,
+            _ => return Err(Error::UnknownHeader(word)),
+        };
+        Ok(Header { generation, word })
+    }
+
+    /// A header that traces the compute unit of `traced` and, from gfx10 on, only its SIMD.
+    pub(crate) fn new(generation: Generation, traced: Slot) -> Header {
+        let rdna = |version| {
+            SIGNATURE
+                | VERSION.put(version)
+                | SIMD.put(traced.simd().into())
+                | WIDE_WGP.put(traced.cu().into())
+                | ARRAY.put(traced.array().into())
+        };
+        let word = match generation {
+            Generation::Gfx9 => {
+                SIGNATURE | GFX9_MODEL.put(MI300) | GFX9_SIMDS.put(15) | GFX9_CU.put(traced.cu().into())
+            }
+            Generation::Gfx10 => rdna(2),
+            Generation::Gfx11 => rdna(3),
+            Generation::Gfx12 => rdna(4),
+            Generation::Gfx1250 => rdna(5),
+        };
+        Header { generation, word }
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; Header::SIZE] {
+        self.word.to_le_bytes()
+    }
+
+    /// The first slot whose instructions are traced. gfx9 traces its whole compute unit, later GPUs its SIMD.
+    pub fn traced(&self) -> Slot {
+        let field = |field: Field| field.get(self.word) as u8;
+        match self.generation {
+            Generation::Gfx9 => Slot::new(0, field(GFX9_CU), 0, 0),
+            Generation::Gfx1250 => Slot::new(field(ARRAY), field(WIDE_WGP), field(SIMD), 0),
+            _ => Slot::new(field(ARRAY), field(WGP), field(SIMD), 0),
+        }
+    }
+
+    /// Whether the instructions of waves in `slot` are traced.
+    #[inline]
+    pub fn traces(&self, slot: Slot) -> bool {
+        let traced = self.traced();
+        (slot.array(), slot.cu()) == (traced.array(), traced.cu())
+            && (self.generation == Generation::Gfx9 || slot.simd() == traced.simd())
+    }
+
+    /// Whether the profiler swapped buffers while it traced, so that the trace may be endless.
+    pub fn is_double_buffered(&self) -> bool {
+        match self.generation {
+            Generation::Gfx9 => GFX9_DOUBLE_BUFFER.is_set(self.word),
+            Generation::Gfx10 | Generation::Gfx11 => false,
+            Generation::Gfx12 | Generation::Gfx1250 => DOUBLE_BUFFER.is_set(self.word),
+        }
+    }
+
+    pub(crate) fn is_mi350(&self) -> bool {
+        self.generation == Generation::Gfx9 && GFX9_MODEL.get(self.word) == MI350
+    }
+
+    /// Cycles of a double-precision instruction, and of one that the product runs at a reduced rate.
+    pub(crate) fn double_precision_cycles(&self) -> (u16, u16) {
+        let rate = if self.generation == Generation::Gfx10 { GFX10_DOUBLE_RATE } else { DOUBLE_RATE };
+        let cycles = 1u16 << rate.get(self.word).saturating_sub(1);
+        (cycles, cycles.saturating_mul(1 << DOUBLE_DERATE.get(self.word)))
+    }
+
+    pub(crate) fn transcendental_cycles(&self) -> u16 {
+        if self.generation == Generation::Gfx1250 && FAST_TRANSCENDENTALS.is_set(self.word) { 2 } else { 4 }
+    }
+
+    /// Whether `s_barrier_wait` may pass without a token.
+    pub(crate) fn omits_barrier_wait(&self) -> bool {
+        self.generation == Generation::Gfx12 && OMITS_BARRIER_WAIT.is_set(self.word)
+    }
+}

@@ -1,0 +1,189 @@
+//! The state of a shader engine, as register writes and events reveal it.
+
+use crate::bits::Field;
+use crate::profiler::{self, Profiler};
+use crate::token::Kind;
+use crate::token::layout::{Layout, REGISTER_ADDRESS, REGISTER_FLAG, REGISTER_VALUE, gfx9, rdna};
+use crate::{Cycles, Dispatch, Event, EventKind, Generation, GpuAddress, Header, Pc, Queue};
+
+// Compute registers, by their offset.
+pub(crate) const INITIATOR: u16 = 0x00;
+pub(crate) const WORKGROUP_SIZE: [u16; 3] = [0x07, 0x08, 0x09];
+pub(crate) const PROGRAM: [u16; 2] = [0x0c, 0x0d];
+const PACKET: [u16; 2] = [0x0e, 0x0f];
+const RESOURCES: [u16; 2] = [0x12, 0x13];
+/// Not a register: gfx9 reports compute events as writes to it.
+pub(crate) const NOWHERE: u16 = 0x7f;
+const SAVED: usize = 0x14;
+
+pub(crate) const PROGRAM_SHIFT: u32 = 8;
+const ADDRESS_MASK: u64 = (1 << 48) - 1;
+pub(crate) const PARTIAL_FLUSH: u64 = 0x07;
+
+/// One write to a register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct RegisterWrite {
+    pub(crate) queue: Queue,
+    pub(crate) is_compute: bool,
+    pub(crate) address: u16,
+    pub(crate) value: u32,
+}
+
+impl RegisterWrite {
+    pub(crate) fn read(layout: &Layout, kind: Kind, word: u64) -> RegisterWrite {
+        let (is_compute, address, value) = match kind {
+            Kind::ComputeRegister => (true, gfx9::COMPUTE_ADDRESS, gfx9::COMPUTE_VALUE),
+            _ => (!layout.is_gfx9() && REGISTER_FLAG.is_set(word), REGISTER_ADDRESS, REGISTER_VALUE),
+        };
+        let queue = layout.register_queue.get(word);
+        RegisterWrite { queue, is_compute, address: address.get(word) as u16, value: value.get(word) as u32 }
+    }
+
+    /// The token that makes this write, without its prefix.
+    pub(crate) fn token(self, layout: &Layout) -> (Kind, u64) {
+        let (address, value) = (self.address.into(), self.value.into());
+        let queue = layout.register_queue.put(self.queue);
+        let plain = queue | REGISTER_ADDRESS.put(address) | REGISTER_VALUE.put(value);
+        match (layout.is_gfx9(), self.is_compute) {
+            (true, true) => {
+                (Kind::ComputeRegister, queue | gfx9::COMPUTE_ADDRESS.put(address) | gfx9::COMPUTE_VALUE.put(value))
+            }
+            (true, false) => {
+                (Kind::Register, plain | REGISTER_FLAG.put(1) | gfx9::REGISTER_CLASS.put(gfx9::USER_DATA_CLASS))
+            }
+            (false, is_compute) => (Kind::Register, plain | REGISTER_FLAG.put(is_compute.into())),
+        }
+    }
+}
+
+/// Follows registers, and turns the engine's own tokens into [`Event`]s.
+#[derive(Clone, Debug)]
+pub(crate) struct Registers {
+    header: Header,
+    compute: [[u32; SAVED]; Queue::COUNT],
+    pub(crate) profiler: Profiler,
+}
+
+impl Registers {
+    pub(crate) fn new(header: Header) -> Registers {
+        Registers { header, compute: [[0; SAVED]; Queue::COUNT], profiler: Profiler::default() }
+    }
+
+    fn pair(&self, queue: Queue, [low, high]: [u16; 2]) -> u64 {
+        let registers = &self.compute[queue.index()];
+        u64::from(registers[usize::from(low)]) | u64::from(registers[usize::from(high)]) << 32
+    }
+
+    /// Where the waves that `queue` launches begin.
+    pub(crate) fn entry(&self, queue: Queue) -> GpuAddress {
+        GpuAddress(self.pair(queue, PROGRAM) << PROGRAM_SHIFT & ADDRESS_MASK)
+    }
+
+    /// The writes that bring a fresh engine into this state.
+    pub(crate) fn replay(&self) -> Vec<RegisterWrite> {
+        let mut writes = self.profiler.replay();
+        for (index, registers) in self.compute.iter().enumerate() {
+            let queue = Queue { engine: index as u8 / 4, pipe: index as u8 % 4 };
+            let set = (0..).zip(*registers).filter(|&(address, value)| address != INITIATOR && value != 0);
+            writes.extend(set.map(|(address, value)| RegisterWrite { queue, is_compute: true, address, value }));
+        }
+        writes
+    }
+
+    /// Takes in a register, initiator, event or status token. A dispatch's entry is resolved as far as is known yet.
+    pub(crate) fn apply(&mut self, kind: Kind, word: u64, time: Cycles, offset: u64, mut emit: impl FnMut(Event)) {
+        let layout = Layout::of(self.header.generation);
+        let mut event = |queue, bottom_of_pipe, kind| emit(Event { time, offset, queue, bottom_of_pipe, kind });
+        match kind {
+            Kind::Register | Kind::ComputeRegister => {
+                let write = RegisterWrite::read(layout, kind, word);
+                if let Some(kind) = self.write(write, time) {
+                    event(Some(write.queue), false, kind);
+                }
+            }
+            Kind::Initiator if rdna::INITIATOR_KIND.get(word) == rdna::DISPATCH_INITIATOR => {
+                let queue = rdna::INITIATOR_QUEUE.get(word);
+                if let Some(kind) = self.dispatch(queue, rdna::INITIATOR_VALUE.get(word)) {
+                    event(Some(queue), false, kind);
+                }
+            }
+            Kind::Event => {
+                let kind = match rdna::EVENT_CODE.get(word) {
+                    PARTIAL_FLUSH => EventKind::PartialFlush,
+                    0x04 | 0x06 | 0x14 | 0x16 => EventKind::CacheFlush,
+                    0x28 => EventKind::BottomOfPipe,
+                    0x36 => EventKind::TraceFlush,
+                    _ => return,
+                };
+                event(Some(rdna::EVENT_QUEUE.get(word)), rdna::EVENT_AT_BOTTOM.is_set(word), kind);
+            }
+            Kind::Status => status_events(layout, layout.status.get(word), |kind| event(None, false, kind)),
+            _ => {}
+        }
+    }
+
+    fn write(&mut self, write: RegisterWrite, time: Cycles) -> Option<EventKind> {
+        // gfx10 flags these as compute registers, so the address alone decides.
+        if matches!(write.address, profiler::NOTES | profiler::CLOCK) {
+            return self.profiler.write(write, time, self.header.generation);
+        }
+        if !write.is_compute {
+            return None;
+        }
+        if let Some(register) = self.compute[write.queue.index()].get_mut(usize::from(write.address)) {
+            *register = write.value;
+        }
+        match (self.header.generation, write.address) {
+            (Generation::Gfx9, INITIATOR) => self.dispatch(write.queue, write.value.into()),
+            (Generation::Gfx9, NOWHERE) if u64::from(write.value) == PARTIAL_FLUSH => Some(EventKind::PartialFlush),
+            _ => None,
+        }
+    }
+
+    fn dispatch(&self, queue: Queue, initiator: u64) -> Option<EventKind> {
+        let generation = self.header.generation;
+        let resources = self.pair(queue, RESOURCES);
+        let first = |start, width| Field::new(start, width).get(resources) as u32;
+        let second = |start: u8, width| first(32 + start, width);
+        let launch = |bit| Field::new(bit, 1).is_set(initiator);
+        let (vgpr_granule, lds_granule) = match generation {
+            Generation::Gfx1250 => (16, 1024),
+            _ if self.header.is_mi350() => (8, 1280),
+            _ => (8, 512),
+        };
+        let entry = self.entry(queue);
+        launch(0).then(|| {
+            EventKind::Dispatch(Dispatch {
+                entry: self.profiler.loads.resolve(entry).unwrap_or(Pc::raw(entry)),
+                workgroup_size: WORKGROUP_SIZE
+                    .map(|address| self.compute[queue.index()][usize::from(address)] & 0xffff),
+                vgprs: (first(0, 6) + 1) * vgpr_granule,
+                sgprs: if generation == Generation::Gfx9 { (first(7, 3) + 1) * 16 } else { 128 },
+                user_sgprs: second(1, 5) as u16,
+                lds_bytes: second(15, 9) * lds_granule,
+                scratch: second(0, 1) == 1,
+                invalidates_scalar_cache: launch(10),
+                invalidates_vector_cache: launch(11),
+                restores_context: launch(14),
+                packet: GpuAddress(self.pair(queue, PACKET)),
+            })
+        })
+    }
+}
+
+fn status_events(layout: &Layout, status: u64, mut emit: impl FnMut(EventKind)) {
+    use EventKind::*;
+    if layout.is_gfx9() {
+        return match status {
+            gfx9::PACKET_LOST => emit(PacketLoss),
+            gfx9::STALL_BEGIN => emit(TraceStallBegin),
+            gfx9::STALL_END => emit(TraceStallEnd),
+            gfx9::SAVE_CONTEXT => emit(SaveContext),
+            _ => {}
+        };
+    }
+    let low = [if layout.generation == Generation::Gfx10 { PacketLoss } else { MonitorSample }, CacheRinse];
+    let high = [SaveContext, TraceStallBegin, TraceStallEnd, PowerStallBegin, PowerStallEnd];
+    let bits = (0..).zip(low).chain((layout.save_context_bit()..).zip(high));
+    bits.filter(|&(bit, _)| status >> bit & 1 == 1).for_each(|(_, kind)| emit(kind));
+}

@@ -1,0 +1,106 @@
+//! The decoder's two neighbours: the source of instructions, and the consumer of records.
+
+use std::ops::{ControlFlow, Range};
+
+use crate::{ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Problem, Program, ShaderData, WaveSegment};
+
+/// Supplies the instructions that waves ran.
+pub trait Code {
+    /// Appends the instruction at `pc` to `text`, in LLVM's syntax, and returns its size in bytes.
+    ///
+    /// The decoder asks once per address, and remembers a `None` too.
+    fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32>;
+}
+
+/// No code at all: rows keep their timing and category, but have no site.
+#[derive(Clone, Copy, Debug)]
+pub struct NoCode;
+
+impl Code for NoCode {
+    fn instruction(&mut self, _: Pc, _: &mut String) -> Option<u32> {
+        None
+    }
+}
+
+/// How a sink wants shader data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ShaderDataNeed {
+    /// Not at all.
+    #[default]
+    None,
+    /// All of it through [`Sink::shader_data`].
+    Batched,
+    /// That of traced waves in [`WaveSegment::shader_data`], beside their rows; the rest batched.
+    WithWaves,
+}
+
+/// What a sink wants. The decoder skips the work behind the rest.
+///
+/// Occupancy, clock samples, events and problems are cheap, and always delivered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// [`Sink::wave`]: rows, stitched to their instructions. This is most of the work.
+    pub instructions: bool,
+    /// Markers and other words.
+    pub shader_data: ShaderDataNeed,
+    /// [`Sink::counters`] and [`Sink::other_simd`].
+    pub hardware: bool,
+}
+
+impl Needs {
+    /// Every record, with shader data in batches.
+    pub const ALL: Needs = Needs { instructions: true, shader_data: ShaderDataNeed::Batched, hardware: true };
+}
+
+/// Receives a trace's records.
+///
+/// Occupancy, batched shader data, events and problems arrive in the order of the stream, relative to each other too.
+/// Wave segments lag: a wave's last one may come after its slot's end, but comes before the slot's next start.
+#[allow(unused_variables)]
+pub trait Sink {
+    /// Asked once, before anything is delivered.
+    fn needs(&self) -> Needs;
+
+    /// A stretch of a traced wave. `program` explains the sites of its rows.
+    fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {}
+
+    /// A wave entered or left a slot.
+    fn occupancy(&mut self, record: &Occupancy) {}
+
+    /// Words that waves wrote.
+    fn shader_data(&mut self, words: &[ShaderData]) {}
+
+    /// A reading of the reference clock. Both clocks rise from each sample to the next.
+    fn clock(&mut self, sample: ClockSample) {}
+
+    /// Performance counters. A unit that counted nothing stays silent, so a sample of zeros marks where silence began.
+    fn counters(&mut self, sample: &CounterSample) {}
+
+    /// Memory instructions of the neighbouring SIMD.
+    fn other_simd(&mut self, records: &[OtherSimd]) {}
+
+    /// A dispatch, a load or a pipeline event.
+    fn event(&mut self, event: &Event) {}
+
+    /// Something is wrong with the trace or its code.
+    fn problem(&mut self, problem: Problem) {}
+
+    /// The trace is decoded up to this byte; called about once a megabyte. `Break` ends decoding at once.
+    fn progress(&mut self, offset: u64) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// These bytes will not be read again soon, so the pages of a mapped file can be dropped.
+    fn release(&mut self, bytes: Range<usize>) {}
+}
+
+/// What is known of a trace once it is decoded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The time of its last token.
+    pub end: crate::Cycles,
+    /// The rate of the reference clock, if the profiler wrote it down.
+    pub reference_hertz: Option<u64>,
+    /// How many zero bytes end it: buffer that the hardware never filled.
+    pub padding: u64,
+}

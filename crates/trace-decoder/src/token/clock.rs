@@ -1,0 +1,92 @@
+//! The jumps of the shader clock that a token's short delta cannot express.
+
+use super::layout::{Layout, gfx9, rdna};
+use super::{Kind, Pieces, Position};
+use crate::{Cycles, Generation};
+
+/// What a timestamp token of gfx10 or later says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stamp {
+    Delay(u64),
+    /// Tokens were lost during this delay.
+    Loss(u64),
+    Reference(u64),
+    Other,
+}
+
+impl Stamp {
+    pub(crate) fn read(layout: &Layout, word: u64) -> Stamp {
+        let value = layout.timestamp.get(word);
+        let is_reference = match (layout.generation, rdna::GFX10_TIMESTAMP_KIND.get(word)) {
+            (Generation::Gfx10, rdna::GFX10_DELAY) => return Stamp::Delay(value),
+            (Generation::Gfx10, rdna::GFX10_REFERENCE) => return Stamp::Reference(value),
+            (Generation::Gfx10, _) => return Stamp::Other,
+            (Generation::Gfx11, _) => rdna::GFX11_TIMESTAMP_REFERENCE.is_set(word),
+            _ => rdna::GFX12_TIMESTAMP_REFERENCE.is_set(word),
+        };
+        match (is_reference, rdna::TIMESTAMP_LOSS.is_set(word)) {
+            (false, false) => Stamp::Delay(value),
+            (false, true) => Stamp::Loss(value),
+            (true, false) => Stamp::Reference(value),
+            (true, true) => Stamp::Other,
+        }
+    }
+}
+
+/// A gfx9 time reset is answered within a few tokens; further on, a timestamp belongs to something else.
+const RESET_REACH: usize = 512;
+/// Keeps sums of times far from overflow, whatever a damaged trace says: over a year at 2 GHz.
+const LATEST: u64 = 1 << 56;
+
+/// Turns the sum of short deltas into time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Clock {
+    jumped: u64,
+    /// gfx9: the free-running counter's value at time 0.
+    origin: Option<u64>,
+}
+
+impl Clock {
+    #[inline(always)]
+    pub(crate) fn at(&self, deltas: u64) -> Cycles {
+        Cycles(self.jumped.wrapping_add(deltas))
+    }
+
+    /// Takes in any jump that this token makes.
+    pub(crate) fn follow(
+        &mut self,
+        trace: &[u8],
+        layout: &'static Layout,
+        at: Position,
+        kind: Kind,
+        word: u64,
+        deltas: u64,
+    ) {
+        let now = self.at(deltas).0;
+        let then = match kind {
+            Kind::Status if layout.is_gfx9() && layout.status.get(word) == gfx9::TIME_RESET => {
+                let Some(counter) = counter_after_reset(trace, layout, at) else { return };
+                let origin = *self.origin.get_or_insert(counter.wrapping_sub(now).wrapping_add(4));
+                Some(counter.wrapping_sub(origin) & !3).filter(|&time| time < LATEST).unwrap_or(now)
+            }
+            Kind::Timestamp if !layout.is_gfx9() => match Stamp::read(layout, word) {
+                Stamp::Delay(delay) | Stamp::Loss(delay) => now.max((now + delay).min(LATEST)),
+                Stamp::Reference(_) | Stamp::Other => return,
+            },
+            _ => return,
+        };
+        self.jumped = then.wrapping_sub(deltas);
+    }
+}
+
+/// When a gap is too long for a delta, gfx9 writes a reset, and the counter's value a few tokens later.
+fn counter_after_reset(trace: &[u8], layout: &'static Layout, reset: Position) -> Option<u64> {
+    for piece in Pieces::new(trace, layout, reset).skip(1).take(RESET_REACH) {
+        match piece.shape.kind {
+            Kind::Timestamp => return Some(layout.timestamp.get(piece.bits as u64)),
+            Kind::Status if layout.status.get(piece.bits as u64) == gfx9::TIME_RESET => break,
+            _ => {}
+        }
+    }
+    None
+}

@@ -1,0 +1,138 @@
+//! The lowest layer: bytes to tokens.
+//!
+//! Tokens have no separators. The first byte of each gives its length, and time is the running sum of their deltas.
+//! [`Tokens`] takes them one by one; the decoder uses the faster [`blocks`], which are built from the same tables.
+
+pub(crate) mod blocks;
+pub(crate) mod clock;
+mod describe;
+pub(crate) mod kind;
+pub(crate) mod layout;
+pub(crate) mod soundness;
+
+use crate::{Cycles, Error, Header};
+use clock::Clock;
+pub use kind::Kind;
+use kind::{EXTENSION, Shape};
+use layout::Layout;
+
+/// Where a token starts, in nibbles.
+pub(crate) type Position = usize;
+
+pub(crate) const FIRST_TOKEN: Position = 2 * Header::SIZE;
+
+/// The bits from `position` on, with zeros past the end. No token is longer.
+pub(crate) fn bits_at(trace: &[u8], position: Position) -> u128 {
+    let rest = trace.get(position / 2..).unwrap_or_default();
+    let bytes = rest.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 16];
+        padded[..rest.len()].copy_from_slice(rest);
+        padded
+    });
+    u128::from_le_bytes(bytes) >> (position % 2 * 4)
+}
+
+/// A token without its time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
+    pub(crate) position: Position,
+    pub(crate) shape: Shape,
+    pub(crate) bits: u128,
+}
+
+/// Cuts whole tokens from `position` on.
+#[derive(Clone, Debug)]
+pub(crate) struct Pieces<'a> {
+    trace: &'a [u8],
+    layout: &'static Layout,
+    position: Position,
+    is_extending: bool,
+}
+
+impl<'a> Pieces<'a> {
+    pub(crate) fn new(trace: &'a [u8], layout: &'static Layout, position: Position) -> Pieces<'a> {
+        Pieces { trace, layout, position, is_extending: false }
+    }
+}
+
+impl Iterator for Pieces<'_> {
+    type Item = Piece;
+
+    #[inline]
+    fn next(&mut self) -> Option<Piece> {
+        let position = self.position;
+        let bits = bits_at(self.trace, position);
+        let (shape, is_extending) = self.layout.shape_after(self.is_extending, bits as u8);
+        let end = position + usize::from(shape.length);
+        if end > 2 * self.trace.len() {
+            return None;
+        }
+        (self.position, self.is_extending) = (end, is_extending);
+        Some(Piece { position, shape, bits: bits & ((1 << (4 * shape.length)) - 1) })
+    }
+}
+
+impl Layout {
+    /// The shape of the token that starts with `byte`, and whether extensions may follow it.
+    #[inline]
+    const fn shape_after(&self, is_extending: bool, byte: u8) -> (Shape, bool) {
+        let shape = if is_extending && byte & 1 == 1 { EXTENSION } else { self.shapes[byte as usize] };
+        let is_extending = match shape.kind {
+            Kind::WaveStartExtended => self.has_extensions,
+            Kind::Padding | Kind::Extension => is_extending,
+            _ => false,
+        };
+        (shape, is_extending)
+    }
+}
+
+/// One token. Its `Display` form names its fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    /// The bit of the trace at which it starts.
+    pub bit_offset: u64,
+    /// Its length in bits.
+    pub width: u32,
+    /// Its content, first bit lowest.
+    pub bits: u128,
+    /// What it is.
+    pub kind: Kind,
+    /// The clock, once its delta is added.
+    pub time: Cycles,
+    layout: &'static Layout,
+}
+
+/// Every token of a trace after the header, sound or not.
+#[derive(Debug)]
+pub struct Tokens<'a> {
+    pieces: Pieces<'a>,
+    clock: Clock,
+    deltas: u64,
+}
+
+impl<'a> Tokens<'a> {
+    /// Starts after the header of `trace`.
+    pub fn new(trace: &'a [u8]) -> Result<Tokens<'a>, Error> {
+        let layout = Layout::of(Header::parse(trace)?.generation);
+        Ok(Tokens { pieces: Pieces::new(trace, layout, FIRST_TOKEN), clock: Clock::default(), deltas: 0 })
+    }
+}
+
+impl Iterator for Tokens<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        let Piece { position, shape, bits } = self.pieces.next()?;
+        let layout = self.pieces.layout;
+        self.deltas += (shape.delta.get(bits as u64) << layout.tick_shift) + u64::from(shape.bias);
+        self.clock.follow(self.pieces.trace, layout, position, shape.kind, bits as u64, self.deltas);
+        Some(Token {
+            bit_offset: 4 * position as u64,
+            width: 4 * u32::from(shape.length),
+            bits,
+            kind: shape.kind,
+            time: self.clock.at(self.deltas),
+            layout,
+        })
+    }
+}
