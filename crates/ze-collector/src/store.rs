@@ -1,0 +1,20 @@
+//! The folder of modules, which all processes of a run share.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::Path;
+use std::{fs, io};
+
+/// Names the file after its contents, so that equal modules are one file and kernels that only share a name are two.
+pub(crate) fn save(folder: &Path, module: &[u8]) -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(module);
+    let path = folder.join(format!("module-{:016x}.zebin", hasher.finish()));
+    if path.exists() {
+        return Ok(());
+    }
+    // Renamed into place, so that a killed program or a full disk leaves no half of a module.
+    let partial = path.with_extension(format!("{}.partial", std::process::id()));
+    fs::write(&partial, module).and_then(|()| fs::rename(&partial, &path)).inspect_err(|_| {
+        let _ = fs::remove_file(&partial);
+    })
+}
