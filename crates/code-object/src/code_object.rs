@@ -8,7 +8,7 @@ use object::LittleEndian as LE;
 use object::read::elf::FileHeader;
 
 use crate::bytes::Bytes;
-use crate::dwarf::DebugInfo;
+use crate::dwarf::{DebugInfo, merge_opencl_body};
 use crate::elf::{self, Elf};
 use crate::functions::Functions;
 use crate::{Error, Frame, Function, Instruction, Resources, Result, amd, bundle, intel};
@@ -209,13 +209,19 @@ impl CodeObject {
     /// The inline stack at `address`, innermost first and ending with the function that really holds it. It is empty
     /// where there is no debug information.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let mut frames = self.recorded_frames(address);
+        merge_opencl_body(&mut frames);
+        frames
+    }
+
+    fn recorded_frames(&self, address: u64) -> Vec<Frame> {
         let frames = self.debug_info().and_then(|mut info| info.frames(address, self.function_at(address)));
         frames.unwrap_or_default()
     }
 
     /// The source of `address` as rocprofv3 writes it: `inner.h:3 -> kernel.hip:9`, or nothing.
     pub fn source_text(&self, address: u64) -> String {
-        let locations = self.frames(address).into_iter().filter_map(|frame| frame.location);
+        let locations = self.recorded_frames(address).into_iter().filter_map(|frame| frame.location);
         locations.map(|location| location.to_string()).collect::<Vec<_>>().join(" -> ")
     }
 }

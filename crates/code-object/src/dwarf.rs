@@ -67,6 +67,7 @@ pub struct Frame {
 }
 
 pub(crate) struct DebugInfo {
+    dwarf: Arc<gimli::Dwarf<Reader>>,
     context: addr2line::Context<Reader>,
     files: Files,
     /// Names and declarations, since demangling costs more than the rest of a look-up.
@@ -90,12 +91,18 @@ impl DebugInfo {
             };
             Ok::<_, Error>(Reader::new(bytes, LittleEndian))
         })?;
-        let context = addr2line::Context::from_dwarf(dwarf)?;
-        Ok(Self { context, files: Files::default(), described: FxHashMap::default() })
+        let dwarf = Arc::new(dwarf);
+        let context = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
+        Ok(Self { dwarf, context, files: Files::default(), described: FxHashMap::default() })
     }
 
     /// Parses all that look-ups would, to find damage.
     pub(crate) fn check(&self) -> Result<()> {
+        // Look-ups pass over a unit with a bad header in silence.
+        let mut units = self.dwarf.units();
+        while let Some(header) = units.next()? {
+            self.dwarf.unit(header)?;
+        }
         self.context.parse_lines()?;
         Ok(self.context.parse_inlined_functions()?)
     }
@@ -132,6 +139,16 @@ impl DebugInfo {
             frames.push(Frame { id, name, location, call_site: None, declaration, inlined });
         }
         Ok(frames)
+    }
+}
+
+/// Clang moves the body of an OpenCL kernel to a function of its own and inlines that back. The user wrote only one.
+pub(crate) fn merge_opencl_body(frames: &mut Vec<Frame>) {
+    if let [.., body, kernel] = &mut frames[..]
+        && body.name.strip_prefix("__clang_ocl_kern_imp_") == Some(&kernel.name)
+    {
+        kernel.location = body.location.take();
+        frames.remove(frames.len() - 2);
     }
 }
 

@@ -1,0 +1,69 @@
+use code_object::{CodeObject, Error, Objects};
+
+use crate::support::{fixture, hip, kernels, position};
+
+fn read_everything(bytes: Vec<u8>) -> Result<(), Error> {
+    for object in Objects::parse(bytes)? {
+        let object = object?;
+        for function in object.functions() {
+            let sizes = object.disassemble(function).into_iter().map(|instruction| u64::from(instruction.size));
+            assert_eq!(sizes.sum::<u64>(), function.size);
+            object.frames(function.address);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn foreign_files_are_named_as_such() {
+    let message = |bytes: &[u8]| Objects::parse(bytes.to_vec()).unwrap_err().to_string();
+    assert_eq!(message(b""), "the file is empty");
+    assert_eq!(message(b"#!/bin/sh\n"), "not a code object, offload bundle or executable");
+    assert!(message(b"\x7fELF\x01\x01\x01").contains("not 64-bit"));
+    let mut cubin = kernels("gfx942", &[]).bytes();
+    cubin[18] = 190;
+    assert!(message(&cubin).contains("machine 190"));
+    assert!(matches!(CodeObject::open(fixture("absent")), Err(Error::Io(_))));
+    assert!(matches!(CodeObject::open(fixture("sources")), Err(Error::Io(_))));
+}
+
+#[test]
+fn a_file_cut_anywhere_is_an_error() {
+    for bytes in [
+        kernels("gfx942", &["-g"]).bytes(),
+        hip("one", &["--offload-device-only"]).bytes(),
+        hip("one", &["--offload-device-only", "--offload-compress"]).bytes(),
+    ] {
+        read_everything(bytes.clone()).unwrap();
+        for length in (0..bytes.len()).step_by(7) {
+            assert!(read_everything(bytes[..length].to_vec()).is_err(), "{length} of {}", bytes.len());
+        }
+    }
+}
+
+#[test]
+fn a_changed_byte_never_panics_and_functions_stay_covered() {
+    let zebin = std::fs::read(fixture("zebins/calls.dg2.zebin")).unwrap();
+    for bytes in [kernels("gfx1100", &["-g", "-c"]).bytes(), zebin] {
+        let mut refused = 0;
+        for offset in (0..bytes.len()).step_by(11) {
+            let mut changed = bytes.clone();
+            changed[offset] ^= 0xa5;
+            refused += usize::from(read_everything(changed).is_err());
+        }
+        assert!(refused > 0);
+    }
+}
+
+#[test]
+fn damaged_debug_information_is_reported_and_the_code_still_listed() {
+    let mut bytes = kernels("gfx942", &["-g"]).bytes();
+    let lines = CodeObject::parse(bytes.clone()).unwrap().section(".debug_line").unwrap().unwrap().into_owned();
+    let version = position(&bytes, &lines) + 4;
+    bytes[version] = 99;
+    let object = CodeObject::parse(bytes).unwrap();
+    assert!(matches!(object.check_debug_info(), Err(Error::DamagedDebugInfo(_))));
+    let helper = object.function_named("helper").unwrap();
+    assert!(object.frames(helper.address).is_empty());
+    assert!(object.instruction(helper.address).is_ok());
+}
