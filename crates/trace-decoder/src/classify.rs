@@ -32,7 +32,7 @@ impl Class {
         match self {
             Class::Branch => bit(Category::Jump) | bit(Category::Next),
             Class::Plain(Category::Salu) => bit(Category::Salu),
-            Class::Plain(Category::Immediate) => bit(Category::Immediate) | bit(Category::Message),
+            Class::Plain(Category::Immediate | Category::Message) => bit(Category::Immediate) | bit(Category::Message),
             Class::Plain(Category::Vmem) => bit(Category::Vmem) | bit(Category::Flat) | skipped,
             Class::Plain(Category::Lds) => bit(Category::Lds) | bit(Category::Bvh) | skipped,
             Class::Plain(category) => bit(category) | skipped,
@@ -44,30 +44,12 @@ impl Class {
 }
 
 /// Scalar instructions that the sequencer handles alone, by how their names start after `s_`.
+#[rustfmt::skip]
 const IMMEDIATES: &[&str] = &[
-    "wait",
-    "nop",
-    "sleep",
-    "wakeup",
-    "sendmsg",
-    "setprio",
-    "set_inst",
-    "inst_prefetch",
-    "setkill",
-    "version",
-    "trap",
-    "barrier",
-    "endpgm",
-    "icache_inv",
-    "dcache_inv",
-    "incperflevel",
-    "decperflevel",
-    "sethalt",
-    "setvskip",
-    "ttrace",
-    "clause",
-    "monitor",
+    "wait", "nop", "sleep", "wakeup", "setprio", "set_inst", "inst_prefetch", "setkill", "version", "trap", "clause",
+    "icache_inv", "dcache_inv", "incperflevel", "decperflevel", "sethalt", "setvskip", "ttrace", "monitor",
 ];
+const MESSAGES: &[&str] = &["sendmsg", "barrier", "endpgm"];
 const UNTRACED: &[&str] = &["delay_alu", "wait_alu", "wait_dep", "set_vgpr_msb"];
 const SCALAR_MEMORY: &[&str] =
     &["load", "buffer", "atomic", "atc", "scratch", "store", "dcache", "memrealtime", "memtime", "prefetch", "gl1_inv"];
@@ -84,6 +66,7 @@ fn scalar_class(name: &str) -> Class {
         _ if is_any(&["branch", "cbranch"]) => Class::Branch,
         _ if is_any(UNTRACED) => Class::Untraced,
         _ if is_any(IMMEDIATES) => Class::Plain(Category::Immediate),
+        _ if is_any(MESSAGES) => Class::Plain(Category::Message),
         _ if is_any(SCALAR_MEMORY) => Class::Plain(Category::Smem),
         _ => Class::Plain(Category::Salu),
     }

@@ -118,8 +118,9 @@ impl Profiler {
         if IS_UNLOAD.is_set(commit) {
             return self.loads.remove(id).map(|_| EventKind::Unload(id));
         }
-        let load =
-            Load { id, base: GpuAddress(pair(BASE)), size: pair(SIZE), from_start: IS_FROM_START.is_set(commit) };
+        // Early profilers wrote the low half of the size twice.
+        let size = if parts[SIZE[0]] == parts[SIZE[1]] { parts[SIZE[0]].into() } else { pair(SIZE) };
+        let load = Load { id, base: GpuAddress(pair(BASE)), size, from_start: IS_FROM_START.is_set(commit) };
         let is_new = !self.loads.bases.contains_key(&id);
         (is_new && id != LoadId::NONE && load.size != 0 && load.base.0.checked_add(load.size).is_some()).then(|| {
             self.loads.insert(load);

@@ -10,7 +10,7 @@ use crate::{Category, Code, Cycles, Flow, Generation, Header, Pc, ProblemKind, P
 /// How many rows are compared to decide between two readings.
 const LOOK_AHEAD: usize = 32;
 /// How many instructions in a row may pass without a token.
-const LONGEST_SILENCE: usize = 64;
+const LONGEST_SILENCE: usize = 8;
 
 /// The address of a row, from outside the code.
 #[derive(Clone, Copy, Debug)]
@@ -151,7 +151,7 @@ impl Stitcher<'_> {
                 return;
             }
             *self.cursor = Cursor::after(site);
-            if !self.pass_silently(&mut rows[0], site) {
+            if !self.pass_silently(rows, site) {
                 break;
             }
         }
@@ -219,10 +219,11 @@ impl Stitcher<'_> {
                 Some(Ok(next)) if class(self.program, next) == Class::Plain(rows[0].category))
     }
 
-    /// Whether `site` can have run without a token, just before `next`.
-    fn pass_silently(&mut self, next: &mut Row, site: SiteId) -> bool {
+    /// Whether `site` can have run without a token, just before `rows`.
+    fn pass_silently(&mut self, rows: &mut [Row], site: SiteId) -> bool {
         match self.program.links()[site.index()].class {
             Class::BarrierWait if self.header.omits_barrier_wait() => {
+                let next = &mut rows[0];
                 let time = self.previous_end().min(next.time);
                 if next.time == time && next.duration > 1 {
                     *next = Row { time: time + 1, duration: next.duration - 1, ..*next };
@@ -232,37 +233,31 @@ impl Stitcher<'_> {
                 true
             }
             Class::Unknown => true,
-            Class::Branch => false,
-            class => {
-                eprintln!("SILENT {class:?} {} {:?}", self.program.site(site).pc, next.category);
-                true
-            }
+            // Hints and cache controls may be dropped before the sequencer sees them, but only the rows can show it.
+            Class::Plain(Category::Immediate | Category::Vmem) => self.fit(site, rows) == LOOK_AHEAD,
+            _ => false,
         }
     }
 
-    /// How many of `rows` match the code after `site`.
+    /// How many of `rows` match the code after `site`: [`LOOK_AHEAD`] if none speaks against it.
     fn fit(&mut self, mut site: SiteId, rows: &[Row]) -> usize {
-        let (mut matched, mut jumped) = (0, false);
-        for _ in 0..2 * LOOK_AHEAD {
-            let Some(row) = rows.get(matched).filter(|_| matched < LOOK_AHEAD) else { return LOOK_AHEAD };
-            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else { break };
+        let mut jumped = false;
+        for (matched, row) in rows.iter().take(LOOK_AHEAD).enumerate() {
+            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else { return matched };
             let link = self.program.links()[next.index()];
             let fits = match link.class {
-                Class::BarrierWait if self.header.omits_barrier_wait() => {
-                    (site, jumped) = (next, false);
-                    continue;
-                }
-                Class::Barrier | Class::BarrierWait => matches!(row.category, Category::Immediate | Category::Message),
+                // These could be read either way, so nothing behind them is evidence.
+                Class::BarrierWait | Class::Barrier | Class::Unknown => break,
+                Class::Plain(category @ (Category::Immediate | Category::Message)) => row.category == category,
                 Class::ScaledMatrix | Class::WideMove => row.category == Category::Valu,
-                Class::Unknown => true,
                 _ => link.accepts >> row.category as u16 & 1 == 1,
             };
             if !fits {
-                break;
+                return matched;
             }
-            (site, jumped, matched) = (next, row.category == Category::Jump, matched + 1);
+            (site, jumped) = (next, row.category == Category::Jump);
         }
-        matched
+        LOOK_AHEAD
     }
 
     /// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.

@@ -188,7 +188,8 @@ impl<'a> Synthetic<'a> {
         self.happenings.sort_by_key(|&(time, _)| time);
         let mut happenings = self.happenings.into_iter().peekable();
 
-        let mut queue: BinaryHeap<_> = (0..walkers.len()).map(|walker| Reverse((Cycles(0), 0, walker))).collect();
+        let mut queue: BinaryHeap<_> =
+            walkers.iter().enumerate().map(|(index, walker)| Reverse((walker.now(), 0, index))).collect();
         while let Some(mut first) = queue.peek_mut() {
             let Reverse((time, order, index)) = *first;
             let walker = &mut walkers[index];

@@ -105,6 +105,10 @@ impl<'a> Walker<'a> {
         }
     }
 
+    pub(super) fn now(&self) -> Cycles {
+        self.now
+    }
+
     pub(super) fn slot(&self) -> Slot {
         self.plan.slot
     }
@@ -168,6 +172,11 @@ impl<'a> Walker<'a> {
         should_finish: bool,
         truth: &mut dyn FnMut(Truth),
     ) -> Result<(), Error> {
+        let is_barrier = text.lines[id.index() - 1].class == Class::Barrier;
+        let next = if is_barrier { text.after(id, false)? } else { None };
+        let precedes_wait = next.is_some_and(|next| {
+            matches!(text.lines[next.index() - 1].class, Class::Barrier | Class::Plain(Category::Immediate))
+        });
         let (site, line, slot) = (*text.program.site(id), &text.lines[id.index() - 1], self.plan.slot);
         let visit =
             Visit { pc: site.pc, text: &line.text, time: self.now, wave: self.waves_started - 1, should_finish };
@@ -184,7 +193,6 @@ impl<'a> Walker<'a> {
             _ => false,
         };
         let category = match line.class {
-            _ if site.flow == Flow::End => Category::Message,
             Class::Plain(category) => category,
             Class::Branch if jumped => Category::Jump,
             Class::Branch => Category::Next,
@@ -202,7 +210,9 @@ impl<'a> Walker<'a> {
                 report(self.issue(Category::Message, text.plain[Category::Message as usize], entry));
                 self.wait(Timing { idle: 0, ..timing })
             }
-            (Class::Barrier, _) if self.generation < Generation::Gfx12 => self.barrier(timing),
+            (Class::Barrier, _) if self.generation < Generation::Gfx12 => {
+                self.barrier(if precedes_wait { 0 } else { timing.stall }, !precedes_wait)
+            }
             (_, Category::Immediate) => self.wait(timing),
             _ => self.issue(category, (opcode, cycles), timing),
         };
@@ -297,10 +307,10 @@ impl<'a> Walker<'a> {
         self.row(time, if self.is_gfx9() { end } else { over }.since(time), end, Category::Immediate)
     }
 
-    fn barrier(&mut self, timing: Timing) -> Row {
+    fn barrier(&mut self, stall: u32, lasts_until_next_token: bool) -> Row {
         self.trace(self.now, Action::Instruction(opcodes::BARRIER));
-        self.leaves_barrier = true;
-        let waited = u64::from(timing.stall) + 1;
+        self.leaves_barrier = lasts_until_next_token;
+        let waited = u64::from(stall) + 1;
         self.row(self.now, waited, self.now + waited, Category::Message)
     }
 

@@ -45,6 +45,7 @@ impl Engine<'_> {
 
     #[inline(always)]
     fn issue(&mut self, word: u64, time: Cycles) {
+        self.hear(LAYOUT, time);
         let simd = gfx9::ISSUE_SIMD.get(word) as usize;
         let states = gfx9::ISSUE_WAVES.get(word);
         let mut waves = (states | states >> 1) & 0x5_5555;

@@ -86,6 +86,8 @@ pub(crate) struct Engine<'a> {
     early_loads: Option<Loads>,
     /// The last token that was handled here, for the location of problems.
     offset: u64,
+    /// When a wave last left a token. gfx9 and gfx10 do not say when a loss began, so it is taken to be then.
+    heard: Cycles,
     tally: Tally,
     counters: Counters,
     /// Held back in case the next reading does not advance.
@@ -122,6 +124,7 @@ impl<'a> Engine<'a> {
             registers: Registers::new(header),
             early_loads: None,
             offset: 0,
+            heard: Cycles(0),
             tally: Tally::default(),
             counters: Counters::default(),
             clock_sample: None,
@@ -145,9 +148,17 @@ impl<'a> Engine<'a> {
         }
     }
 
+    #[inline(always)]
+    fn hear(&mut self, layout: &Layout, time: Cycles) {
+        if layout.generation <= Generation::Gfx10 {
+            self.heard = time;
+        }
+    }
+
     /// The word of a data token. `layout` is a parameter so that it is a constant where this is inlined.
     #[inline(always)]
     fn shader_data(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
+        self.hear(layout, time);
         if self.needs.shader_data == ShaderDataNeed::None || layout.data_is_mask.is_set(word) {
             return;
         }
@@ -219,15 +230,14 @@ impl<'a> Engine<'a> {
         let mut events = Vec::new();
         self.registers.apply(kind, word, time, self.offset, |event| events.push(event));
         for event in events {
-            let delta = self.layout.shapes[usize::from(word as u8)].delta.get(word) << self.layout.tick_shift;
-            self.event(event, Cycles(time.0.saturating_sub(delta)));
+            self.event(event, self.heard.min(time));
         }
         if let Some(sample) = self.registers.profiler.clock_sample.take() {
             self.read_clock(sample);
         }
     }
 
-    /// `since` is the time of the token before.
+    /// `since` is when a loss would have begun.
     fn event(&mut self, mut event: Event, since: Cycles) {
         if let EventKind::Dispatch(Dispatch { entry: entry @ Pc { object: LoadId::NONE, .. }, .. }) = &mut event.kind {
             *entry = self.resolve(GpuAddress(entry.address));

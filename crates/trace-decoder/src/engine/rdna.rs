@@ -110,6 +110,7 @@ impl Engine<'_> {
             if !is_possible(wave) {
                 return ControlFlow::Break(Flaw { position: run.position(mark), deltas: run.deltas(mark) });
             }
+            self.hear(layout, time);
             self.instruction(wave as usize, opcode, time);
         }
         ControlFlow::Continue(())
@@ -140,7 +141,9 @@ impl Engine<'_> {
             self.adopt(wave, time);
         }
         let lane = &mut self.buffers.lanes[wave];
-        lane.leave_barrier(time);
+        // A wait has a token only at its end, so it keeps the time that could also be the barrier's.
+        let barrier_end = lane.rows.last().filter(|_| opcode.category == Category::Immediate).map_or(time, Row::end);
+        lane.leave_barrier(barrier_end);
         match opcode.effect {
             Effect::TrapReturn if !matches!(lane.life, Life::Ended(_)) => lane.resume(time + 1),
             Effect::Trap if lane.life == Life::Running => lane.suspend(time, 1),

@@ -167,6 +167,7 @@ impl Engine<'_> {
             Change::Saved => Presence::Saved,
             Change::End | Change::EndWithoutStart | Change::Vanished => Presence::Free,
         };
+        self.heard = time;
         self.deliver_words();
         let (traced, launch) = (self.header.traces(slot), self.buffers.launches[slot.index()]);
         self.sink.occupancy(&Occupancy { time, slot, change, traced, launch });

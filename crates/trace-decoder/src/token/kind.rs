@@ -179,7 +179,10 @@ const GFX12: &[Shape] = &[
 
 const GFX1250: &[Shape] = &[
     shape(Kind::Padding, 0b0000, 4, 8, TIMELESS),
+    // Every token is whole bytes here, so those that are none must be too.
+    shape(Kind::Invalid, 0b0111, 4, 8, TIMELESS),
     shape(Kind::Invalid, 0b1010, 4, 8, TIMELESS),
+    shape(Kind::Invalid, 0b11_0110, 6, 8, TIMELESS),
     shape(Kind::Instruction, 0b0010, 4, 24, (4, 2)),
     // The three most recent waves get four delays each, the next two get two.
     shape(Kind::ValuByRank, 0b011, 3, 8, (4, 2)).biased(1),
@@ -216,4 +219,11 @@ pub(crate) const fn shapes(generation: Generation) -> [Shape; 256] {
         list += 1;
     }
     table
+}
+
+#[test]
+fn tokens_keep_their_generations_alignment() {
+    for layout in super::layout::LAYOUTS {
+        assert!(layout.shapes.iter().all(|shape| shape.length % layout.alignment == 0), "{}", layout.generation);
+    }
 }

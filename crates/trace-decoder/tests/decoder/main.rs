@@ -1,0 +1,8 @@
+//! The decoder, held against the truth of synthetic traces.
+
+mod damage;
+mod engine;
+mod round_trip;
+mod stitching;
+mod support;
+mod tokens;
