@@ -1,14 +1,9 @@
 //! The decoder's records in AMD's layouts.
 
-use trace_decoder::{self as decoder, Cycles, EventKind, Slot};
+use trace_decoder::{self as decoder, Cycles, EventKind, Load, Slot};
 
 use crate::abi;
 use crate::callbacks::Consumer;
-
-/// Bit 7 is the shader array, which gfx9 does not report.
-pub(crate) fn cu(slot: Slot) -> u8 {
-    slot.array() << 7 | slot.cu()
-}
 
 /// One bit per condition, from bit 0.
 fn flags<const N: usize>(conditions: [bool; N]) -> u8 {
@@ -27,7 +22,7 @@ pub(crate) fn occupancy(record: &decoder::Occupancy, time: Cycles, is_start: boo
         | u32::from(launch.queue.pipe & 15) << 4
         | launch.workgroup.map_or(0, |workgroup| 1 << 8 | u32::from(workgroup & 127) << 9)
         | u32::from(launch.cluster & 31) << 16;
-    let (cu, simd, wave_id) = (cu(record.slot), record.slot.simd(), record.slot.wave());
+    let (cu, simd, wave_id) = (record.slot.cu_number(), record.slot.simd(), record.slot.wave());
     abi::Occupancy { pc: pc(launch.entry), time: time.0, reserved: 0, cu, simd, wave_id, bits }
 }
 
@@ -36,10 +31,10 @@ pub(crate) fn shader_data(word: &decoder::ShaderData) -> abi::ShaderData {
     abi::ShaderData {
         time: word.time.0,
         value: word.value.into(),
-        cu: cu(word.slot),
+        cu: word.slot.cu_number(),
         simd: word.slot.simd(),
         wave_id: word.slot.wave(),
-        flags: flags([word.immediate, word.privileged]),
+        flags: word.flags(),
         reserved: 0,
     }
 }
@@ -62,29 +57,16 @@ pub(crate) fn other_simd(record: &decoder::OtherSimd, traced: Slot) -> abi::Othe
 
 /// Sends an event or a dispatch, alone: rocprofv3 aborts on a batch of them.
 pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
-    let (kind, payload) = match event.kind {
+    let payload = match event.kind {
         EventKind::Dispatch(ref dispatch) => return consumer.send(&mut [self::dispatch(event, dispatch)]),
-        EventKind::PartialFlush => (1, 0),
-        EventKind::BottomOfPipe => (2, 0),
-        EventKind::SaveContext => (3, 0),
-        EventKind::DispatchEnd => (4, 0),
-        EventKind::CacheFlush => (5, 0),
-        EventKind::PacketLoss => (6, 0),
-        EventKind::Load(load) => (7, load.id.0),
-        EventKind::Unload(id) => (8, id.0),
-        EventKind::TraceStallBegin => (9, 0),
-        EventKind::TraceStallEnd => (10, 0),
-        EventKind::TraceFlush => (11, 0),
-        EventKind::PowerStallBegin => (12, 0),
-        EventKind::PowerStallEnd => (13, 0),
-        EventKind::CacheRinse => (16, 0),
-        EventKind::MonitorSample => (17, 0),
+        EventKind::Load(Load { id, .. }) | EventKind::Unload(id) => id.0,
+        _ => 0,
     };
     let queue = event.queue.unwrap_or_default();
     consumer.send(&mut [abi::Event {
         size: size_of::<abi::Event>() as u64,
         time: event.time.0,
-        kind,
+        kind: event.kind.number().unwrap_or_default(),
         me_id: queue.engine,
         pipe_id: queue.pipe,
         flags: flags([event.queue.is_some(), event.bottom_of_pipe]).into(),

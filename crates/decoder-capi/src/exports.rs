@@ -5,6 +5,7 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 
 use trace_decoder::LoadId;
 
@@ -144,5 +145,48 @@ unsafe extern "C" fn rocprof_trace_decoder_parse(
             Some(callback) => parse(input, &mut CallbackCode::new(callback), consumer),
             None => parse(input, &mut settings.code, consumer),
         }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_quick_scan(
+    handle: HandleId,
+    chunk_index: u64,
+    data: *const u8,
+    data_size: u64,
+    trace: Option<TraceFn>,
+    userdata: *mut c_void,
+) -> Status {
+    // Callers ask this way, with no handle, whether the CPU supports scanning.
+    if data.is_null() || data_size == 0 {
+        return Status::SUCCESS;
+    }
+    // SAFETY: the buffer and the callback are valid during this call, and are not kept.
+    let (chunk, trace) = unsafe { (bytes(data, data_size), Callback::new(trace, userdata)) };
+    guard(|| Handle::find(handle)?.chunks.scan(chunk_index, chunk?, Consumer::new(required(trace)?)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_build_standalone(
+    handle: HandleId,
+    chunk_index: u64,
+    data: *const u8,
+    data_size: u64,
+    offset_begin: u64,
+    offset_end: u64,
+    output: Option<NonNull<u8>>,
+    output_size: Option<&mut u64>,
+) -> Status {
+    guard(|| {
+        let (output, output_size) = (required(output)?, required(output_size)?);
+        // SAFETY: the buffer is valid during this call, and is not kept.
+        let chunk = unsafe { bytes(data, data_size) }?;
+        let trace = Handle::find(handle)?.chunks.standalone(chunk_index, chunk, offset_begin..offset_end)?;
+        if std::mem::replace(output_size, trace.len() as u64) < trace.len() as u64 {
+            return Err(Status::OUT_OF_RESOURCES);
+        }
+        // SAFETY: the caller's buffer has room, and ours is a fresh allocation.
+        unsafe { output.as_ptr().copy_from_nonoverlapping(trace.as_ptr(), trace.len()) };
+        Ok(())
     })
 }

@@ -12,6 +12,7 @@ use trace_decoder::{Code, LoadId, Pc};
 
 use crate::abi::{HandleId, Result, Status};
 use crate::callbacks::{Callback, DataFn, IsaFn};
+use crate::chunks::Chunks;
 
 static HANDLES: Mutex<BTreeMap<u64, Arc<Handle>>> = Mutex::new(BTreeMap::new());
 
@@ -23,6 +24,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Default)]
 pub(crate) struct Handle {
     settings: Mutex<Settings>,
+    pub(crate) chunks: Chunks,
 }
 
 #[derive(Clone, Default)]

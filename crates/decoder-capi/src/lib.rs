@@ -5,9 +5,11 @@
 //!
 //! `exports` checks arguments and stops panics. `callbacks` wraps the caller's function pointers, so that all other
 //! modules are safe code. `parse` runs the decoder, `delivery` and `waves` turn its records into those of `abi`.
+//! `chunks` serves the quick scan.
 
 mod abi;
 mod callbacks;
+mod chunks;
 mod convert;
 mod delivery;
 mod exports;

@@ -88,7 +88,7 @@ fn push_state(timeline: &mut Vec<abi::WaveState>, state: State, cycles: u64) {
 fn record(wave: &trace_decoder::Wave, end: WaveEnd, arrays: &mut Arrays) -> abi::Wave {
     let launch = &wave.launch;
     abi::Wave {
-        cu: convert::cu(wave.slot),
+        cu: wave.slot.cu_number(),
         simd: wave.slot.simd(),
         wave_id: wave.slot.wave(),
         contexts: wave.context_switches,

@@ -190,7 +190,7 @@ typedef enum rocprofiler_thread_trace_decoder_event_type_t {
     ROCPROF_TRACE_DECODER_EVENT_CS_PARTIAL_FLUSH = 1,
     ROCPROF_TRACE_DECODER_EVENT_BOTTOM_OF_PIPE_TS = 2,
     ROCPROF_TRACE_DECODER_EVENT_SAVE_CONTEXT = 3,
-    ROCPROF_TRACE_DECODER_EVENT_DISPATCH_END = 4,
+    ROCPROF_TRACE_DECODER_EVENT_DISPATCH_END = 4, /* This library never reports it. */
     ROCPROF_TRACE_DECODER_EVENT_CACHE_FLUSH = 5,
     ROCPROF_TRACE_DECODER_EVENT_PACKET_LOSS = 6,
     ROCPROF_TRACE_DECODER_EVENT_CODE_OBJECT_LOAD = 7,
@@ -331,15 +331,15 @@ rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_parse(
 /* ---- Cutting long traces ----
  * A handle follows one trace, which arrives in chunks numbered from 0. Only chunk 0 has a header. */
 
-/* Reports a chunk's DISPATCH and EVENT records, with byte offsets in the chunk and time 0. Chunks may be scanned on
- * several threads at once: each waits for the one before it, and gives OUT_OF_RESOURCES if that has not arrived within
- * a second. The call can then be repeated. Chunk 0 starts a new trace. No data at all is SUCCESS and does nothing. */
+/* Reports a chunk's DISPATCH and EVENT records, with byte offsets in the chunk and time 0. Chunks may be passed from
+ * several threads in any order. Each waits for the one before it, and gives OUT_OF_RESOURCES after a second in which no
+ * chunk finished; the call can then be repeated. Chunk 0 starts a new trace. No data is SUCCESS, whatever the rest. */
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_quick_scan(
     rocprof_trace_decoder_handle_t handle, uint64_t chunk_index, const void *data, uint64_t data_size,
     rocprof_trace_decoder_trace_callback_t trace_callback, void *userdata);
 
 /* Makes bytes `offset_begin` to `offset_end` of a chunk a trace of their own, with the registers and code objects that
- * were current there. `offset_begin` must start a token, as the offsets from quick_scan do. The chunk before this one
+ * were current there. The cut must be longer than 8 bytes, and takes the tokens that start in it. The chunk before
  * must be among the last 4096 scanned. `*size_out` comes in as the room in `data_out` and goes out as the size needed;
  * OUT_OF_RESOURCES says that the room was too small. */
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_build_standalone(
