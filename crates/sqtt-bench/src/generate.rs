@@ -1,0 +1,89 @@
+//! Seeded synthetic captures of a given shape and size.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use synthetic_capture::{Capture, Compile, Kernel};
+use trace_decoder::encode::{Happening, Plan, Script, Seeded, Synthetic};
+use trace_decoder::{Cycles, Generation, Slot};
+
+const SOURCE: &str = include_str!("../kernels/stencil.cl");
+const DISPATCHES: u64 = 1000;
+
+/// One GPU of each generation.
+pub const TARGETS: [&str; 5] = ["gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Shape {
+    /// Eight waves a SIMD, each of 200 trips, one after another.
+    Busy,
+    /// One wave that runs to the end of the trace.
+    LongWave,
+    /// Waves of two trips: a million of them in a gigabyte.
+    ShortWaves,
+    /// Markers from eight compute units, and no instructions.
+    Markers,
+    /// Busy waves, spread over a thousand files.
+    Dispatches,
+}
+
+impl Shape {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+}
+
+pub fn compile(target: &str, has_markers: bool, folder: &Path) -> Result<Kernel> {
+    let compile = Compile::opencl(SOURCE).in_folder(folder);
+    let everywhere =
+        ["SQTT_SCOPE_WAVE", "SQTT_SCOPE_SIMD", "SQTT_SCOPE_CU", "SQTT_SCOPE_WG"].map(|scope| (scope, "-1"));
+    let options = [&everywhere[..], &[("SQTT_INSTRUMENT_FUNCTIONS", "5")]].concat();
+    if has_markers { compile.with_plugin(&options) } else { compile }.run(target)
+}
+
+/// A trace of about `bytes`, whose waves follow the scripts that `script` makes from a seed and a trip count.
+pub fn trace<'a, S: Script + 'a>(
+    kernel: &Kernel,
+    shape: Shape,
+    bytes: u64,
+    script: impl Fn(u64, u64) -> S,
+) -> Result<Synthetic<'a>> {
+    let simds = if kernel.generation == Generation::Gfx9 { 4 } else { 1 };
+    let ([units, simds, waves], trips) = match shape {
+        Shape::Busy | Shape::Dispatches => ([1, simds, 8], 200),
+        Shape::LongWave => ([1, 1, 1], u64::MAX),
+        Shape::ShortWaves => ([1, simds, 8], 2),
+        Shape::Markers => ([8, 2, 2], 2000),
+    };
+    let mut trace = kernel.trace();
+    (trace.size_limit, trace.instructions) = (bytes, shape != Shape::Markers);
+    // A shader clock of 2 GHz.
+    trace.at(Cycles(0), Happening::Clock(1));
+    trace.at(Cycles(80), Happening::Clock(5));
+    for index in 0..units * simds * waves {
+        let slot = Slot::new(0, index / waves / simds, index / waves % simds, index % waves);
+        let plan = Plan::new(slot, kernel.entry("stencil")?, script(index.into(), trips));
+        trace.run(Plan { waves: u64::MAX, start: Cycles(100 + 8 * u64::from(index)), ..plan });
+    }
+    Ok(trace)
+}
+
+/// Writes a capture of about `bytes` in all.
+pub fn capture(folder: &Path, target: &str, shape: Shape, bytes: u64, engines: u32, seed: u64) -> Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let kernel = compile(target, shape == Shape::Markers, &folder.canonicalize()?)?;
+    let capture = Capture::create(folder, &kernel)?;
+    let dispatches = if shape == Shape::Dispatches { DISPATCHES } else { 1 };
+    for (dispatch, engine) in (1..=dispatches).flat_map(|dispatch| (0..engines).map(move |engine| (dispatch, engine))) {
+        let seed = seed << 40 | dispatch << 16 | u64::from(engine) << 8;
+        let script = |slot, trips| Seeded::new(seed | slot).with_trips(trips);
+        capture.add(
+            dispatch,
+            engine,
+            trace(&kernel, shape, bytes / dispatches / u64::from(engines), script)?,
+            |_| {},
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Times sqtt on synthetic and real captures, beside the tools that it replaces. `make bench` runs it.
+
+mod agree;
+mod generate;
+mod library;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use generate::Shape;
+use library::Library;
+
+#[derive(Parser)]
+enum Command {
+    /// Write a synthetic capture
+    Generate {
+        folder: PathBuf,
+        #[arg(long, default_value = "gfx942")]
+        target: String,
+        #[arg(long, value_enum, default_value = "busy")]
+        shape: Shape,
+        #[arg(long, default_value_t = 10)]
+        megabytes: u64,
+        /// Shader engines, each with its own file
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..256))]
+        engines: u32,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
+    /// Compare our decoder library with AMD's on synthetic traces
+    Agree {
+        /// AMD's librocprof-trace-decoder.so
+        #[arg(long)]
+        amd: PathBuf,
+    },
+}
+
+/// A product of the same build as this program.
+fn built(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(name))
+}
+
+fn our_library() -> Result<Library> {
+    Library::open(&built("librocprof_trace_decoder.so")?)
+}
+
+fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Generate { folder, target, shape, megabytes, engines, seed } => {
+            generate::capture(&folder, &target, shape, megabytes * 1_000_000, engines, seed)
+        }
+        Command::Agree { amd } => agree::run(&our_library()?, &Library::open(&amd)?),
+    }
+}
