@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 
 use trace_decoder::{Code, Pc};
@@ -129,12 +129,17 @@ impl Code for CallbackCode {
             answer = self.ask(pc);
         }
         let (Status::SUCCESS, length, size) = answer else { return None };
-        let line = self.buffer.get(..usize::try_from(length).ok()?)?;
+        let mut line = self.buffer.get(..usize::try_from(length).ok()?)?;
         // Some callbacks count a terminator, and some leave the length as they found it.
-        let line = std::ffi::CStr::from_bytes_until_nul(line).map_or(line, std::ffi::CStr::to_bytes);
-        match str::from_utf8(line) {
-            Ok(line) => text.push_str(line.trim()),
-            Err(_) => text.push_str(String::from_utf8_lossy(line).trim()),
+        if line.last() == Some(&0) || line.len() == self.buffer.len() {
+            line = CStr::from_bytes_until_nul(line).map_or(line, CStr::to_bytes);
+        }
+        let line = line.trim_ascii();
+        if line.is_ascii() {
+            // SAFETY: ASCII is UTF-8. On a short trace this function is hot, and full validation shows.
+            text.push_str(unsafe { str::from_utf8_unchecked(line) });
+        } else {
+            text.push_str(&String::from_utf8_lossy(line));
         }
         size.max(MIN_INSTRUCTION_BYTES).try_into().ok()
     }

@@ -101,7 +101,9 @@ static void failing_trace_callback(void) {
     }
 }
 
-static enum { FAILS, NO_SIZE, HUGE_SIZE, NO_TARGET, ALL_UNTRACED, LONG_TEXT, NEVER_ENOUGH, WANTS_ALL, OVERSTATES, BINARY } quirk;
+static enum {
+    FAILS, NO_SIZE, HUGE_SIZE, NO_TARGET, ALL_UNTRACED, LONG_TEXT, TERMINATED, NEVER_ENOUGH, WANTS_ALL, OVERSTATES, BINARY
+} quirk;
 
 static TYPE(status) odd_isa(char *text, uint64_t *memory_size, uint64_t *text_size, TYPE(pc) pc, void *userdata) {
     uint64_t room = *text_size;
@@ -121,6 +123,7 @@ static TYPE(status) odd_isa(char *text, uint64_t *memory_size, uint64_t *text_si
         if (room >= 5000) memset(text + *text_size, ' ', 5000 - *text_size);
         *text_size = 5000;
         return room >= 5000 ? status : STATUS(ERROR_OUT_OF_RESOURCES);
+    case TERMINATED: text[(*text_size)++] = 0; break;
     case NEVER_ENOUGH: *text_size = room + 1; return STATUS(ERROR_OUT_OF_RESOURCES);
     case WANTS_ALL: *text_size = UINT64_MAX / 4; return STATUS(ERROR_OUT_OF_RESOURCES);
     case OVERSTATES: *text_size = room + 1000; break;
@@ -136,7 +139,7 @@ static void odd_isa_callback(void) {
         Tally t = parse_with(odd_isa);
         fprintf(stderr, "quirk %d: %" PRIu64 " of %" PRIu64 " rows, warnings %d\n", quirk, t.stitched, t.rows, t.warnings);
         assert(t.rows == whole.rows);
-        if (quirk == LONG_TEXT)
+        if (quirk == LONG_TEXT || quirk == TERMINATED)
             assert(t.checksum == whole.checksum && !t.warnings);
         else
             assert(t.stitched < t.rows && t.warnings == 1 << ROCPROFILER_THREAD_TRACE_DECODER_INFO_STITCH_INCOMPLETE);

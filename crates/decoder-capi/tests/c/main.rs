@@ -249,6 +249,14 @@ fn the_header_is_valid_cpp() {
 }
 
 #[test]
+fn the_manuals_example_compiles() {
+    let manual = include_str!("../../../../docs/c-interface.md");
+    let example = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    fs::write(&example, manual.split_once("```c\n").unwrap().1.split_once("```").unwrap().0).unwrap();
+    run(compiler("cc").arg("-fsyntax-only").arg(example.path()));
+}
+
+#[test]
 fn only_the_interface_is_exported() {
     // LLVM's symbols would clash with the copy of LLVM in the process of rocprofv3.
     let symbols =
