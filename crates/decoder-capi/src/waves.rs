@@ -38,7 +38,7 @@ impl Waves {
         let Partial { states, arrays, .. } = &mut self.open[index];
         let sites = program.sites();
         arrays.instructions.extend(segment.rows.iter().map(|row| instruction(row, sites[row.site.index()].pc)));
-        states.extend(segment.rows, |state, cycles| push_state(&mut arrays.timeline, state, cycles));
+        states.extend_with_empty(segment.rows, |state, cycles| push_state(&mut arrays.timeline, state, cycles));
 
         if let Some(end) = segment.end {
             let Partial { states, mut arrays, .. } = self.open.swap_remove(index);
@@ -82,7 +82,9 @@ fn instruction(row: &Row, pc: trace_decoder::Pc) -> abi::Instruction {
 
 #[inline]
 fn push_state(timeline: &mut Vec<abi::WaveState>, state: State, cycles: u64) {
+    let kept = timeline.len() + usize::from(cycles > 0);
     timeline.push(abi::WaveState { state: state as i32, duration: cycles.try_into().unwrap_or(i32::MAX) });
+    timeline.truncate(kept);
 }
 
 fn record(wave: &trace_decoder::Wave, end: WaveEnd, arrays: &mut Arrays) -> abi::Wave {

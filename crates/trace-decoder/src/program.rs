@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::classify::{self, Class};
-use crate::{Code, Generation, Pc};
+use crate::{Category, Code, Generation, Pc};
 
 /// Compilers emit an untraced instruction or two in a row; a source that never stops must not hang us.
 const LONGEST_UNTRACED_RUN: usize = 256;
@@ -22,6 +22,11 @@ impl SiteId {
     #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    #[inline]
+    pub(crate) fn plus(self, count: usize) -> SiteId {
+        SiteId(self.0 + count as u32)
     }
 }
 
@@ -64,11 +69,20 @@ pub(crate) struct Link {
     pub(crate) class: Class,
 }
 
+impl Link {
+    fn new(class: Class, generation: Generation) -> Link {
+        Link { next: [SiteId::UNKNOWN; 2], accepts: class.accepts(generation), class }
+    }
+}
+
 /// The instructions that a [`Decoder`](crate::Decoder) has met so far.
 #[derive(Debug)]
 pub struct Program {
     sites: Vec<Site>,
     links: Vec<Link>,
+    /// A site's `accepts` if it comes straight after the site before it in the list, else 0. Sites are listed in the
+    /// order in which they were first run, so this covers most rows, and reading it waits for no other load.
+    sequels: Vec<u16>,
     /// The first traced instruction at or after an address, or where the code ran out.
     found: FxHashMap<Pc, Result<SiteId, Pc>>,
     unknown_mnemonics: FxHashMap<SiteId, String>,
@@ -80,7 +94,8 @@ impl Default for Program {
     fn default() -> Program {
         Program {
             sites: vec![Site { pc: Pc::UNKNOWN, size: 0, flow: Flow::Next }],
-            links: vec![Link { next: [SiteId::UNKNOWN; 2], accepts: 0, class: Class::Untraced }],
+            links: vec![Link::new(Class::Untraced, Generation::Gfx9)],
+            sequels: vec![0],
             found: FxHashMap::default(),
             unknown_mnemonics: FxHashMap::default(),
             generation: Generation::Gfx9,
@@ -112,6 +127,10 @@ impl Program {
         &self.links
     }
 
+    pub(crate) fn sequels(&self) -> &[u16] {
+        &self.sequels
+    }
+
     pub(crate) fn unknown_mnemonic(&self, id: SiteId) -> String {
         self.unknown_mnemonics.get(&id).cloned().unwrap_or_default()
     }
@@ -119,13 +138,15 @@ impl Program {
     pub(crate) fn clear(&mut self) {
         self.sites.truncate(1);
         self.links.truncate(1);
+        self.sequels.truncate(1);
         self.found.clear();
         self.unknown_mnemonics.clear();
     }
 
     pub(crate) fn set_generation(&mut self, generation: Generation) {
         if std::mem::replace(&mut self.generation, generation) != generation {
-            self.links.iter_mut().for_each(|link| link.accepts = link.class.accepts(generation));
+            self.links.iter_mut().for_each(|link| *link = Link::new(link.class, generation));
+            self.sequels.fill(0);
         }
     }
 
@@ -152,7 +173,8 @@ impl Program {
                 self.unknown_mnemonics.insert(id, mnemonic.to_owned());
             }
             self.sites.push(Site { pc, size, flow: classify::flow(pc, &self.text, mnemonic, class) });
-            self.links.push(Link { next: [SiteId::UNKNOWN; 2], accepts: class.accepts(self.generation), class });
+            self.links.push(Link::new(class, self.generation));
+            self.sequels.push(0);
             Ok(id)
         });
         self.found.insert(pc, found);
@@ -172,6 +194,12 @@ impl Program {
             Flow::Next | Flow::Branch { .. } => site.pc.offset(site.size.into()),
             Flow::Call | Flow::IndirectJump | Flow::End => return None,
         };
-        Some(self.find(pc, code).inspect(|&next| self.links[from.index()].next[usize::from(jumped)] = next))
+        Some(self.find(pc, code).inspect(|&next| {
+            self.links[from.index()].next[usize::from(jumped)] = next;
+            if !jumped && next == from.plus(1) {
+                // A taken branch ends a straight run, so it is left to the links.
+                self.sequels[next.index()] = self.links[next.index()].accepts & !(1 << Category::Jump as u16);
+            }
+        }))
     }
 }

@@ -32,27 +32,43 @@ impl States {
     /// Calls `emit` with each state that `rows` complete, and its length in cycles.
     #[inline]
     pub fn extend(&mut self, rows: &[Row], mut emit: impl FnMut(State, u64)) {
+        self.extend_with_empty(rows, |state, cycles| {
+            if cycles > 0 {
+                emit(state, cycles);
+            }
+        });
+    }
+
+    /// The same, with states of no length among them. A caller that drops those without a branch is twice as fast.
+    #[inline]
+    pub fn extend_with_empty(&mut self, rows: &[Row], mut emit: impl FnMut(State, u64)) {
         if let (false, Some(first)) = (self.has_started, rows.first()) {
             self.has_started = true;
-            self.advance(State::Idle, first.time, &mut emit);
+            emit(State::Idle, self.advance(first.time));
         }
-        for row in rows.iter().filter(|row| row.stall != 0) {
-            let waits = matches!(row.category, Category::Immediate | Category::Message);
-            self.advance(State::Executing, row.time, &mut emit);
-            self.advance(if waits { State::Waiting } else { State::Stalled }, row.time + row.stall.into(), &mut emit);
+        // Which rows stall is hard to predict, so they are gathered without a branch.
+        for chunk in rows.chunks(64) {
+            let mut stalled = chunk.iter().rev().fold(0u64, |mask, row| mask << 1 | u64::from(row.stall != 0));
+            while let Some(row) = chunk.get(stalled.trailing_zeros() as usize) {
+                stalled &= stalled - 1;
+                let waits = matches!(row.category, Category::Immediate | Category::Message);
+                emit(State::Executing, self.advance(row.time));
+                emit(if waits { State::Waiting } else { State::Stalled }, self.advance(row.time + row.stall.into()));
+            }
         }
     }
 
     /// Calls `emit` with the last state, which lasts until `end`.
     pub fn finish(mut self, end: Cycles, mut emit: impl FnMut(State, u64)) {
-        self.advance(if self.has_started { State::Executing } else { State::Idle }, end, &mut emit);
+        if end > self.reached {
+            emit(if self.has_started { State::Executing } else { State::Idle }, self.advance(end));
+        }
     }
 
     #[inline]
-    fn advance(&mut self, state: State, until: Cycles, emit: &mut impl FnMut(State, u64)) {
-        if until > self.reached {
-            emit(state, until.since(self.reached));
-            self.reached = until;
-        }
+    fn advance(&mut self, until: Cycles) -> u64 {
+        let before = self.reached;
+        self.reached = before.max(until);
+        self.reached.0 - before.0
     }
 }

@@ -104,17 +104,26 @@ impl Stitcher<'_> {
     /// Takes rows for as long as they go the way that some wave went before. Returns how many.
     #[inline]
     fn follow_links(&mut self, rows: &mut [Row], mut site: SiteId, mut jumped: bool) -> usize {
-        let links = self.program.links();
-        let mut link = &links[site.index()];
+        let (links, sequels) = (self.program.links(), self.program.sequels());
         let mut taken = 0;
-        for row in rows.iter_mut() {
-            let next = link.next[usize::from(jumped)];
-            link = &links[next.index()];
-            if link.accepts >> row.category as u16 & 1 == 0 {
+        while let Some(row) = rows.get_mut(taken) {
+            let next = links[site.index()].next[usize::from(jumped)];
+            if links[next.index()].accepts >> row.category as u16 & 1 == 0 {
                 break;
             }
             (row.site, site, jumped) = (next, next, row.category == Category::Jump);
             taken += 1;
+            if jumped {
+                continue;
+            }
+            for (row, accepts) in rows[taken..].iter_mut().zip(&sequels[site.index() + 1..]) {
+                if accepts >> row.category as u16 & 1 == 0 {
+                    break;
+                }
+                site = site.plus(1);
+                row.site = site;
+                taken += 1;
+            }
         }
         self.out.extend_from_slice(&rows[..taken]);
         *self.cursor = Cursor::After { site, jumped };

@@ -58,9 +58,8 @@ impl<'a> Writer<'a> {
         let mut writer =
             Writer { bits, layout, out, flushed: 0, now, wave64, entry: None, issue: None, ranks, lost_until: None };
         if layout.is_gfx9() {
-            // The first reset only fixes the origin, and sets the clock back by one tick.
-            writer.bits.token(Kind::Status, 1, layout.status.put(gfx9::TIME_RESET).into());
-            writer.bits.token(Kind::Timestamp, 0, layout.timestamp.put(COUNTER_ORIGIN).into());
+            // The first reset fixes the origin, one tick after the value that it gives.
+            writer.reset_time(COUNTER_ORIGIN - 4);
         }
         writer.registers(now, profiler::greeting(Some(Synthetic::REFERENCE_HERTZ), None));
         writer
@@ -96,12 +95,16 @@ impl<'a> Writer<'a> {
             return ticks - delay;
         }
         if layout.is_gfx9() {
-            self.bits.token(Kind::Status, 0, layout.status.put(gfx9::TIME_RESET).into());
-            self.bits.token(Kind::Timestamp, 0, layout.timestamp.put(COUNTER_ORIGIN + self.now.0).into());
+            self.reset_time(COUNTER_ORIGIN + self.now.0);
         } else {
             self.timestamp(ticks, rdna::GFX10_DELAY, 0);
         }
         0
+    }
+
+    fn reset_time(&mut self, counter: u64) {
+        self.bits.token(Kind::Status, 0, self.layout.status.put(gfx9::TIME_RESET).into());
+        self.bits.token(Kind::Timestamp, 0, self.layout.timestamp.put(counter).into());
     }
 
     fn timestamp(&mut self, value: u64, gfx10_kind: u64, later_flags: u64) {

@@ -3,16 +3,17 @@
 //! Every four cycles a SIMD reports which of its waves issued, stalled or finished a wait. What was issued is said
 //! later, by a token from the unit that took it, and that token's time shows how long the unit was held.
 
+use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 
 use super::lane::{Lane, Life, NEVER};
 use super::opcodes::{self, Gfx9Effect};
-use super::{Engine, Flaw};
+use super::{Engine, Flaw, LANES};
 use crate::stitch::narrow;
 use crate::token::Kind;
-use crate::token::blocks::Run;
+use crate::token::blocks::{Mark, Run};
 use crate::token::layout::{Layout, gfx9};
-use crate::{Category, Cycles, Generation, Row};
+use crate::{Category, Cycles, Generation, Row, SiteId};
 
 const LAYOUT: &Layout = Layout::of(Generation::Gfx9);
 /// A SIMD gets to issue once in this many cycles.
@@ -27,90 +28,94 @@ pub(super) struct State {
 
 impl Engine<'_> {
     pub(super) fn consume_gfx9(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        for &mark in run.marks {
-            let (word, time) = (run.word::<true>(mark), self.clock.at(run.deltas(mark)));
-            let is_possible = |field: crate::bits::Field| field.get(word) < LAYOUT.waves_per_simd.into();
+        let mut marks = run.marks;
+        loop {
+            marks = self.usual_gfx9_tokens(run, marks);
+            let Some(&mark) = marks.first() else { return ControlFlow::Continue(()) };
+            let taken = match self.shader_data(LAYOUT, run, marks) {
+                0 => self.other_gfx9_token(run, mark).map_continue(|()| 1)?,
+                taken => taken,
+            };
+            marks = &marks[taken..];
+        }
+    }
+
+    /// Takes tokens for as long as they are about the instructions of running waves, and returns the rest.
+    #[inline(never)]
+    fn usual_gfx9_tokens<'m>(&mut self, run: &Run<'_>, marks: &'m [Mark]) -> &'m [Mark] {
+        let (clock, lanes) = (self.clock, &mut self.buffers.lanes);
+        let mut rest = marks.iter();
+        let stop = rest.position(|&mark| {
+            let (word, time) = (run.word::<true>(mark), clock.at(run.deltas(mark)));
             if mark.is(Kind::Issue) {
-                self.issue(word, time);
-            } else if mark.is(Kind::Instruction) && is_possible(LAYOUT.instruction_wave) {
-                self.name_instruction(word, time);
-            } else if mark.is(Kind::Data) && is_possible(LAYOUT.data_slot.wave) {
-                self.shader_data(LAYOUT, Kind::Data, word, time);
-            } else {
-                self.rare_token(mark.kind(), run.position(mark), run.deltas(mark))?;
+                issue(lanes, word, time);
+                return false;
+            }
+            let lane = &mut lanes[lane_of(word)];
+            let is_usual = mark.is(Kind::Instruction) & lane.is_plain;
+            if is_usual {
+                lane.name(word, time, &mut self.gfx9.phase);
+            }
+            !is_usual
+        });
+        let (taken, rest) = marks.split_at(stop.unwrap_or(marks.len()));
+        if let Some(&last) = taken.last() {
+            self.heard = clock.at(run.deltas(last));
+        }
+        rest
+    }
+
+    fn other_gfx9_token(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
+        self.rare_token(mark.kind(), run.position(mark), run.deltas(mark))?;
+        if mark.is(Kind::Instruction) {
+            let (word, time) = (run.word::<true>(mark), self.clock.at(run.deltas(mark)));
+            let (lane, effect) = (lane_of(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
+            match self.buffers.lanes[lane].life {
+                Life::Vacant => self.buffers.lanes[lane].open(self.tally.adopt(self.header, lane, time)),
+                Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(lane) => {
+                    self.buffers.lanes[lane].resume(time + SLOT);
+                }
+                _ => {}
             }
         }
         ControlFlow::Continue(())
     }
+}
 
-    #[inline(always)]
-    fn issue(&mut self, word: u64, time: Cycles) {
-        self.hear(LAYOUT, time);
-        let simd = gfx9::ISSUE_SIMD.get(word) as usize;
-        let states = gfx9::ISSUE_WAVES.get(word);
-        let mut waves = (states | states >> 1) & 0x5_5555;
-        while waves != 0 {
-            let bit = waves.trailing_zeros();
-            waves &= waves - 1;
-            let lane = &mut self.buffers.lanes[simd * 16 + bit as usize / 2 % 16];
-            if !lane.is_plain {
-                continue;
-            }
-            match states >> bit & 3 {
-                gfx9::STALLED => lane.stalled = time,
-                gfx9::ISSUED => {
-                    lane.unnamed.push(lane.first_row.wrapping_add(lane.rows.len() as u32));
-                    // Until it is named, the row holds the time of issue and how long before that the stall began.
-                    let stalled = std::mem::replace(&mut lane.stalled, NEVER);
-                    lane.push(time, 0, time.since(stalled), Category::Unknown);
-                }
-                _ => {
-                    let last = lane.rows.last_mut().filter(|last| last.category != Category::Unknown);
-                    let start = last.map_or(time, |last| make_room(last, time).min(time));
-                    let waited = time.since(start) + SLOT;
-                    lane.push(start, waited, waited, Category::Immediate);
-                }
-            }
-        }
-    }
+/// Of an instruction token.
+#[inline(always)]
+fn lane_of(word: u64) -> usize {
+    (gfx9::SIMD.get(word) * 16 + LAYOUT.instruction_wave.get(word)) as usize
+}
 
-    #[inline(always)]
-    fn name_instruction(&mut self, word: u64, time: Cycles) {
-        let simd = gfx9::SIMD.get(word);
-        let lane_index = (simd * 16 + LAYOUT.instruction_wave.get(word)) as usize;
-        let opcode = opcodes::GFX9[LAYOUT.opcode.get(word) as usize];
-        let lane = &mut self.buffers.lanes[lane_index];
+#[inline(always)]
+fn issue(lanes: &mut [Lane; LANES], word: u64, time: Cycles) {
+    let simd = gfx9::ISSUE_SIMD.get(word) as usize;
+    let states = gfx9::ISSUE_WAVES.get(word);
+    let mut waves = (states | states >> 1) & 0x5_5555;
+    while waves != 0 {
+        let bit = waves.trailing_zeros();
+        waves &= waves - 1;
+        let lane = &mut lanes[simd * 16 + bit as usize / 2 % 16];
         if !lane.is_plain {
-            return self.instruction_outside_wave(lane_index, opcode.effect, time);
+            continue;
         }
-        let Some(number) = lane.unnamed.pop() else { return };
-        let index = number.wrapping_sub(lane.first_row) as usize;
-        let Some(&Row { time: issued, stall, .. }) = lane.rows.get(index) else { return };
-
-        if let [.., before_last, _] = &lane.rows[..] {
-            self.gfx9.phase += u64::from(issued < before_last.end());
+        let state = states >> bit & 3;
+        if state == gfx9::IMMEDIATE {
+            let last = lane.rows.last_mut().filter(|last| last.category != Category::Unknown);
+            let start = last.map_or(time, |last| make_room(last, time).min(time));
+            let waited = narrow(time.since(start) + SLOT);
+            lane.push(start, waited, waited, Category::Immediate);
+            lane.unnamed <<= 1;
+            continue;
         }
-        let free = lane.rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued));
-        let latency = ((self.gfx9.phase + simd) % SLOT + u64::from(opcode.latency)) / SLOT * SLOT;
-        let end = issued + SLOT + time.since(issued).saturating_sub(latency);
-        let start = if stall == 0 { issued } else { Cycles(issued.0 - u64::from(stall)).max(free) };
-        let row = &mut lane.rows[index];
-        (row.time, row.category) = (start, opcode.category);
-        (row.stall, row.duration) = (narrow(issued.since(start)), narrow(end.since(start).max(SLOT)));
-        if opcode.effect != Gfx9Effect::None {
-            lane.apply_gfx9_effect(index, opcode.effect, time);
-        }
-    }
-
-    #[cold]
-    fn instruction_outside_wave(&mut self, lane: usize, effect: Gfx9Effect, time: Cycles) {
-        match (self.buffers.lanes[lane].life, effect) {
-            (Life::Vacant, _) => self.adopt(lane, time),
-            (Life::Suspended, Gfx9Effect::Jump) if self.is_resident(lane) => {
-                self.buffers.lanes[lane].resume(time + SLOT)
-            }
-            _ => {}
-        }
+        // A stall adds a row too, only to take it back: that is cheaper than a branch that cannot be predicted.
+        let (has_issued, rows) = (state == gfx9::ISSUED, lane.rows.len());
+        // Until it is named, the row holds the time of issue and how long before that the stall began.
+        lane.push(time, 0, time.since(lane.stalled) as u32, Category::Unknown);
+        lane.rows.truncate(rows + usize::from(has_issued));
+        lane.unnamed = select_unpredictable(has_issued, lane.unnamed << 1 | 1, lane.unnamed);
+        lane.stalled = select_unpredictable(has_issued, NEVER, time);
     }
 }
 
@@ -125,6 +130,39 @@ fn make_room(row: &mut Row, next: Cycles) -> Cycles {
 }
 
 impl Lane {
+    /// Gives the oldest unnamed row its category and its length.
+    #[inline(always)]
+    fn name(&mut self, word: u64, time: Cycles, phase: &mut u64) {
+        let Some(age) = self.unnamed.checked_ilog2() else { return };
+        self.unnamed ^= 1 << age;
+        let index = self.rows.len().wrapping_sub(1 + age as usize);
+        let Some(&Row { time: issued, stall, .. }) = self.rows.get(index) else { return };
+        let mut free = self.rows.get(index.wrapping_sub(1)).map_or(Cycles(0), Row::end);
+        if (issued < free) | (age > 1) {
+            free = self.overlap(index, phase);
+        }
+        let opcode = opcodes::GFX9[LAYOUT.opcode.get(word) as usize];
+        let latency = ((*phase + gfx9::SIMD.get(word)) % SLOT + u64::from(opcode.latency)) / SLOT * SLOT;
+        let stall = u64::from(stall).min(issued.since(free));
+        let duration = stall + SLOT + time.since(issued + latency);
+        let (time_tried, category) = (Cycles(issued.0 - stall), opcode.category);
+        self.rows[index] =
+            Row { time: time_tried, duration: duration as u32, stall: stall as u32, site: SiteId::UNKNOWN, category };
+        if opcode.effect != Gfx9Effect::None {
+            self.apply_gfx9_effect(index, opcode.effect, time);
+        }
+    }
+
+    /// The row at `index` was issued before the one before it seemed to end, or is named very late. Returns when the
+    /// one before it really ended.
+    #[inline(never)]
+    fn overlap(&mut self, index: usize, phase: &mut u64) -> Cycles {
+        let issued = self.rows[index].time;
+        if let [.., before_last, _] = &self.rows[..] {
+            *phase += u64::from(issued < before_last.end());
+        }
+        self.rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued))
+    }
     #[cold]
     fn apply_gfx9_effect(&mut self, index: usize, effect: Gfx9Effect, time: Cycles) {
         match effect {
@@ -140,7 +178,6 @@ impl Lane {
                     (row.duration, row.stall) = (row.duration.saturating_add(longer), row.stall.saturating_add(longer));
                 }
                 self.remove(index);
-                self.unnamed.close_gap();
             }
         }
     }

@@ -22,36 +22,6 @@ pub(crate) enum Life {
     Ended(Cycles),
 }
 
-/// The rows that gfx9 has issued but not yet named, oldest first, by their number within the wave.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Unnamed {
-    rows: [u32; 16],
-    head: u8,
-    tail: u8,
-}
-
-impl Unnamed {
-    #[inline(always)]
-    pub(crate) fn push(&mut self, row: u32) {
-        self.rows[usize::from(self.tail % 16)] = row;
-        self.tail = self.tail.wrapping_add(1);
-    }
-
-    #[inline(always)]
-    pub(crate) fn pop(&mut self) -> Option<u32> {
-        (self.head != self.tail).then(|| {
-            let row = self.rows[usize::from(self.head % 16)];
-            self.head = self.head.wrapping_add(1);
-            row
-        })
-    }
-
-    /// Renumbers after the removal of a row that came before all of these.
-    pub(crate) fn close_gap(&mut self) {
-        self.rows.iter_mut().for_each(|row| *row = row.wrapping_sub(1));
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Lane {
     pub(crate) rows: Vec<Row>,
@@ -59,9 +29,8 @@ pub(crate) struct Lane {
     pub(crate) stalled: Cycles,
     /// The next token can become a row with no further thought.
     pub(crate) is_plain: bool,
-    /// The number of `rows[0]` within the wave, modulo 2^32.
-    pub(crate) first_row: u32,
-    pub(crate) unnamed: Unnamed,
+    /// gfx9: the rows that are issued but not yet named. Bit 0 is the last row.
+    pub(crate) unnamed: u32,
     pub(crate) life: Life,
     /// gfx10 and gfx11: the last row is a barrier, which lasts until the wave's next token.
     pub(crate) in_barrier: bool,
@@ -107,8 +76,8 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, time: Cycles, duration: u64, stall: u64, category: Category) {
-        self.rows.push(Row { time, duration: narrow(duration), stall: narrow(stall), site: SiteId::UNKNOWN, category });
+    pub(crate) fn push(&mut self, time: Cycles, duration: u32, stall: u32, category: Category) {
+        self.rows.push(Row { time, duration, stall, site: SiteId::UNKNOWN, category });
     }
 
     /// The row at index `row` follows a jump whose PC token is still to come.
@@ -129,7 +98,7 @@ impl Lane {
     fn expect_nothing(&mut self) {
         let awaited = self.anchors.iter_mut().rev().take_while(|anchor| anchor.pc.is_none());
         awaited.for_each(|anchor| anchor.pc = Some(Pc::UNKNOWN));
-        (self.unnamed, self.stalled) = (Unnamed::default(), NEVER);
+        (self.unnamed, self.stalled) = (0, NEVER);
     }
 
     pub(crate) fn lose_track(&mut self) {
@@ -140,10 +109,11 @@ impl Lane {
     }
 
     /// The wave enters a trap handler, or is swapped out. `cycles` is the length of one issue slot.
-    pub(crate) fn suspend(&mut self, time: Cycles, cycles: u64) {
+    pub(crate) fn suspend(&mut self, time: Cycles, cycles: u32) {
         if self.rows.last().is_none_or(|row| row.category != Category::Context) {
             self.push(time, cycles, 0, Category::Context);
         }
+        self.unnamed = 0;
         self.set_life(Life::Suspended);
     }
 
@@ -180,7 +150,7 @@ impl Lane {
         let is_all = rows == self.rows.len();
         self.rows.drain(..rows);
         self.words.drain(..words);
-        self.first_row = self.first_row.wrapping_add(rows as u32);
+
         self.anchors.retain_mut(|anchor| !is_all && anchor.row.checked_sub(rows).map(|row| anchor.row = row).is_some());
         // Of several anchors on one row, only the last counts.
         self.anchors.dedup_by(|later, earlier| {

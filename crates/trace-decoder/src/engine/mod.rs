@@ -5,23 +5,27 @@ mod counters;
 mod gfx9;
 mod lane;
 pub(crate) mod opcodes;
+mod ranks;
 mod rdna;
+mod rdna_rows;
 mod waves;
 
+use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
 
+use crate::bits::Field;
 use crate::profiler::Loads;
 use crate::registers::Registers;
-use crate::token::blocks::Run;
+use crate::token::blocks::{Mark, Run};
 use crate::token::clock::{Clock, Stamp};
 use crate::token::layout::{self, Layout};
 use crate::token::{self, Kind, Position, soundness};
 use crate::*;
 use counters::Counters;
 use lane::Lane;
-pub(crate) use rdna::Ranks;
+pub(crate) use ranks::Ranks;
 use waves::{Presence, Tally};
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
@@ -31,11 +35,13 @@ const LANES: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Buffers {
     lanes: [Lane; LANES],
+    queues: rdna::Queues,
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
     launches: Vec<Launch>,
     words: Vec<ShaderData>,
     other_simd: Vec<OtherSimd>,
+    events: Vec<Event>,
     stitched: Vec<Row>,
     stitch_problems: Vec<(Cycles, ProblemKind)>,
 }
@@ -44,10 +50,12 @@ impl Buffers {
     pub(crate) fn new() -> Box<Buffers> {
         Box::new(Buffers {
             lanes: std::array::from_fn(|_| Lane::default()),
+            queues: rdna::Queues::new(),
             presence: [Presence::Unseen; _],
             launches: vec![Launch::default(); Slot::COUNT],
             words: Vec::new(),
             other_simd: Vec::new(),
+            events: Vec::new(),
             stitched: Vec::new(),
             stitch_problems: Vec::new(),
         })
@@ -57,6 +65,7 @@ impl Buffers {
     fn clear(&mut self) {
         self.lanes.iter_mut().filter(|lane| lane.life != lane::Life::Vacant).for_each(Lane::vacate);
         self.presence.fill(Presence::Unseen);
+        self.queues.clear();
         self.words.clear();
         self.other_simd.clear();
         self.stitch_problems.clear();
@@ -155,26 +164,53 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// The word of a data token. `layout` is a parameter so that it is a constant where this is inlined.
+    /// Takes the sound data tokens that `marks` starts with, and returns how many. `layout` is a parameter so that it
+    /// is a constant where this is inlined.
     #[inline(always)]
-    fn shader_data(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
-        self.hear(layout, time);
-        if self.needs.shader_data == ShaderDataNeed::None || layout.data_is_mask.is_set(word) {
-            return;
+    fn shader_data(&mut self, layout: &Layout, run: &Run<'_>, marks: &[Mark]) -> usize {
+        let (clock, words) = (self.clock, &mut self.buffers.words);
+        let (first, mut taken) = (words.len(), 0);
+        for &mark in marks {
+            let word = if layout.alignment > 1 { run.word::<true>(mark) } else { run.word::<false>(mark) };
+            let (slot, immediate) = (layout.data_slot.get(word), !layout.is_gfx9() & mark.is(Kind::DataByte));
+            if !(mark.is(Kind::Data) | immediate) | (slot.wave() >= layout.waves_per_simd) {
+                break;
+            }
+            taken += 1;
+            if !layout.data_is_mask.is_set(word) {
+                let field = |of: fn(&Layout, Kind) -> Field| {
+                    select_unpredictable(
+                        immediate,
+                        of(layout, Kind::DataByte).get(word),
+                        of(layout, Kind::Data).get(word),
+                    )
+                };
+                let (value, privileged) = (field(Layout::data) as u32, field(Layout::data_privilege) != 0);
+                words.push(ShaderData { time: clock.at(run.deltas(mark)), value, slot, immediate, privileged });
+            }
         }
-        let data = ShaderData {
-            time,
-            value: layout.data(kind).get(word) as u32,
-            slot: layout.data_slot.get(word),
-            immediate: kind == Kind::DataByte,
-            privileged: layout.data_privilege(kind).is_set(word),
-        };
-        if self.needs.shader_data == ShaderDataNeed::WithWaves
-            && let Some(lane) = self.occupied_lane(data.slot)
-        {
-            return self.buffers.lanes[lane].words.push(data);
+        if let Some(&last) = marks[..taken].last() {
+            self.hear(layout, clock.at(run.deltas(last)));
+            match self.needs.shader_data {
+                ShaderDataNeed::None => self.buffers.words.clear(),
+                ShaderDataNeed::Batched => {}
+                ShaderDataNeed::WithWaves => self.move_words_to_lanes(first),
+            }
         }
-        self.buffers.words.push(data);
+        taken
+    }
+
+    /// Of the words from `first` on, gives those of traced waves to their lanes.
+    fn move_words_to_lanes(&mut self, first: usize) {
+        let mut kept = first;
+        for index in first..self.buffers.words.len() {
+            let word = self.buffers.words[index];
+            match self.occupied_lane(word.slot) {
+                Some(lane) => self.buffers.lanes[lane].words.push(word),
+                None => (self.buffers.words[kept], kept) = (word, kept + 1),
+            }
+        }
+        self.buffers.words.truncate(kept);
     }
 
     /// Any token that is not on the fast path of its generation.
@@ -193,7 +229,9 @@ impl<'a> Engine<'a> {
             Kind::Pc => {
                 let simd = if layout.is_gfx9() { layout::gfx9::SIMD.get(word) } else { 0 };
                 let pc = self.resolve(GpuAddress(layout.pc_address(bits)));
-                let lane = &mut self.buffers.lanes[(simd * 16 + layout.pc_wave.get(word)) as usize];
+                let lane = (simd * 16 + layout.pc_wave.get(word)) as usize;
+                self.settle(lane);
+                let lane = &mut self.buffers.lanes[lane];
                 lane.leave_barrier(time);
                 if lane.is_recording() {
                     lane.set_pc(pc);
@@ -227,11 +265,10 @@ impl<'a> Engine<'a> {
         if kind == Kind::Status {
             self.rdna.follow_clusters(self.layout, word);
         }
-        let mut events = Vec::new();
+        let mut events = std::mem::take(&mut self.buffers.events);
         self.registers.apply(kind, word, time, self.offset, |event| events.push(event));
-        for event in events {
-            self.event(event, self.heard.min(time));
-        }
+        events.drain(..).for_each(|event| self.event(event, self.heard.min(time)));
+        self.buffers.events = events;
         if let Some(sample) = self.registers.profiler.clock_sample.take() {
             self.read_clock(sample);
         }
@@ -296,7 +333,7 @@ impl<'a> Engine<'a> {
             self.sink.other_simd(&self.buffers.other_simd);
             self.buffers.other_simd.clear();
         }
-        if self.needs.instructions {
+        if self.wants_instruction_tokens() {
             self.deliver_ripe_lanes();
         }
     }

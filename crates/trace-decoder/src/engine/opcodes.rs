@@ -27,6 +27,7 @@ pub(crate) enum Gfx9Effect {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(4))]
 pub(crate) struct Gfx9Opcode {
     pub(crate) category: Category,
     /// Cycles that the unit takes to report, on top of the SIMD's place in the issue slot.
@@ -62,7 +63,7 @@ pub(crate) const GFX9: [Gfx9Opcode; 32] = {
 };
 
 /// What an opcode of gfx10 or later does besides adding a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
     None,
     /// A PC token follows.
@@ -70,13 +71,17 @@ pub(crate) enum Effect {
     Trap,
     TrapReturn,
     Barrier,
-    /// It ran on the neighbouring SIMD, so it is no row.
-    OtherSimd,
+    /// No instruction: the wave is ready for one, but stalled.
+    Ready,
     /// gfx1250: the first half of the next instruction.
     LoadScales,
     /// gfx1250: the last memory instruction failed and will run again.
     Replay,
     NoInstruction,
+    /// It ran on the neighbouring SIMD. This and what follows belong to no traced wave.
+    OtherSimd,
+    /// Stands for every token that has nothing to do with instructions.
+    Foreign,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +93,6 @@ pub(crate) struct Opcode {
 
 /// Opcodes have at most nine bits.
 pub(crate) const CODES: usize = 512;
-/// The opcode that a short vector token stands for.
-pub(crate) const SHORT_VALU: Opcode = Opcode { category: Valu, effect: Effect::None, cycles: 1 };
 
 /// The opcodes of the GPU that wrote `header`.
 pub(crate) fn rdna(header: Header) -> [Opcode; CODES] {

@@ -1,52 +1,123 @@
-//! Rows from the instruction tokens of gfx10 and later.
+//! Sorts the instruction tokens of gfx10 and later by wave.
 //!
-//! One token marks each issue, and its opcode gives the cycles of execution. A ready token before it dates the stall.
-//! A wait has a token only when it is over, so it is taken to have begun when the instruction before it ended.
+//! Waves take turns at random, so the kind of the next token cannot be predicted; within one wave it follows the code.
+//! Tokens are therefore only queued here, all kinds by one path, and [`super::rdna_rows`] works through each queue.
 
 use std::ops::ControlFlow;
 
-use super::lane::{Lane, Life, NEVER};
 use super::opcodes::{self, CODES, Effect, Opcode};
-use super::{Engine, Flaw};
-use crate::stitch::narrow;
+use super::{Engine, Flaw, Ranks};
 use crate::token::Kind;
-use crate::token::blocks::Run;
+use crate::token::blocks::{BLOCK_BYTES, Mark, Run};
 use crate::token::layout::{LAYOUTS, Layout, rdna};
-use crate::{Category, Cycles, Generation, Header, OtherSimd, Row};
+use crate::{Category, Cycles, Generation, Header, OtherSimd};
 
-const WAIT: Opcode = Opcode { category: Category::Immediate, effect: Effect::None, cycles: 1 };
+pub(super) const WAVES: usize = 32;
+/// Tokens without an opcode get these codes, behind the real ones.
+const VALU: u16 = CODES as u16;
+const WAIT: u16 = VALU + 1;
+const READY: u16 = VALU + 2;
+const OTHER: u16 = VALU + 3;
+const CODE_BITS: u32 = 10;
 
-/// gfx1250: the waves that last issued a vector instruction, most recent first.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Ranks([Option<u8>; 5]);
+/// A token in its wave's queue: the time, above the code.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Queued(u64);
 
-impl Ranks {
-    /// Opcodes that count as a vector instruction here.
-    pub(crate) const OPCODES: std::ops::RangeInclusive<u64> = 10..=14;
-
-    pub(crate) fn rank_of(&self, wave: u8) -> Option<usize> {
-        self.0.iter().position(|&entry| entry == Some(wave))
+impl Queued {
+    #[inline(always)]
+    pub(super) fn time(self) -> Cycles {
+        Cycles(self.0 >> CODE_BITS)
     }
 
-    pub(crate) fn promote(&mut self, wave: u8) {
-        let rank = self.rank_of(wave).unwrap_or(self.0.len() - 1);
-        self.0[..=rank].rotate_right(1);
-        self.0[0] = Some(wave);
+    #[inline(always)]
+    pub(super) fn code(self) -> usize {
+        self.0 as usize % (1 << CODE_BITS)
+    }
+}
+
+/// The tokens of one block at most. The spare entries keep the queues apart in the cache.
+#[derive(Debug)]
+pub(super) struct Queues {
+    lengths: [u16; WAVES],
+    tokens: Box<[[Queued; BLOCK_BYTES + 8]; WAVES]>,
+}
+
+impl Queues {
+    pub(super) fn new() -> Queues {
+        let tokens = vec![[Queued(0); _]; WAVES].try_into().unwrap_or_else(|_| unreachable!("the length is WAVES"));
+        Queues { lengths: [0; WAVES], tokens }
     }
 
-    /// The first of the codes that name each rank; the codes after it add a cycle each.
-    pub(crate) const FIRST_CODES: [u64; 6] = [0, 4, 8, 12, 14, 16];
+    pub(super) fn clear(&mut self) {
+        self.lengths = [0; WAVES];
+    }
 
-    fn take(&mut self, code: u64) -> Option<u8> {
-        let rank = if code < 14 { code as usize / 4 } else { 4 };
-        self.0[..=rank].rotate_right(1);
-        self.0[0]
+    #[inline(always)]
+    fn push(&mut self, wave: usize, code: usize, time: Cycles) {
+        let length = &mut self.lengths[wave % WAVES];
+        self.tokens[wave % WAVES][usize::from(*length) % BLOCK_BYTES] = Queued(time.0 << CODE_BITS | code as u64);
+        *length += 1;
+    }
+
+    pub(super) fn take(&mut self, wave: usize) -> &[Queued] {
+        &self.tokens[wave][..std::mem::take(&mut self.lengths[wave]).into()]
+    }
+}
+
+/// Where a kind of token names its waves and its opcode, in a form that can be read without a branch.
+#[derive(Clone, Copy, Debug)]
+struct Form {
+    wave_shift: u8,
+    /// 1 if the token names one wave by its number.
+    single_wave: u8,
+    wave_mask: u16,
+    opcode_mask: u16,
+    fixed_code: u16,
+}
+
+impl Form {
+    const fn of(layout: &Layout, kind: Kind) -> Form {
+        let (wave, fixed_code) = match kind {
+            Kind::Instruction => (Some(layout.instruction_wave), 0),
+            Kind::Valu => (Some(rdna::VALU_WAVE), VALU),
+            Kind::Immediate => (Some(layout.immediate_wave), WAIT),
+            Kind::ImmediateMask => (None, WAIT),
+            Kind::Ready => (None, READY),
+            _ => (None, OTHER),
+        };
+        let opcode_mask = if fixed_code == 0 { layout.opcode.max() as u16 } else { 0 };
+        match wave {
+            Some(field) => Form { wave_shift: field.start, single_wave: 1, wave_mask: 0, opcode_mask, fixed_code },
+            None => Form { wave_shift: 0, single_wave: 0, wave_mask: u16::MAX, opcode_mask, fixed_code },
+        }
+    }
+
+    const fn all(layout: &Layout) -> [Form; 32] {
+        let mut forms = [Form::of(layout, Kind::Invalid); 32];
+        let mut number = 0;
+        while number < forms.len() {
+            forms[number] = Form::of(layout, Kind::from_number(number));
+            number += 1;
+        }
+        forms
+    }
+
+    #[inline(always)]
+    fn waves(self, word: u64) -> u32 {
+        let single = u32::from(self.single_wave).wrapping_shl(word.wrapping_shr(self.wave_shift.into()) as u32);
+        single | u32::from(rdna::WAVE_MASK.get(word) as u16 & self.wave_mask)
+    }
+
+    #[inline(always)]
+    fn code(self, layout: &Layout, word: u64) -> usize {
+        usize::from((word >> layout.opcode.start) as u16 & self.opcode_mask | self.fixed_code) % (1 << CODE_BITS)
     }
 }
 
 #[derive(Debug)]
 pub(super) struct State {
-    opcodes: [Opcode; CODES],
+    pub(super) opcodes: [Opcode; 1 << CODE_BITS],
     ranks: Ranks,
     cluster: u8,
     is_last_of_cluster: bool,
@@ -54,7 +125,15 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(header: Header) -> State {
-        State { opcodes: opcodes::rdna(header), ranks: Ranks::default(), cluster: 0, is_last_of_cluster: false }
+        let special = |category, effect| Opcode { category, effect, cycles: 1 };
+        let mut opcodes = [special(Category::Unknown, Effect::Foreign); _];
+        if header.generation != Generation::Gfx9 {
+            opcodes[..CODES].copy_from_slice(&opcodes::rdna(header));
+        }
+        opcodes[usize::from(VALU)] = special(Category::Valu, Effect::None);
+        opcodes[usize::from(WAIT)] = special(Category::Immediate, Effect::None);
+        opcodes[usize::from(READY)] = special(Category::Unknown, Effect::Ready);
+        State { opcodes, ranks: Ranks::default(), cluster: 0, is_last_of_cluster: false }
     }
 
     /// On gfx1250, status tokens come before the first and the last wave of a cluster.
@@ -75,176 +154,61 @@ impl State {
 }
 
 impl Engine<'_> {
+    #[inline(never)]
     pub(super) fn consume_rdna<const GENERATION: usize>(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
         let layout = const { &LAYOUTS[GENERATION] };
-        let has_ranks = layout.generation == Generation::Gfx1250;
-        for &mark in run.marks {
-            let (word, time) = (run.word::<false>(mark), self.clock.at(run.deltas(mark)));
-            let is_possible = |wave: u64| wave < layout.waves_per_simd.into();
-            let (wave, opcode) = if mark.is(Kind::Valu) {
-                (rdna::VALU_WAVE.get(word), opcodes::SHORT_VALU)
-            } else if mark.is(Kind::Instruction) {
-                let (wave, code) = (layout.instruction_wave.get(word), layout.opcode.get(word));
-                if has_ranks && Ranks::OPCODES.contains(&code) {
-                    self.rdna.ranks.promote(wave as u8);
-                }
-                (wave, self.rdna.opcodes[code as usize])
-            } else if mark.is(Kind::Ready) {
-                self.ready(rdna::WAVE_MASK.get(word), time, layout.generation < Generation::Gfx12);
-                continue;
-            } else if mark.is(Kind::Immediate) {
-                (layout.immediate_wave.get(word), WAIT)
-            } else if (mark.is(Kind::Data) || mark.is(Kind::DataByte)) && is_possible(layout.data_slot.wave.get(word)) {
-                self.shader_data(layout, if mark.is(Kind::Data) { Kind::Data } else { Kind::DataByte }, word, time);
-                continue;
-            } else if mark.is(Kind::ImmediateMask) {
-                waves_in(rdna::WAVE_MASK.get(word)).for_each(|wave| self.instruction(wave, WAIT, time));
-                continue;
-            } else if has_ranks && mark.is(Kind::ValuByRank) {
-                let Some(wave) = self.rdna.ranks.take(rdna::RANK_CODE.get(word)) else { continue };
-                (wave.into(), opcodes::SHORT_VALU)
-            } else {
-                self.rare_token(mark.kind(), run.position(mark), run.deltas(mark))?;
-                continue;
+        let mut marks = run.marks;
+        loop {
+            marks = self.queue_tokens::<GENERATION>(run, marks);
+            let Some(&mark) = marks.first() else { return ControlFlow::Continue(()) };
+            let taken = match self.shader_data(layout, run, marks) {
+                0 => self.other_rdna_token(run, mark).map_continue(|()| 1)?,
+                taken => taken,
             };
-            if !is_possible(wave) {
-                return ControlFlow::Break(Flaw { position: run.position(mark), deltas: run.deltas(mark) });
-            }
-            self.hear(layout, time);
-            self.instruction(wave as usize, opcode, time);
+            marks = &marks[taken..];
         }
-        ControlFlow::Continue(())
     }
 
+    /// Takes tokens for as long as they belong to traced waves, and returns the rest.
     #[inline(always)]
-    fn instruction(&mut self, wave: usize, opcode: Opcode, time: Cycles) {
-        let lane = &mut self.buffers.lanes[wave % 32];
-        if lane.is_plain && opcode.effect == Effect::None {
-            lane.issue(opcode, time);
-        } else {
-            self.unusual_instruction(wave % 32, opcode, time);
+    fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &'m [Mark]) -> &'m [Mark] {
+        let (layout, forms) = const { (&LAYOUTS[GENERATION], &Form::all(&LAYOUTS[GENERATION])) };
+        let (clock, queues, state) = (self.clock, &mut self.buffers.queues, &mut self.rdna);
+        let has_ranks = layout.generation == Generation::Gfx1250;
+        for (index, &mark) in marks.iter().enumerate() {
+            let (word, time) = (run.word::<false>(mark), clock.at(run.deltas(mark)));
+            let form = forms[mark.kind_number()];
+            let (mut waves, mut code) = (form.waves(word), form.code(layout, word));
+            if has_ranks && mark.is(Kind::ValuByRank) {
+                (waves, code) = (state.ranks.take(rdna::RANK_CODE.get(word)).map_or(0, |wave| 1 << wave), VALU.into());
+            }
+            if (state.opcodes[code].effect >= Effect::OtherSimd) | (waves >> layout.waves_per_simd != 0) {
+                return &marks[index..];
+            }
+            if has_ranks && Ranks::OPCODES.contains(&(code as u64)) {
+                state.ranks.promote(waves.trailing_zeros() as u8);
+            }
+            if layout.generation == Generation::Gfx10 {
+                self.heard = time;
+            }
+            while waves != 0 {
+                queues.push(waves.trailing_zeros() as usize, code, time);
+                waves &= waves - 1;
+            }
         }
+        &[]
     }
 
     #[inline(never)]
-    fn unusual_instruction(&mut self, wave: usize, mut opcode: Opcode, mut time: Cycles) {
-        if opcode.effect == Effect::OtherSimd {
-            if self.needs.hardware {
-                self.buffers.other_simd.push(OtherSimd { time, cycles: opcode.cycles, category: opcode.category });
-            }
-            return;
+    fn other_rdna_token(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
+        let opcode = self.rdna.opcodes[self.layout.opcode.get(run.word::<false>(mark)) as usize];
+        if !mark.is(Kind::Instruction) || opcode.effect != Effect::OtherSimd {
+            return self.rare_token(mark.kind(), run.position(mark), run.deltas(mark));
         }
-        if self.buffers.lanes[wave].life == Life::Vacant {
-            if !(self.tally.has_gaps && self.needs.instructions) {
-                return;
-            }
-            self.adopt(wave, time);
+        if self.needs.hardware {
+            let time = self.clock.at(run.deltas(mark));
+            self.buffers.other_simd.push(OtherSimd { time, cycles: opcode.cycles, category: opcode.category });
         }
-        let lane = &mut self.buffers.lanes[wave];
-        // A wait has a token only at its end, so it keeps the time that could also be the barrier's.
-        let barrier_end = lane.rows.last().filter(|_| opcode.category == Category::Immediate).map_or(time, Row::end);
-        lane.leave_barrier(barrier_end);
-        match opcode.effect {
-            Effect::TrapReturn if !matches!(lane.life, Life::Ended(_)) => lane.resume(time + 1),
-            Effect::Trap if lane.life == Life::Running => lane.suspend(time, 1),
-            _ if !lane.is_recording() => {}
-            Effect::LoadScales => lane.loads_scales = true,
-            Effect::Replay => lane.rewind(),
-            Effect::None | Effect::Jump | Effect::Barrier => {
-                if opcode.category != Category::Immediate {
-                    lane.replays = false;
-                    if std::mem::take(&mut lane.loads_scales) {
-                        (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles + 1);
-                    }
-                }
-                lane.issue(opcode, time);
-                if opcode.effect == Effect::Jump {
-                    lane.await_pc(lane.rows.len());
-                }
-                lane.in_barrier = opcode.effect == Effect::Barrier && self.header.generation < Generation::Gfx12;
-            }
-            _ => {}
-        }
-        lane.refresh();
-    }
-
-    /// gfx10 and gfx11 report a stall one cycle late, so it can stand behind the issue that ended it.
-    #[inline(always)]
-    fn ready(&mut self, mask: u64, reported: Cycles, is_late: bool) {
-        let time = Cycles(reported.0.saturating_sub(is_late.into()));
-        for wave in waves_in(mask) {
-            let lane = &mut self.buffers.lanes[wave % 32];
-            if !lane.is_plain {
-                lane.leave_barrier(Cycles(time.0.saturating_sub(1)));
-                if !lane.is_recording() || lane.replays {
-                    continue;
-                }
-            }
-            match &mut lane.rows[..] {
-                [before @ .., last] if is_late && issue_time(last) == reported => {
-                    if last.category != Category::Immediate {
-                        let start = before.last().map_or(time, |before| time.max(earliest_stall(before)));
-                        let stall = reported.since(start) as u32;
-                        *last = Row { time: start, duration: last.duration - last.stall + stall, stall, ..*last };
-                    }
-                }
-                rows => lane.stalled = rows.last().map_or(time, |last| time.max(earliest_stall(last))),
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn waves_in(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let wave = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        wave
-    })
-}
-
-#[inline(always)]
-fn issue_time(row: &Row) -> Cycles {
-    row.time + row.stall.into()
-}
-
-/// When the instruction after `row` can first have been ready.
-#[inline(always)]
-fn earliest_stall(row: &Row) -> Cycles {
-    issue_time(row) + (row.category == Category::Immediate).into()
-}
-
-impl Lane {
-    #[inline(always)]
-    fn issue(&mut self, opcode: Opcode, time: Cycles) {
-        let mut since = std::mem::replace(&mut self.stalled, NEVER);
-        if opcode.category == Category::Immediate {
-            since = self.rows.last().map_or(NEVER, Row::end);
-        }
-        let start = since.min(time);
-        let stall = time.since(start);
-        self.push(start, stall + u64::from(opcode.cycles), stall, opcode.category);
-    }
-
-    /// A gfx10 or gfx11 barrier has a token on entry only; the wave's next sign of life ends it.
-    pub(super) fn leave_barrier(&mut self, time: Cycles) {
-        if let (true, Some(row)) = (std::mem::take(&mut self.in_barrier), self.rows.last_mut()) {
-            let waited = narrow(time.since(row.time));
-            *row = Row { duration: waited, stall: waited, category: Category::Message, ..*row };
-        }
-        self.refresh();
-    }
-
-    /// Takes back the last memory instruction, and the waits behind it, since they will be traced again.
-    fn rewind(&mut self) {
-        while self.rows.last().is_some_and(|row| row.category == Category::Immediate) {
-            self.remove(self.rows.len() - 1);
-        }
-        if let Some(&row) = self.rows.last()
-            && matches!(row.category, Category::Vmem | Category::Flat | Category::Lds | Category::Smem)
-        {
-            self.remove(self.rows.len() - 1);
-            (self.stalled, self.replays) = (row.time, true);
-        }
+        ControlFlow::Continue(())
     }
 }

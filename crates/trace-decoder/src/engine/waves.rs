@@ -28,6 +28,21 @@ pub(super) struct Tally {
     pub(super) has_gaps: bool,
 }
 
+impl Tally {
+    fn next_wave(&mut self, slot: Slot, begin: Cycles, launch: Launch) -> Wave {
+        self.traced += 1;
+        Wave { number: self.traced - 1, slot, begin, launch, context_switches: 0 }
+    }
+
+    /// The wave of a lane whose instructions show up although its start was before the trace, or was lost.
+    pub(super) fn adopt(&mut self, header: Header, lane: usize, time: Cycles) -> Wave {
+        let traced = header.traced();
+        let (simd, wave) =
+            if header.generation == Generation::Gfx9 { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
+        self.next_wave(Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default())
+    }
+}
+
 /// Why a start token was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Arrival {
@@ -51,6 +66,13 @@ impl Engine<'_> {
         self.lane_of(slot).filter(|&lane| self.buffers.lanes[lane].life != Life::Vacant)
     }
 
+    #[inline]
+    fn settle_slot(&mut self, slot: Slot) {
+        if let Some(lane) = self.lane_of(slot) {
+            self.settle(lane);
+        }
+    }
+
     /// Whether the wave of a lane is in its slot, rather than swapped out.
     pub(super) fn is_resident(&self, lane: usize) -> bool {
         self.buffers.presence[self.buffers.lanes[lane].wave.slot.index()] != Presence::Saved
@@ -72,6 +94,7 @@ impl Engine<'_> {
         let layout = self.layout;
         let (slot, queue) = (layout.start_slot.get(word), layout.start_queue.get(word));
         let issue_slot = 1 << layout.tick_shift;
+        self.settle_slot(slot);
         let presence = self.buffers.presence[slot.index()];
         match self.arrival(slot, layout.start_threads.get(word)) {
             Arrival::Launch => {
@@ -123,23 +146,12 @@ impl Engine<'_> {
         self.buffers.launches[slot.index()] = launch;
         self.change(slot, time, change);
         if let Some(lane) = lane {
-            self.open(lane, slot, time, launch);
+            self.buffers.lanes[lane].open(self.tally.next_wave(slot, time, launch));
         }
     }
 
-    fn open(&mut self, lane: usize, slot: Slot, begin: Cycles, launch: Launch) {
-        self.buffers.lanes[lane].open(Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 });
-        self.tally.traced += 1;
-    }
-
-    /// Instructions come from a slot with no known wave: its start was before the trace, or was lost.
-    pub(super) fn adopt(&mut self, lane: usize, time: Cycles) {
-        let traced = self.header.traced();
-        let (simd, wave) = if self.layout.is_gfx9() { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
-        self.open(lane, Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default());
-    }
-
     pub(super) fn wave_end(&mut self, slot: Slot, time: Cycles) {
+        self.settle_slot(slot);
         match self.buffers.presence[slot.index()] {
             Presence::Saved => return,
             Presence::Running => self.change(slot, time, Change::End),
@@ -175,6 +187,7 @@ impl Engine<'_> {
 
     /// Tokens were lost: no traced wave's place in its code is known any more.
     pub(super) fn lose_track(&mut self) {
+        (0..LANES).for_each(|lane| self.settle(lane));
         self.tally.has_gaps = true;
         self.rdna.forget_ranks();
         for index in 0..LANES {
@@ -210,6 +223,7 @@ impl Engine<'_> {
 
     pub(super) fn deliver_ripe_lanes(&mut self) {
         for index in 0..LANES {
+            self.settle(index);
             if let Some((rows, words)) = self.buffers.lanes[index].ripe() {
                 self.deliver_segment(index, rows, words, false);
                 self.buffers.lanes[index].discard(rows, words);

@@ -51,12 +51,17 @@ impl Mark {
 
     #[inline(always)]
     pub(crate) fn is(self, kind: Kind) -> bool {
-        (self.0 >> Mark::KIND) as u8 % 32 == kind as u8
+        self.kind_number() == kind as usize
     }
 
     #[inline(always)]
     pub(crate) fn kind(self) -> Kind {
-        Kind::from_number((self.0 >> Mark::KIND) as u8)
+        Kind::from_number(self.kind_number())
+    }
+
+    #[inline(always)]
+    pub(crate) fn kind_number(self) -> usize {
+        (self.0 >> Mark::KIND) as usize % 32
     }
 }
 

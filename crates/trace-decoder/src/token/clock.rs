@@ -35,8 +35,8 @@ impl Stamp {
 
 /// A gfx9 time reset is answered within a few tokens; further on, a timestamp belongs to something else.
 const RESET_REACH: usize = 512;
-/// Keeps sums of times far from overflow, whatever a damaged trace says: over a year at 2 GHz.
-const LATEST: u64 = 1 << 56;
+/// Keeps sums of times far from overflow, whatever a damaged trace says: over a month at 2 GHz.
+const LATEST: u64 = 1 << 53;
 
 /// Turns the sum of short deltas into time.
 #[derive(Clone, Copy, Debug, Default)]

@@ -74,7 +74,7 @@ pub enum Kind {
 impl Kind {
     /// The inverse of `kind as u8`, from the low five bits.
     #[inline(always)]
-    pub(crate) fn from_number(number: u8) -> Kind {
+    pub(crate) const fn from_number(number: usize) -> Kind {
         use Kind::*;
         #[rustfmt::skip]
         const ALL: [Kind; 32] = [
@@ -83,7 +83,7 @@ impl Kind {
             Issue, Instruction, Valu, ValuByRank, Immediate, ImmediateMask, Ready, Pc,
             Data, DataByte, Counters, Execution, Utilisation, ActiveLanes, LdsSplit, Invalid,
         ];
-        ALL[usize::from(number % 32)]
+        ALL[number % 32]
     }
 }
 

@@ -1,0 +1,137 @@
+//! Rows from the instruction tokens of one wave, from gfx10 on.
+//!
+//! One token marks each issue, and its opcode gives the cycles of execution. A ready token before it dates the stall.
+//! A wait has a token only when it is over, so it is taken to have begun when the instruction before it ended.
+
+use super::Engine;
+use super::lane::{Lane, Life, NEVER};
+use super::opcodes::{Effect, Opcode};
+use super::rdna::WAVES;
+use crate::stitch::narrow;
+use crate::{Category, Cycles, Generation, Row};
+
+impl Engine<'_> {
+    /// Works off the queue of a lane. Must come before anything else is done to it.
+    pub(super) fn settle(&mut self, index: usize) {
+        if index >= WAVES {
+            return;
+        }
+        let buffers = &mut *self.buffers;
+        let (queue, lane) = (buffers.queues.take(index), &mut buffers.lanes[index]);
+        let Some(first) = queue.first() else { return };
+        if lane.life == Life::Vacant {
+            if !(self.tally.has_gaps && self.needs.instructions) {
+                return;
+            }
+            lane.open(self.tally.adopt(self.header, index, first.time()));
+        }
+        let is_before_gfx12 = self.header.generation < Generation::Gfx12;
+        for token in queue {
+            let (opcode, time) = (self.rdna.opcodes[token.code()], token.time());
+            if lane.is_plain & (opcode.effect == Effect::None) {
+                lane.issue(opcode, time);
+            } else if opcode.effect == Effect::Ready {
+                lane.ready(time, is_before_gfx12);
+            } else {
+                lane.unusual_instruction(opcode, time, is_before_gfx12);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn issue_time(row: &Row) -> Cycles {
+    row.time + row.stall.into()
+}
+
+/// When the instruction after `row` can first have been ready.
+#[inline(always)]
+fn earliest_stall(row: &Row) -> Cycles {
+    issue_time(row) + (row.category == Category::Immediate).into()
+}
+
+impl Lane {
+    #[inline(always)]
+    fn issue(&mut self, opcode: Opcode, time: Cycles) {
+        let mut since = std::mem::replace(&mut self.stalled, NEVER);
+        if opcode.category == Category::Immediate {
+            since = self.rows.last().map_or(NEVER, Row::end);
+        }
+        let stall = time.since(since).min(u64::from(u32::MAX / 2));
+        self.push(Cycles(time.0 - stall), stall as u32 + u32::from(opcode.cycles), stall as u32, opcode.category);
+    }
+
+    /// gfx10 and gfx11 report a stall one cycle late, so it can stand behind the issue that ended it.
+    #[inline(always)]
+    fn ready(&mut self, reported: Cycles, is_late: bool) {
+        let time = Cycles(reported.0.saturating_sub(is_late.into()));
+        if !self.is_plain {
+            self.leave_barrier(Cycles(time.0.saturating_sub(1)));
+            if !self.is_recording() || self.replays {
+                return;
+            }
+        }
+        match &mut self.rows[..] {
+            [before @ .., last] if is_late && issue_time(last) == reported => {
+                if last.category != Category::Immediate {
+                    let start = before.last().map_or(time, |before| time.max(earliest_stall(before)));
+                    let stall = reported.since(start) as u32;
+                    *last =
+                        Row { time: start, duration: last.duration.saturating_sub(last.stall) + stall, stall, ..*last };
+                }
+            }
+            rows => self.stalled = rows.last().map_or(time, |last| time.max(earliest_stall(last))),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_instruction(&mut self, mut opcode: Opcode, mut time: Cycles, has_open_barriers: bool) {
+        // A wait has a token only at its end, so it keeps the time that could also be the barrier's.
+        let barrier_end = self.rows.last().filter(|_| opcode.category == Category::Immediate).map_or(time, Row::end);
+        self.leave_barrier(barrier_end);
+        match opcode.effect {
+            Effect::TrapReturn if !matches!(self.life, Life::Ended(_)) => self.resume(time + 1),
+            Effect::Trap if self.life == Life::Running => self.suspend(time, 1),
+            _ if !self.is_recording() => {}
+            Effect::LoadScales => self.loads_scales = true,
+            Effect::Replay => self.rewind(),
+            Effect::None | Effect::Jump | Effect::Barrier => {
+                if opcode.category != Category::Immediate {
+                    self.replays = false;
+                    if std::mem::take(&mut self.loads_scales) {
+                        (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles + 1);
+                    }
+                }
+                self.issue(opcode, time);
+                if opcode.effect == Effect::Jump {
+                    self.await_pc(self.rows.len());
+                }
+                self.in_barrier = opcode.effect == Effect::Barrier && has_open_barriers;
+            }
+            _ => {}
+        }
+        self.refresh();
+    }
+
+    /// A gfx10 or gfx11 barrier has a token on entry only; the wave's next sign of life ends it.
+    pub(super) fn leave_barrier(&mut self, time: Cycles) {
+        if let (true, Some(row)) = (std::mem::take(&mut self.in_barrier), self.rows.last_mut()) {
+            let waited = narrow(time.since(row.time));
+            *row = Row { duration: waited, stall: waited, category: Category::Message, ..*row };
+        }
+        self.refresh();
+    }
+
+    /// Takes back the last memory instruction, and the waits behind it, since they will be traced again.
+    fn rewind(&mut self) {
+        while self.rows.last().is_some_and(|row| row.category == Category::Immediate) {
+            self.remove(self.rows.len() - 1);
+        }
+        if let Some(&row) = self.rows.last()
+            && matches!(row.category, Category::Vmem | Category::Flat | Category::Lds | Category::Smem)
+        {
+            self.remove(self.rows.len() - 1);
+            (self.stalled, self.replays) = (row.time, true);
+        }
+    }
+}
