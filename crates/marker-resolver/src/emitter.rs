@@ -1,0 +1,60 @@
+//! Everything that reading one trace produces, GPU or CPU.
+
+use trace_decoder::Header;
+
+use crate::run::Watch;
+use crate::verdict::Findings;
+use crate::{Actor, Capture, Context, Ending, Error, Needs, Point, Scope, ScopeId, Trace, Visitor, diagnosis};
+
+pub(crate) struct Emitter<'a, V> {
+    pub visitor: V,
+    pub needs: Needs,
+    pub cx: Context<'a>,
+    pub findings: Findings,
+    /// Room for open scopes in all stacks together.
+    pub stack_room: usize,
+    /// Once set, nothing that follows matters.
+    pub failure: Option<Error>,
+    pub watch: Watch<'a>,
+}
+
+/// What is left of a trace.
+pub(crate) struct Outcome<T> {
+    pub output: T,
+    pub findings: Findings,
+    pub header: Option<Header>,
+}
+
+impl<'a, V: Visitor> Emitter<'a, V> {
+    pub fn new(capture: &'a Capture, trace: &'a Trace, visitor: V, watch: Watch<'a>) -> Self {
+        let cx = Context { capture, trace, header: None, scopes: Default::default(), paths: Default::default() };
+        let needs = visitor.needs();
+        Emitter { visitor, needs, cx, findings: Findings::default(), stack_room: 0, failure: None, watch }
+    }
+
+    pub fn intern(&mut self, scope: Scope) -> ScopeId {
+        self.cx.scopes.intern(scope)
+    }
+
+    #[inline]
+    pub fn point(&mut self, actor: &Actor, point: &Point<'_>) {
+        if self.needs.points {
+            self.visitor.point(actor, point, &self.cx);
+        }
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    pub fn finish(mut self, ending: &Ending<'_>) -> Result<Outcome<V::Output>, Error> {
+        self.watch.reach(self.cx.trace.size);
+        if let Some(error) = self.failure {
+            return Err(error);
+        }
+        if self.cx.paths.overflowed {
+            self.findings.add(diagnosis::too_many_paths(&self.cx.trace.path));
+        }
+        Ok(Outcome { output: self.visitor.finish(ending, &self.cx), findings: self.findings, header: self.cx.header })
+    }
+}

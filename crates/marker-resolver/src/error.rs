@@ -1,0 +1,93 @@
+//! Why a capture cannot be read at all.
+
+use std::path::{Path, PathBuf};
+
+use crate::limits;
+
+/// Stops a command. What only spoils a part of the result is a [`Problem`](crate::Problem) instead.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A file or folder is missing, unreadable or not what it should be.
+    #[error("{}: {reason}", path.display())]
+    File {
+        /// Which.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The paths hold no trace.
+    #[error("{}: no trace here; expected .att files from `rocprofv3 --att`, or a capture from `sqtt record`", .0.display())]
+    NoTraces(PathBuf),
+    /// Cycles and nanoseconds cannot be added up.
+    #[error("{} is a CPU capture and {} a GPU trace; give one kind at a time", cpu.display(), gpu.display())]
+    MixedKinds {
+        /// A CPU capture.
+        cpu: PathBuf,
+        /// A GPU trace.
+        gpu: PathBuf,
+    },
+    /// The selection leaves nothing.
+    #[error("no {wanted} in this capture; it has {present}")]
+    NoMatch {
+        /// What was asked for.
+        wanted: String,
+        /// What there is.
+        present: String,
+    },
+    /// Scopes nest beyond [`limits::DEPTH`] or [`limits::OPEN_SCOPES`].
+    #[error(
+        "{}: too many open scopes on entering `{scope}` (the limits are {} in a wave or thread and {} in a trace); \
+         is an exit marker missing?",
+        path.display(), limits::DEPTH, limits::OPEN_SCOPES
+    )]
+    TooDeep {
+        /// The trace.
+        path: PathBuf,
+        /// The scope that was one too many.
+        scope: String,
+    },
+    /// A name, payload or funcmap is beyond its limit.
+    #[error("{}: {what} has {size} {unit}, above the limit of {limit}", path.display())]
+    TooLarge {
+        /// The file that holds it.
+        path: PathBuf,
+        /// What it is.
+        what: String,
+        /// Its size.
+        size: usize,
+        /// Bytes or words.
+        unit: &'static str,
+        /// The limit.
+        limit: usize,
+    },
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path, reason: impl ToString) -> Error {
+        Error::File { path: path.to_owned(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn check_size(
+        path: &Path,
+        what: impl FnOnce() -> String,
+        size: usize,
+        unit: &'static str,
+        limit: usize,
+    ) -> Result<(), Error> {
+        if size > limit {
+            Err(Error::TooLarge { path: path.to_owned(), what: what(), size, unit, limit })
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn no_match(wanted: String, present: impl IntoIterator<Item = impl ToString>) -> Error {
+        const SHOWN: usize = 12;
+        let mut present: Vec<String> = present.into_iter().map(|item| item.to_string()).collect();
+        if present.len() > SHOWN {
+            let rest = present.drain(SHOWN..).count();
+            present.push(format!("{rest} more"));
+        }
+        Error::NoMatch { wanted, present: if present.is_empty() { "none".to_owned() } else { present.join(", ") } }
+    }
+}

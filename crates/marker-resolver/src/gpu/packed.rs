@@ -1,0 +1,102 @@
+//! Corrects marker times with the clock bits that gfx12 markers can carry.
+//!
+//! A word reaches the trace some cycles after its wave wrote it. Its clock field says when that was, but on a clock
+//! whose phase is unknown for each SIMD. So the least delay of the whole trace is taken as none, which needs a pass of
+//! its own.
+
+use std::ops::Range;
+
+use marker_format::{ClockLayout, Funcmap};
+use rustc_hash::FxHashMap;
+use trace_decoder::{Change, Decoder, Needs, NoCode, Occupancy, ShaderData, ShaderDataNeed, Sink, Slot};
+
+use crate::mapped::Mapped;
+use crate::placement::CodeMap;
+
+/// A SIMD, as its first slot, and a layout.
+type Domain = (Slot, ClockLayout);
+
+#[derive(Clone, Copy, Debug)]
+struct Phase {
+    /// Trace time less marker clock, for the domain's first marker.
+    origin: u64,
+    least: i64,
+    most: i64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Calibration(FxHashMap<Domain, Phase>);
+
+impl Calibration {
+    pub fn measure(bytes: &Mapped, code: CodeMap<'_>) -> Calibration {
+        let mut survey = Survey { calibration: Calibration::default(), funcmaps: vec![None; Slot::COUNT], bytes, code };
+        // The run itself reports what is wrong with the trace.
+        let _ = Decoder::new().decode(bytes, &mut NoCode, &mut survey);
+        survey.calibration
+    }
+
+    /// When the wave wrote `word`.
+    pub fn time(&self, word: &ShaderData, funcmap: &Funcmap) -> u64 {
+        let correction = sample(word, funcmap).and_then(|(domain, offset)| {
+            let phase = self.0.get(&domain)?;
+            // The clock's low bits are not recorded, and may account for this much.
+            let blur = (1 << domain.1.shift()) - 1;
+            u64::try_from(delay(domain.1, offset, phase.origin) - phase.least - blur).ok()
+        });
+        word.time.0.saturating_sub(correction.unwrap_or(0))
+    }
+
+    /// No word is moved by more than this.
+    pub fn largest_correction(&self) -> u64 {
+        self.0.values().map(|phase| phase.most.abs_diff(phase.least)).max().unwrap_or(0)
+    }
+}
+
+/// The domain of a word that carries a clock, and its trace time less that clock.
+fn sample(word: &ShaderData, funcmap: &Funcmap) -> Option<(Domain, u64)> {
+    let (_, clock) = funcmap.unpack(word.value).filter(|_| !word.immediate && !word.privileged)?;
+    let simd = Slot::new(word.slot.array(), word.slot.cu(), word.slot.simd(), 0);
+    Some(((simd, funcmap.clock?), word.time.0.wrapping_sub(clock.into())))
+}
+
+/// `offset - origin`, as a signed number as wide as the clock's window.
+fn delay(layout: ClockLayout, offset: u64, origin: u64) -> i64 {
+    let unused = u64::BITS - layout.bits() - layout.shift();
+    (offset.wrapping_sub(origin) << unused) as i64 >> unused
+}
+
+struct Survey<'a> {
+    calibration: Calibration,
+    /// By slot.
+    funcmaps: Vec<Option<&'a Funcmap>>,
+    bytes: &'a Mapped,
+    code: CodeMap<'a>,
+}
+
+impl Sink for Survey<'_> {
+    fn needs(&self) -> Needs {
+        Needs { shader_data: ShaderDataNeed::Batched, ..Needs::default() }
+    }
+
+    fn occupancy(&mut self, record: &Occupancy) {
+        if record.change == Change::Start {
+            let markers =
+                self.code.locate(record.launch.entry).map(|place| self.code.capture.object(place.object).markers());
+            // No compiler packs clocks beside payloads, whose words would pass for clock samples.
+            self.funcmaps[record.slot.index()] =
+                markers.filter(|markers| !markers.has_payloads).map(|markers| markers.funcmap());
+        }
+    }
+
+    fn shader_data(&mut self, words: &[ShaderData]) {
+        for (domain, offset) in words.iter().filter_map(|word| sample(word, self.funcmaps[word.slot.index()]?)) {
+            let phase = self.calibration.0.entry(domain).or_insert(Phase { origin: offset, least: 0, most: 0 });
+            let delay = delay(domain.1, offset, phase.origin);
+            (phase.least, phase.most) = (phase.least.min(delay), phase.most.max(delay));
+        }
+    }
+
+    fn release(&mut self, bytes: Range<usize>) {
+        self.bytes.release(bytes);
+    }
+}

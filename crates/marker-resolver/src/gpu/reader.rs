@@ -1,0 +1,251 @@
+//! Turns one wave's words into enters, exits and points. Payload words look like markers, so this is the only place
+//! that may look at a word.
+
+use marker_format::{Funcmap, Lookup, Marker, MarkerId, Word};
+use rustc_hash::FxHashMap;
+
+use crate::emitter::Emitter;
+use crate::stack::Stack;
+use crate::{Capture, Markers, ObjectId, Point, ProblemKind, Scope, ScopeId, ScopeKind, Visitor, diagnosis, limits};
+
+/// Compilers number markers from 1, unless they must hash them.
+const DENSE_IDS: usize = 1 << 16;
+
+/// Where a wave's scopes go.
+pub(super) trait Nest<V> {
+    fn enter(&mut self, scope: ScopeId, time: u64, out: &mut Emitter<'_, V>);
+    /// Returns `false` if no marker scope is open.
+    fn exit(&mut self, time: u64, out: &mut Emitter<'_, V>) -> bool;
+    fn stack(&self) -> &Stack;
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Meaning<'a> {
+    scope: ScopeId,
+    /// How many words follow; [`Meaning::UNFRAMED`] if that is not known.
+    payload_words: u32,
+    marker: Option<&'a Marker>,
+}
+
+impl Meaning<'_> {
+    const UNFRAMED: u32 = u32::MAX;
+    const UNRESOLVED: Meaning<'static> = Meaning { scope: ScopeId::UNRESOLVED, payload_words: 0, marker: None };
+}
+
+pub(super) type Tables<'a> = Vec<Table<'a>>;
+
+/// The IDs of one code object that a trace has used.
+pub(super) struct Table<'a> {
+    pub object: Option<ObjectId>,
+    markers: Option<&'a Markers>,
+    dense: Vec<Meaning<'a>>,
+    sparse: FxHashMap<MarkerId, Meaning<'a>>,
+    numeric: usize,
+    is_checked: bool,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> Table<'a> {
+        let markers = object.map(|object| capture.object(object).markers());
+        Table { object, markers, dense: Vec::new(), sparse: FxHashMap::default(), numeric: 0, is_checked: false }
+    }
+
+    /// The funcmap, if its markers carry a clock.
+    pub fn packed(&self) -> Option<&'a Funcmap> {
+        self.markers.map(Markers::funcmap).filter(|funcmap| funcmap.clock.is_some())
+    }
+
+    #[inline(always)]
+    fn meaning<V: Visitor>(&mut self, word: Word, out: &mut Emitter<'_, V>) -> Meaning<'a> {
+        match self.dense.get(word.id.0 as usize) {
+            Some(&meaning) if meaning.scope != ScopeId::UNRESOLVED => meaning,
+            _ => self.sparse.get(&word.id).copied().unwrap_or_else(|| self.resolve(word.id, out)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn resolve<V: Visitor>(&mut self, id: MarkerId, out: &mut Emitter<'_, V>) -> Meaning<'a> {
+        if let (Some(object), false) = (self.object, std::mem::replace(&mut self.is_checked, true)) {
+            let object = out.cx.capture.object(object);
+            object.markers().problems(object.path()).into_iter().for_each(|problem| out.findings.add(problem));
+        }
+        let lookup = self.markers.map_or(Lookup::Unknown, |markers| markers.funcmap().lookup(id));
+        let unnamed = |name: &str| Scope::new(ScopeKind::Scope, name, None);
+        let (scope, payload_words, marker) = match (lookup, self.markers) {
+            (Lookup::Found(marker), Some(markers)) => (markers.scope(marker), marker.payload_words, Some(marker)),
+            (Lookup::Ambiguous(meanings), _) => {
+                let words = meanings[0].payload_words;
+                let agree = meanings.iter().all(|meaning| meaning.payload_words == words);
+                (unnamed(&diagnosis::ambiguous_name(id, lookup)), if agree { words } else { Meaning::UNFRAMED }, None)
+            }
+            _ if self.numeric == limits::NUMERIC_MARKERS => {
+                if !out.findings.has(ProblemKind::Overflow) {
+                    out.findings.add(diagnosis::too_many_numeric_markers(&out.cx.trace.path));
+                }
+                return Meaning { scope: out.intern(unnamed("other markers")), ..Meaning::UNRESOLVED };
+            }
+            _ => {
+                self.numeric += 1;
+                (unnamed(&diagnosis::ambiguous_name(id, lookup)), 0, None)
+            }
+        };
+        let meaning = Meaning { scope: out.intern(scope), payload_words, marker };
+        let index = id.0 as usize;
+        if index < DENSE_IDS {
+            self.dense.resize(self.dense.len().max(index + 1), Meaning::UNRESOLVED);
+            self.dense[index] = meaning;
+        } else {
+            self.sparse.insert(id, meaning);
+        }
+        meaning
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Expecting {
+    Marker,
+    PackedMarker,
+    Payload,
+    /// Words cannot be told from payloads any more, or never could.
+    Nothing,
+}
+
+#[derive(Debug)]
+pub(super) struct Reader<'a> {
+    /// The wave's place in [`Tables`].
+    pub table: usize,
+    /// The wave has written a word.
+    pub is_used: bool,
+    expecting: Expecting,
+    /// Enters may have been lost, so a lone exit is no news.
+    has_gap: bool,
+    /// The marker whose payload is being read, with its time.
+    header: (Meaning<'a>, u64),
+    payload: Vec<u32>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(table: usize, tables: &Tables<'a>) -> Reader<'a> {
+        let expecting = Self::marker_kind(&tables[table]);
+        Reader {
+            table,
+            is_used: false,
+            expecting,
+            has_gap: false,
+            header: (Meaning::UNRESOLVED, 0),
+            payload: Vec::new(),
+        }
+    }
+
+    fn marker_kind(table: &Table<'_>) -> Expecting {
+        if table.packed().is_some() { Expecting::PackedMarker } else { Expecting::Marker }
+    }
+
+    /// Words are missing. Returns whether the wave may now be in scopes that it was not seen to enter.
+    pub fn lose_words(&mut self, tables: &Tables<'a>) -> bool {
+        let markers = tables[self.table].markers;
+        self.has_gap = true;
+        if markers.is_none_or(|markers| markers.has_payloads) {
+            self.expecting = Expecting::Nothing;
+        }
+        self.is_used
+    }
+
+    #[inline(always)]
+    pub fn read<V: Visitor>(
+        &mut self,
+        value: u32,
+        time: u64,
+        nest: &mut impl Nest<V>,
+        tables: &mut Tables<'a>,
+        out: &mut Emitter<'_, V>,
+    ) {
+        let word = match self.expecting {
+            Expecting::Marker => Word::from_bits(value),
+            _ => match self.read_unusual(value, nest.stack(), &tables[self.table], out) {
+                Some(word) => word,
+                None => return,
+            },
+        };
+        self.is_used = true;
+        out.findings.markers += 1;
+        if word.exit {
+            if !nest.exit(time, out) && !self.has_gap {
+                unbalanced(
+                    nest.stack(),
+                    time,
+                    "an exit marker found no open scope, so scopes before it may be misnested",
+                    out,
+                );
+            }
+            if !word.enter {
+                return;
+            }
+        }
+        if word.id == MarkerId(0) {
+            return;
+        }
+        let table = &mut tables[self.table];
+        let meaning = table.meaning(word, out);
+        if word.enter {
+            nest.enter(meaning.scope, time, out);
+        }
+        if meaning.payload_words != 0 {
+            self.header = (meaning, time);
+            self.payload.clear();
+            self.expecting =
+                if meaning.payload_words == Meaning::UNFRAMED { Expecting::Nothing } else { Expecting::Payload };
+        } else if !word.enter {
+            point(nest.stack(), (meaning, time), &[], table, out);
+        }
+    }
+
+    #[inline(never)]
+    fn read_unusual<V: Visitor>(
+        &mut self,
+        value: u32,
+        stack: &Stack,
+        table: &Table<'a>,
+        out: &mut Emitter<'_, V>,
+    ) -> Option<Word> {
+        match self.expecting {
+            Expecting::Marker | Expecting::PackedMarker => return table.packed().map(|funcmap| funcmap.decode(value)),
+            Expecting::Payload => {
+                self.payload.push(value);
+                if self.payload.len() == self.header.0.payload_words as usize {
+                    point(stack, self.header, &self.payload, table, out);
+                    self.expecting = Self::marker_kind(table);
+                }
+            }
+            Expecting::Nothing => {}
+        }
+        None
+    }
+
+    /// The wave has ended in good order.
+    pub fn finish<V: Visitor>(&self, stack: &Stack, out: &mut Emitter<'_, V>) {
+        if self.expecting == Expecting::Payload {
+            unbalanced(stack, self.header.1, "a marker lacks part of its payload, and was left out", out);
+        }
+    }
+}
+
+#[inline(always)]
+fn point<V: Visitor>(
+    stack: &Stack,
+    header: (Meaning<'_>, u64),
+    payload: &[u32],
+    table: &Table<'_>,
+    out: &mut Emitter<'_, V>,
+) {
+    let (Meaning { scope, marker, .. }, time) = header;
+    out.point(&stack.actor, &Point { scope, time, path: stack.path(), payload, marker, object: table.object });
+}
+
+#[cold]
+#[inline(never)]
+fn unbalanced<V>(stack: &Stack, time: u64, what: &str, out: &mut Emitter<'_, V>) {
+    let path = &out.cx.trace.path;
+    out.findings.count(ProblemKind::UnbalancedMarkers, || diagnosis::unbalanced(path, &stack.actor, time, what));
+}

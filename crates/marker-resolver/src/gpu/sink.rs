@@ -1,0 +1,295 @@
+//! Receives the decoder's records, and hands each to its wave or to the visitor.
+
+use std::ops::{ControlFlow, Range};
+
+use rustc_hash::FxHashSet;
+use trace_decoder::{
+    Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData, ShaderDataNeed,
+    Sink, SiteId, Slot, Summary, WaveSegment,
+};
+
+use super::frames::FrameTree;
+use super::kernels::{Kernel, Kernels};
+use super::packed::Calibration;
+use super::reader::Tables;
+use super::wave::Wave;
+use crate::clock::Samples;
+use crate::emitter::{Emitter, Outcome};
+use crate::mapped::Mapped;
+use crate::placement::CodeMap;
+use crate::{Actor, Clock, Ending, Error, Loss, LossCause, ProblemKind, Sites, Track, Visitor, diagnosis};
+
+/// Further losses lengthen the last one.
+const MOST_LOSSES: usize = 1 << 16;
+
+/// What all waves of a trace share.
+pub(super) struct Shared<'a, 'w, V> {
+    pub out: Emitter<'a, V>,
+    pub tables: Tables<'a>,
+    pub tree: &'w mut FrameTree,
+    /// Packet losses so far. The segments of traced waves lag, so each wave goes through them at its own pace.
+    pub losses: Vec<Loss>,
+    code: CodeMap<'a>,
+    bytes: &'w Mapped,
+    calibration: Option<Calibration>,
+    missing_code: FxHashSet<(Pc, bool)>,
+}
+
+impl<V> Shared<'_, '_, V> {
+    #[inline(never)]
+    pub fn calibration(&mut self) -> &Calibration {
+        self.calibration.get_or_insert_with(|| Calibration::measure(self.bytes, self.code))
+    }
+
+    /// Without instructions or markers to name, missing code costs only the kernel's name.
+    pub fn report_missing_code(&mut self, entry: Pc, matters: bool) {
+        if self.missing_code.insert((entry, matters)) {
+            let path = &self.out.cx.trace.path;
+            let problem = if matters {
+                diagnosis::missing_code(path, entry, &self.code)
+            } else {
+                diagnosis::unnamed_kernel(path, entry)
+            };
+            self.out.findings.add(problem);
+        }
+    }
+}
+
+pub(super) struct TraceSink<'a, 'w, V> {
+    shared: Shared<'a, 'w, V>,
+    kernels: Kernels,
+    /// By slot. A wave stays until the next one starts, since words may trail its end.
+    waves: Box<[Option<Box<Wave<'a>>>; Slot::COUNT]>,
+    /// By slot: the last wave, once finished, for its buffers.
+    spares: Vec<Option<Box<Wave<'a>>>>,
+    /// By slot: whether its wave's kernel is not selected.
+    is_skipped: Vec<bool>,
+    next_actor: u64,
+    samples: Samples,
+    follows_instructions: bool,
+    follows_markers: bool,
+}
+
+impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
+    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w Mapped, tree: &'w mut FrameTree) -> Self {
+        let needs = out.needs;
+        let (tables, losses, missing_code) = Default::default();
+        TraceSink {
+            shared: Shared { out, tables, tree, losses, code, bytes, calibration: None, missing_code },
+            kernels: Kernels::default(),
+            waves: Box::new([const { None }; Slot::COUNT]),
+            spares: (0..Slot::COUNT).map(|_| None).collect(),
+            is_skipped: vec![false; Slot::COUNT],
+            next_actor: 0,
+            samples: Samples::default(),
+            follows_instructions: needs.instructions || needs.spans,
+            follows_markers: needs.spans || needs.points,
+        }
+    }
+
+    pub fn finish(mut self, summary: &Summary, sites: Sites<'_>) -> Result<Outcome<V::Output>, Error> {
+        (0..Slot::COUNT).for_each(|index| self.retire(index, summary.end.0, false));
+        let Shared { mut out, bytes, .. } = self.shared;
+        let (path, size, found) = (&out.cx.trace.path, bytes.len() as u64, &mut out.findings);
+        if bytes.current_size() != size {
+            found.add(diagnosis::still_written(path, size));
+        }
+        if summary.padding > size / 2 {
+            found.add(diagnosis::padding(
+                path,
+                size,
+                summary.padding,
+                found.all_waves > 0 || !found.other_kernels.is_empty(),
+            ));
+        }
+        if found.stitched < found.instructions && !found.has_problems() {
+            found.add(diagnosis::unstitched(path, found.instructions - found.stitched));
+        }
+        let (samples, reference_hertz) = (self.samples.as_slice(), summary.reference_hertz);
+        out.finish(&Ending {
+            sites,
+            end: summary.end.0,
+            clock: Clock::new(samples, reference_hertz),
+            samples,
+            reference_hertz,
+        })
+    }
+
+    #[inline]
+    fn kernel(&mut self, entry: Pc) -> Kernel {
+        self.kernels.at(entry, &self.shared.code, &mut self.shared.tables, &mut self.shared.out)
+    }
+
+    fn admit(&mut self, slot: Slot, begin: u64, kernel: Kernel) {
+        self.retire(slot.index(), begin, false);
+        self.is_skipped[slot.index()] = !kernel.is_selected;
+        if kernel.is_selected {
+            let actor = Actor { track: Track::Slot(slot), number: self.next_actor, kernel: Some(kernel.scope), begin };
+            self.next_actor += 1;
+            self.waves[slot.index()] =
+                Some(Wave::begin(self.spares[slot.index()].take(), actor, kernel, &mut self.shared));
+        }
+    }
+
+    #[inline]
+    fn retire(&mut self, index: usize, now: u64, is_cut: bool) {
+        if let Some(mut wave) = self.waves[index].take() {
+            wave.finish(now, is_cut, &mut self.shared);
+            self.spares[index] = Some(wave);
+        }
+    }
+
+    /// Whether the waves of `slot` come as segments.
+    fn is_followed(&self, slot: Slot) -> bool {
+        self.follows_instructions && self.shared.out.cx.header.is_some_and(|header| header.traces(slot))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn stray_word(&mut self, word: &ShaderData) {
+        if !self.is_skipped[word.slot.index()] && !word.privileged {
+            let out = &mut self.shared.out;
+            out.findings.count(ProblemKind::StrayMarkers, || diagnosis::stray_markers(&out.cx.trace.path, word));
+        }
+    }
+
+    fn lose_packets(&mut self, loss: Loss) {
+        let losses = &mut self.shared.losses;
+        match losses.len() {
+            MOST_LOSSES => losses[MOST_LOSSES - 1].end = loss.end,
+            _ => losses.push(loss),
+        }
+        // Batched words are in step with the stream, so their waves must take the loss now.
+        for index in 0..Slot::COUNT {
+            if let Some(Track::Slot(slot)) = self.waves[index].as_ref().map(|wave| wave.scopes.stack.actor.track)
+                && !self.is_followed(slot)
+                && let Some(wave) = &mut self.waves[index]
+            {
+                wave.scopes.next_loss = self.shared.losses.len() - 1;
+                wave.lose_before(u64::MAX, &mut self.shared);
+            }
+        }
+    }
+}
+
+impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
+    fn needs(&self) -> trace_decoder::Needs {
+        let needs = self.shared.out.needs;
+        let shader_data = match (self.follows_markers || needs.shader_data, self.follows_instructions) {
+            (false, _) => ShaderDataNeed::None,
+            (true, false) => ShaderDataNeed::Batched,
+            (true, true) => ShaderDataNeed::WithWaves,
+        };
+        trace_decoder::Needs { instructions: self.follows_instructions, shader_data, hardware: needs.hardware }
+    }
+
+    fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
+        let slot = segment.wave.slot;
+        if segment.is_first {
+            let kernel = self.kernel(segment.wave.launch.entry);
+            self.admit(slot, segment.wave.begin.0, kernel);
+        }
+        let Some(wave) = &mut self.waves[slot.index()] else { return };
+        let (out, sites) = (&mut self.shared.out, Sites { program, code: self.shared.code });
+        let (mut away, mut unstitched) = (0, 0);
+        for row in segment.rows.iter().filter(|row| row.site == SiteId::UNKNOWN) {
+            *(if row.category == Category::Context { &mut away } else { &mut unstitched }) += 1;
+        }
+        out.findings.instructions += segment.rows.len() as u64 - away;
+        out.findings.stitched += segment.rows.len() as u64 - away - unstitched;
+        if out.needs.instructions {
+            out.visitor.wave(&wave.scopes.stack.actor, segment, &sites, &out.cx);
+        }
+        if out.needs.shader_data {
+            out.visitor.shader_data(segment.shader_data);
+        }
+        let shader_data = if self.follows_markers { segment.shader_data } else { &[] };
+        wave.segment(&WaveSegment { shader_data, ..*segment }, &sites, &mut self.shared);
+        if let Some(end) = segment.end {
+            self.retire(slot.index(), end.time.0, end.cut_off);
+        }
+    }
+
+    fn occupancy(&mut self, record: &Occupancy) {
+        let (slot, time, kernel) = (record.slot, record.time.0, self.kernel(record.launch.entry));
+        if kernel.is_selected {
+            let out = &mut self.shared.out;
+            out.findings.all_waves += u64::from(matches!(record.change, Change::Start | Change::EndWithoutStart));
+            out.visitor.occupancy(record, kernel.scope, &out.cx);
+        }
+        if !self.follows_markers || self.is_followed(slot) {
+            return;
+        }
+        let running = self.waves[slot.index()].as_mut().filter(|wave| wave.scopes.end == u64::MAX);
+        match (record.change, running) {
+            (Change::Start, _) | (Change::Restored, None) => self.admit(slot, time, kernel),
+            (Change::End, Some(wave)) => wave.scopes.end = time,
+            (Change::Vanished | Change::EndWithoutStart, _) => self.retire(slot.index(), time, false),
+            _ => {}
+        }
+    }
+
+    fn shader_data(&mut self, words: &[ShaderData]) {
+        if self.shared.out.needs.shader_data {
+            self.shared.out.visitor.shader_data(words);
+        }
+        if self.follows_markers {
+            for word in words {
+                match &mut self.waves[word.slot.index()] {
+                    Some(wave) => wave.word(word, &mut self.shared),
+                    None => self.stray_word(word),
+                }
+            }
+        }
+    }
+
+    fn clock(&mut self, sample: ClockSample) {
+        self.samples.add(sample);
+    }
+
+    fn counters(&mut self, sample: &CounterSample) {
+        self.shared.out.visitor.counters(sample);
+    }
+
+    fn other_simd(&mut self, records: &[OtherSimd]) {
+        self.shared.out.visitor.other_simd(records);
+    }
+
+    fn event(&mut self, event: &Event) {
+        self.shared.out.visitor.event(event);
+    }
+
+    fn problem(&mut self, problem: trace_decoder::Problem) {
+        use trace_decoder::ProblemKind as Flaw;
+        let out = &mut self.shared.out;
+        let describe = || diagnosis::flaw(&out.cx.trace.path, &problem, &self.shared.code);
+        let (begin, cause) = match problem.kind {
+            Flaw::PacketLoss { since } => (since.0, LossCause::PacketLoss),
+            Flaw::Garbage { .. } => (problem.time.0, LossCause::Garbage),
+            Flaw::UnfinishedWaves { .. } => (problem.time.0, LossCause::CutShort),
+            _ if problem.slot.is_some_and(|slot| self.is_skipped[slot.index()]) => return,
+            _ => return out.findings.add(describe()),
+        };
+        match cause {
+            LossCause::PacketLoss => out.findings.count(ProblemKind::PacketLoss, describe),
+            LossCause::Garbage => out.findings.count(ProblemKind::Garbage, describe),
+            LossCause::CutShort => out.findings.add(describe()),
+        }
+        let loss = Loss { begin, end: problem.time.0.max(begin), cause };
+        out.visitor.lost(&loss);
+        if cause == LossCause::PacketLoss && self.follows_markers {
+            self.lose_packets(loss);
+        }
+    }
+
+    fn progress(&mut self, offset: u64) -> ControlFlow<()> {
+        let out = &mut self.shared.out;
+        out.watch.reach(offset);
+        let goes_on = out.failure.is_none() && !out.watch.is_stopped() && out.visitor.wants_more();
+        if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    fn release(&mut self, bytes: Range<usize>) {
+        self.shared.bytes.release(bytes);
+    }
+}

@@ -1,0 +1,315 @@
+//! Follows a traced wave through its rows, and gives each cycle of its life to one frame and one state.
+//!
+//! An instruction owns the idle time before it, its stall, and its execution up to the next one's first try. That is
+//! how rocprofv3 charges them, except that overlapping instructions never count a cycle twice.
+
+use std::collections::VecDeque;
+
+use trace_decoder::{Category, Row, SiteId};
+
+use super::frames::{NodeId, Role};
+use super::gather::{Block, Run};
+use super::nesting::{MarkersAmongFrames, Nesting};
+use super::sink::Shared;
+use super::wave::Scopes;
+use crate::stack::Opening;
+use crate::{Origin, Scope, Sites, Split, Visitor};
+
+/// A stall this long is a landmark, and is never moved by gathering.
+const LONG_STALL: u32 = 256;
+const MOST_HELD_ROWS: usize = 1 << 14;
+
+#[derive(Debug)]
+pub(super) struct Timing {
+    /// Rows that a word still to come might precede.
+    held: Vec<Row>,
+    /// The times and values of words that the rows have not reached.
+    words: VecDeque<(u64, u32)>,
+    /// The time of the next word or loss, or the wave's end.
+    interrupt: u64,
+    /// Every cycle before this is in a run.
+    cursor: u64,
+    busy_until: u64,
+    run: Run,
+    /// The last instruction, and what it does.
+    previous: (SiteId, Role),
+    /// The last instruction that wrote a marker, with the number of frames around its scope.
+    writer: Option<(NodeId, usize)>,
+    /// By site: the block in which it last ran.
+    last_seen: Vec<u64>,
+    block: Block,
+    nesting: Nesting,
+}
+
+impl Default for Timing {
+    fn default() -> Timing {
+        Timing {
+            held: Vec::new(),
+            words: VecDeque::new(),
+            interrupt: 0,
+            cursor: 0,
+            busy_until: 0,
+            run: Run::new(NodeId::NONE, 0),
+            previous: (SiteId::UNKNOWN, Role::Unresolved),
+            writer: None,
+            last_seen: Vec::new(),
+            block: Block::default(),
+            nesting: Nesting::default(),
+        }
+    }
+}
+
+impl Timing {
+    /// Starts on a new wave. What is left of earlier ones belongs to blocks before its first, and so has no effect.
+    pub fn begin(&mut self, scopes: &Scopes<'_>) {
+        (self.cursor, self.busy_until, self.writer) = (scopes.latest, 0, None);
+        (self.run, self.previous) = (Run::new(NodeId::NONE, 0), (SiteId::UNKNOWN, Role::Unresolved));
+        self.nesting.begin(&scopes.stack, scopes.latest);
+    }
+
+    pub fn queue_word(&mut self, time: u64, value: u32) {
+        self.words.push_back((time, value));
+    }
+
+    /// Goes as far as is safe, given that words to come are at most `slack` cycles older than what is known.
+    pub fn advance<'a, V: Visitor>(
+        &mut self,
+        rows: &[Row],
+        slack: u64,
+        sites: &Sites<'_>,
+        scopes: &mut Scopes<'a>,
+        shared: &mut Shared<'a, '_, V>,
+    ) {
+        let is_last = scopes.end != u64::MAX;
+        let known = rows.last().map(|row| row.time.0).or(self.words.back().map(|word| word.0));
+        let horizon = if is_last { u64::MAX } else { known.unwrap_or(0).saturating_sub(slack) };
+        let mut held = std::mem::take(&mut self.held);
+        held.extend_from_slice(rows);
+        let ripe = held.iter().rposition(|row| issue_time(row) <= horizon).map_or(0, |last| last + 1);
+        let ripe = ripe.max(held.len().saturating_sub(MOST_HELD_ROWS));
+
+        self.last_seen.resize(self.last_seen.len().max(sites.program.site_count()), 0);
+        self.find_interrupt(scopes, shared);
+        for row in &held[..ripe] {
+            self.row(row, sites, scopes, shared);
+        }
+        held.drain(..ripe);
+        // Words without rows must not pile up.
+        if rows.is_empty() && !is_last {
+            self.wait_until(held.first().map_or(horizon, |row| row.time.0.min(horizon)), scopes, shared);
+        }
+        self.held = held;
+    }
+
+    /// Runs to the wave's end and closes its spans.
+    pub fn finish<'a, V: Visitor>(&mut self, cut_off: bool, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
+        self.spend(self.busy_until, |cycles| &mut cycles.executing, scopes, shared);
+        if !cut_off {
+            // What the wave waits for after its last instruction is the kernel's.
+            self.end_block(scopes, shared);
+            self.nesting.forget_calls(NodeId::NONE);
+            self.run.node = NodeId::NONE;
+        }
+        self.wait_until(scopes.end, scopes, shared);
+        while let Some((_, value)) = self.words.pop_front() {
+            self.read_word(value, scopes, shared);
+        }
+        self.end_block(scopes, shared);
+        self.nesting.pop_frames(cut_off, &mut scopes.stack, &mut shared.out);
+        scopes.check_end(cut_off, &mut shared.out);
+        while scopes.stack.depth() > 0 {
+            let is_cut = cut_off || scopes.stack.depth() > 1;
+            self.nesting.pop(is_cut, &mut scopes.stack, &mut shared.out);
+        }
+    }
+
+    #[inline(always)]
+    fn row<'a, V: Visitor>(
+        &mut self,
+        row: &Row,
+        sites: &Sites<'_>,
+        scopes: &mut Scopes<'a>,
+        shared: &mut Shared<'a, '_, V>,
+    ) {
+        if row.category == Category::Context && row.site == SiteId::UNKNOWN {
+            // Swapped out or in the trap handler, the wave stays where it was and is idle.
+            return;
+        }
+        let time = row.time.0;
+        // The wait for a wave's first instruction is the kernel's.
+        if self.previous.1 == Role::Unresolved {
+            self.wait_until(time, scopes, shared);
+        }
+        self.spend(self.busy_until.min(time), |cycles| &mut cycles.executing, scopes, shared);
+
+        let mut frames = shared.tree.site(row.site, sites, shared.out.needs.lines);
+        if frames.node == NodeId::UNKNOWN && !scopes.kernel.derives_frames {
+            frames.node = NodeId::NONE;
+        }
+        let is_landmark = row.stall >= LONG_STALL && frames.node != NodeId::NONE;
+        if frames.node != self.run.node || self.previous.1 != Role::Plain || is_landmark {
+            self.turn(row, frames.node, is_landmark, sites, scopes, shared);
+        }
+        self.last_seen[row.site.index()] = self.nesting.block;
+        self.previous =
+            (row.site, if is_landmark && frames.role == Role::Plain { Role::AnonymousBranch } else { frames.role });
+        if let Role::Marker(enclosing) = frames.role {
+            self.writer = Some((frames.node, enclosing.into()));
+        }
+
+        self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
+        let waits = matches!(row.category, Category::Immediate | Category::Message);
+        self.spend(
+            issue_time(row),
+            |cycles| if waits { &mut cycles.waiting } else { &mut cycles.stalled },
+            scopes,
+            shared,
+        );
+        self.busy_until = self.busy_until.max(row.end().0);
+    }
+
+    /// Starts a run in `node`, after whatever the previous instruction did to the flow of control.
+    #[inline(never)]
+    fn turn<'a, V: Visitor>(
+        &mut self,
+        row: &Row,
+        node: NodeId,
+        is_landmark: bool,
+        sites: &Sites<'_>,
+        scopes: &mut Scopes<'a>,
+        shared: &mut Shared<'a, '_, V>,
+    ) {
+        let (site, role) = self.previous;
+        let function = shared.tree.root(node);
+        if matches!(role, Role::Plain | Role::Marker(_)) && !is_landmark && function == self.nesting.function() {
+            self.block.add(self.run, shared.tree);
+        } else {
+            self.show_block(scopes, shared);
+            if role == Role::Branch {
+                self.nesting.branch(self.run.node, shared.tree);
+            }
+            self.nesting.block += 1;
+            let site_at = |site| sites.program.site(site);
+            match role {
+                _ if function == NodeId::UNKNOWN && self.nesting.function() != function => {
+                    self.nesting.forget_calls(function)
+                }
+                Role::Call => self.nesting.call(function, site_at(site).pc.offset(site_at(site).size.into())),
+                Role::IndirectJump => self.nesting.jump(function, site_at(row.site).pc),
+                _ => self.nesting.move_to(function),
+            }
+        }
+        self.run = Run::new(node, self.last_seen[row.site.index()]);
+    }
+
+    #[inline(always)]
+    fn show_block<V: Visitor>(&mut self, scopes: &mut Scopes<'_>, shared: &mut Shared<'_, '_, V>) {
+        let is_alone = self.block.is_empty();
+        if !is_alone {
+            self.block.add(self.run, shared.tree);
+        }
+        self.nesting.gathered = !is_alone && self.block.is_gathered;
+        let mut show = |run: &Run| {
+            self.nesting.show(run, usize::MAX, &mut scopes.stack, shared.tree, &mut shared.out);
+            self.nesting.pass(run.cycles);
+        };
+        if is_alone {
+            show(&self.run)
+        } else {
+            self.block.drain(show)
+        }
+        self.nesting.gathered = false;
+        self.run = Run::new(self.run.node, 0);
+    }
+
+    /// Brings the stack up to the cursor.
+    #[inline(never)]
+    fn end_block<V: Visitor>(&mut self, scopes: &mut Scopes<'_>, shared: &mut Shared<'_, '_, V>) {
+        // An empty run would open frames again that a marker has just closed.
+        if !self.block.is_empty() || self.run.cycles.sum() > 0 || self.run.last_seen > 0 {
+            self.show_block(scopes, shared);
+        }
+        self.nesting.block += 1;
+    }
+
+    fn wait_until<'a, V: Visitor>(&mut self, time: u64, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
+        self.spend(self.busy_until.min(time), |cycles| &mut cycles.executing, scopes, shared);
+        self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
+    }
+
+    /// Gives the cycles before `until` to one state of the current run.
+    #[inline(always)]
+    fn spend<'a, V: Visitor>(
+        &mut self,
+        mut until: u64,
+        state: impl Fn(&mut Split) -> &mut u64,
+        scopes: &mut Scopes<'a>,
+        shared: &mut Shared<'a, '_, V>,
+    ) {
+        if until > self.interrupt {
+            until = until.min(scopes.end);
+            self.serve_interrupts(until, &state, scopes, shared);
+        }
+        *state(&mut self.run.cycles) += until.saturating_sub(self.cursor);
+        self.cursor = self.cursor.max(until);
+    }
+
+    #[inline(never)]
+    fn serve_interrupts<'a, V: Visitor>(
+        &mut self,
+        until: u64,
+        state: &dyn Fn(&mut Split) -> &mut u64,
+        scopes: &mut Scopes<'a>,
+        shared: &mut Shared<'a, '_, V>,
+    ) {
+        while self.interrupt < until {
+            *state(&mut self.run.cycles) += self.interrupt.saturating_sub(self.cursor);
+            self.cursor = self.cursor.max(self.interrupt);
+            let is_word = self.words.front().is_some_and(|word| word.0 == self.interrupt);
+            match is_word.then(|| self.words.pop_front()).flatten() {
+                Some((_, value)) => self.read_word(value, scopes, shared),
+                None => self.lose(scopes, shared),
+            }
+            self.find_interrupt(scopes, shared);
+        }
+    }
+
+    fn find_interrupt<V>(&mut self, scopes: &Scopes<'_>, shared: &Shared<'_, '_, V>) {
+        let word = self.words.front().map_or(u64::MAX, |word| word.0);
+        let loss = shared.losses.get(scopes.next_loss).map_or(u64::MAX, |loss| loss.begin);
+        self.interrupt = word.min(loss).min(scopes.end);
+    }
+
+    fn read_word<'a, V: Visitor>(&mut self, value: u32, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
+        self.end_block(scopes, shared);
+        let in_this_function =
+            self.writer.take().filter(|&(node, _)| shared.tree.root(node) == self.nesting.function());
+        let writer = in_this_function.unwrap_or((self.run.node, 0));
+        let Scopes { stack, open, reader, .. } = scopes;
+        let mut nest = MarkersAmongFrames { nesting: &mut self.nesting, stack, tree: shared.tree, open, writer };
+        reader.read(value, self.cursor, &mut nest, &mut shared.tables, &mut shared.out);
+    }
+
+    fn lose<'a, V: Visitor>(&mut self, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
+        self.end_block(scopes, shared);
+        let (stack, out) = (&mut scopes.stack, &mut shared.out);
+        while stack.depth() > 1 {
+            self.nesting.pop(true, stack, out);
+        }
+        let idle = shared.losses[scopes.next_loss].end.min(scopes.end).saturating_sub(self.cursor);
+        self.nesting.push_pinned(Opening::new(out.intern(Scope::lost()), Origin::Gap), stack, out);
+        self.nesting.pass(Split { idle, ..Split::default() });
+        self.nesting.pop(false, stack, out);
+        if scopes.reader.lose_words(&shared.tables) {
+            self.nesting.push_pinned(Opening::new(out.intern(Scope::unknown()), Origin::Gap), stack, out);
+        }
+        (scopes.open, scopes.next_loss, self.cursor) = (0, scopes.next_loss + 1, self.cursor + idle);
+        self.nesting.forget_calls(NodeId::NONE);
+        (self.run.node, self.previous.1) = (NodeId::NONE, Role::Plain);
+    }
+}
+
+#[inline(always)]
+fn issue_time(row: &Row) -> u64 {
+    row.time.0.saturating_add(row.stall.into())
+}

@@ -1,0 +1,22 @@
+//! What a capture may hold at most. Past a limit, a run ends with an [`Error`](crate::Error) that names it.
+
+/// Scopes open at once in one wave or thread.
+pub const DEPTH: usize = 100_000;
+
+/// Scopes open at once in all the waves of one trace.
+pub const OPEN_SCOPES: usize = 500_000;
+
+/// Bytes in a marker's name, and in its source location.
+pub const NAME_BYTES: usize = 64 << 10;
+
+/// Words in one marker's payload. The largest address trace has 133.
+pub const PAYLOAD_WORDS: u32 = 4096;
+
+/// Bytes in a funcmap.
+pub const FUNCMAP_BYTES: usize = 64 << 20;
+
+/// Marker IDs in one trace that no funcmap names. Further ones are not refused, but share one name.
+pub const NUMERIC_MARKERS: usize = 16_384;
+
+/// Call paths in one trace. A further path is not refused, but counts as its longest known beginning.
+pub const PATHS: usize = 250_000;

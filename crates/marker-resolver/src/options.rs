@@ -1,0 +1,53 @@
+//! What to open, and how to read it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use trace_decoder::GpuAddress;
+
+/// The arguments of [`Capture::open`](crate::Capture::open).
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Folders to search, traces and code objects.
+    pub paths: Vec<PathBuf>,
+    /// Code beyond what lies with the traces.
+    pub code_objects: Vec<CodeFile>,
+    /// Only these dispatches; all if empty.
+    pub dispatches: Vec<u64>,
+    /// Only these shader engines; all if empty.
+    pub engines: Vec<u32>,
+    /// Only waves of kernels whose name, mangled or not, contains this.
+    pub kernel: Option<String>,
+    /// How many traces to read at once; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Where to derive frames from PCs.
+    pub frames: Frames,
+}
+
+impl Options {
+    /// Everything in `path`.
+    pub fn new(path: impl Into<PathBuf>) -> Options {
+        Options { paths: vec![path.into()], ..Options::default() }
+    }
+}
+
+/// A code object, offload bundle or HIP executable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeFile {
+    /// The file.
+    pub path: PathBuf,
+    /// Where its ELF address 0 lay in GPU memory. Without it, the waves' entry points decide.
+    pub address: Option<GpuAddress>,
+}
+
+/// Where functions are derived from the PCs of traced waves and from DWARF.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Frames {
+    /// Everywhere but in code objects with function markers, whose author has chosen the functions to see.
+    #[default]
+    Auto,
+    /// Everywhere. A function that has markers still appears once, as its markers measure it.
+    All,
+    /// Nowhere.
+    None,
+}

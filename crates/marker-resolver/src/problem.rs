@@ -1,0 +1,157 @@
+//! One thing that is wrong with a capture: what, where, and what to do.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::Grade;
+
+/// The kinds of [`Problem`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ProblemKind {
+    /// A trace file cannot be read, or is no trace.
+    Unreadable,
+    /// Some bytes are no records.
+    Garbage,
+    /// The file grew while it was read, or its recording has no end.
+    StillWritten,
+    /// The trace or recording stops early.
+    Truncated,
+    /// The hardware dropped tokens.
+    PacketLoss,
+    /// Waves ran whose start is not in the trace.
+    UnstartedWaves,
+    /// The buffer is nearly all zeros and holds no wave.
+    EmptyBuffer,
+    /// No wave ran on the traced compute unit, and none wrote markers.
+    NoTracedWaves,
+    /// No marker ran in a CPU capture.
+    NoMarkers,
+    /// Waves ran code that the capture lacks.
+    MissingCode,
+    /// Waves ran something other than the code object says.
+    WrongCode,
+    /// Some instructions have no PC, for no other known reason.
+    Unstitched,
+    /// The code holds an instruction that this version does not know.
+    UnknownInstruction,
+    /// One marker ID has several meanings.
+    CollidingIds,
+    /// A funcmap cannot be read in full.
+    BadFuncmap,
+    /// Markers do not pair up, or a payload is incomplete.
+    UnbalancedMarkers,
+    /// Markers came from a wave whose start is not in the trace, so their funcmap is not known.
+    StrayMarkers,
+    /// More names or call paths than are told apart.
+    Overflow,
+    /// A scope was still open when its wave ended. This is only a note.
+    OpenScope,
+    /// Waves that show only as a start and an end ran code that the capture lacks. This is only a note.
+    UnnamedKernel,
+    /// Part of the buffer was never filled. This is only a note.
+    Padding,
+}
+
+impl ProblemKind {
+    /// Its name in JSON and on the terminal.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unreadable => "unreadable",
+            Self::Garbage => "garbage",
+            Self::StillWritten => "still-written",
+            Self::Truncated => "truncated",
+            Self::PacketLoss => "packet-loss",
+            Self::UnstartedWaves => "unstarted-waves",
+            Self::EmptyBuffer => "empty-buffer",
+            Self::NoTracedWaves => "no-traced-waves",
+            Self::NoMarkers => "no-markers",
+            Self::MissingCode => "missing-code",
+            Self::WrongCode => "wrong-code",
+            Self::Unstitched => "unstitched",
+            Self::UnknownInstruction => "unknown-instruction",
+            Self::CollidingIds => "colliding-ids",
+            Self::BadFuncmap => "bad-funcmap",
+            Self::UnbalancedMarkers => "unbalanced-markers",
+            Self::StrayMarkers => "stray-markers",
+            Self::Overflow => "overflow",
+            Self::OpenScope => "open-scope",
+            Self::UnnamedKernel => "unnamed-kernel",
+            Self::Padding => "padding",
+        }
+    }
+
+    /// The best verdict that a capture with such a problem can get.
+    pub(crate) fn grade(self) -> Grade {
+        match self {
+            Self::Unreadable | Self::Garbage => Grade::Damaged,
+            Self::OpenScope | Self::UnnamedKernel | Self::Padding => Grade::Ok,
+            _ => Grade::Partial,
+        }
+    }
+}
+
+impl Serialize for ProblemKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// Something that makes a result incomplete or unsure. Its place is that of its first occurrence.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    /// What sort of thing it is.
+    pub kind: ProblemKind,
+    /// The trace or code object.
+    pub file: String,
+    /// The byte of that file.
+    pub offset: Option<u64>,
+    /// The wave's slot.
+    pub wave: Option<String>,
+    /// The instruction.
+    pub pc: Option<String>,
+    /// What happened, and what that does to the result.
+    pub message: String,
+    /// What to do about it.
+    pub advice: String,
+    /// How often it was met.
+    pub count: u64,
+    /// Problems of one kind and subject are one problem.
+    #[serde(skip)]
+    pub(crate) subject: String,
+}
+
+impl Problem {
+    /// A problem of `file` as a whole.
+    pub(crate) fn new(kind: ProblemKind, file: &std::path::Path, message: impl Into<String>, advice: &str) -> Problem {
+        let file = file.display().to_string();
+        let (message, advice) = (message.into(), advice.to_owned());
+        Problem { kind, subject: file.clone(), file, offset: None, wave: None, pc: None, message, advice, count: 1 }
+    }
+
+    /// Makes it the same problem in whichever trace it shows.
+    pub(crate) fn about(self, subject: impl ToString) -> Problem {
+        Problem { subject: subject.to_string(), ..self }
+    }
+
+    pub(crate) fn in_wave(self, wave: impl ToString) -> Problem {
+        Problem { wave: Some(wave.to_string()), ..self }
+    }
+
+    /// The file, with the byte, wave and PC as far as they are known.
+    pub fn place(&self) -> String {
+        let offset = self.offset.map(|offset| format!("byte {offset}"));
+        let pc = self.pc.as_ref().map(|pc| format!("PC {pc}"));
+        [Some(self.file.clone()), offset, self.wave.clone(), pc].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place(), self.message)?;
+        if self.count > 1 {
+            write!(f, " ({} times)", self.count)?;
+        }
+        Ok(())
+    }
+}

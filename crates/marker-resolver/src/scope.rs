@@ -1,0 +1,154 @@
+//! The names of one trace, and the tree of its call paths.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::limits;
+
+/// A [`Scope`] within one trace: dense, in order of first use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScopeId(u32);
+
+impl ScopeId {
+    /// Fills a table entry that is not resolved yet.
+    pub(crate) const UNRESOLVED: ScopeId = ScopeId(u32::MAX);
+
+    /// Its place in [`Context::scopes`](crate::Context::scopes).
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a [`Scope`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ScopeKind {
+    /// A kernel.
+    Kernel,
+    /// Any other function.
+    Function,
+    /// A region between two markers in the source.
+    Scope,
+    /// An instant.
+    Point,
+    /// A source line.
+    Line,
+    /// Lost or unknown time.
+    Gap,
+}
+
+impl ScopeKind {
+    /// One word, the same as in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Function => "function",
+            Self::Scope => "scope",
+            Self::Point => "point",
+            Self::Line => "line",
+            Self::Gap => "gap",
+        }
+    }
+}
+
+/// Something that spans and points are named after. Equal scopes of different traces are the same thing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scope {
+    /// Demangled.
+    pub name: Arc<str>,
+    /// `file:line` of its definition.
+    pub source: Option<Arc<str>>,
+    /// For a point in inlined code, the calls that lead out from `source`: `a.h:5 -> k.hip:9`.
+    pub inlined_at: Option<Arc<str>>,
+    /// What it is.
+    pub kind: ScopeKind,
+}
+
+impl Scope {
+    /// `source` may be a chain, innermost first.
+    pub(crate) fn new(kind: ScopeKind, name: &str, source: Option<&str>) -> Scope {
+        let chain = source.and_then(|source| source.split_once(" -> "));
+        let source = chain.map(|(innermost, _)| innermost).or(source);
+        Scope { name: name.into(), source: source.map(Arc::from), inlined_at: chain.map(|(_, rest)| rest.into()), kind }
+    }
+
+    pub(crate) fn lost() -> Scope {
+        Scope::new(ScopeKind::Gap, "[lost]", None)
+    }
+
+    pub(crate) fn unknown() -> Scope {
+        Scope::new(ScopeKind::Gap, "[unknown]", None)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Scopes {
+    pub list: Vec<Scope>,
+    ids: FxHashMap<Scope, ScopeId>,
+}
+
+impl Scopes {
+    pub fn intern(&mut self, scope: Scope) -> ScopeId {
+        *self.ids.entry(scope).or_insert_with_key(|scope| {
+            self.list.push(scope.clone());
+            ScopeId(self.list.len() as u32 - 1)
+        })
+    }
+}
+
+/// A [`PathNode`] within one trace: dense, and larger than its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathId(u32);
+
+impl PathId {
+    /// Outside every span, or paths were not asked for. It has no node.
+    pub const NONE: PathId = PathId(u32::MAX);
+
+    /// Its place in [`Context::paths`](crate::Context::paths).
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A scope, as reached through one chain of others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PathNode {
+    /// The path of the enclosing span.
+    pub parent: Option<PathId>,
+    /// The innermost scope.
+    pub scope: ScopeId,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Paths {
+    pub list: Vec<PathNode>,
+    /// Some paths were cut at [`limits::PATHS`].
+    pub overflowed: bool,
+    children: FxHashMap<(PathId, ScopeId), PathId>,
+}
+
+impl Paths {
+    #[inline]
+    pub fn child(&mut self, parent: PathId, scope: ScopeId) -> PathId {
+        match self.children.get(&(parent, scope)) {
+            Some(&path) => path,
+            None => self.add(parent, scope),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, parent: PathId, scope: ScopeId) -> PathId {
+        if self.list.len() >= limits::PATHS && parent != PathId::NONE {
+            self.overflowed = true;
+            return parent;
+        }
+        let path = PathId(self.list.len() as u32);
+        self.list.push(PathNode { parent: (parent != PathId::NONE).then_some(parent), scope });
+        self.children.insert((parent, scope), path);
+        path
+    }
+}

@@ -1,0 +1,170 @@
+//! The open spans of one actor. Every span of every origin passes through here.
+
+use crate::emitter::Emitter;
+use crate::{Actor, Entry, Error, Origin, PathId, ScopeId, Span, SpanStates, Visitor, limits};
+
+/// How a span opens.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Opening {
+    pub scope: ScopeId,
+    pub origin: Origin,
+    pub resumed: bool,
+}
+
+impl Opening {
+    #[inline(always)]
+    pub fn new(scope: ScopeId, origin: Origin) -> Opening {
+        Opening { scope, origin, resumed: false }
+    }
+}
+
+/// How a span closes. The fields are those of [`Span`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Closing<'a> {
+    pub cut_off: bool,
+    pub earlier: u64,
+    pub gathered: bool,
+    pub bare: bool,
+    pub states: Option<&'a SpanStates>,
+}
+
+impl Closing<'_> {
+    #[inline(always)]
+    pub fn cut_off(cut_off: bool) -> Self {
+        Closing { cut_off, ..Closing::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Open {
+    begin: u64,
+    /// [`Stack::accounted`] when it opened.
+    accounted: u64,
+    scope: ScopeId,
+    path: PathId,
+    origin: Origin,
+    recursive: bool,
+    resumed: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Stack {
+    pub actor: Actor,
+    open: Vec<Open>,
+    /// The own time of all closed spans. What it gains while a span is open is the time of that span's children.
+    accounted: u64,
+    /// One bit for each scope that is open.
+    active: Vec<u64>,
+}
+
+impl Stack {
+    pub fn new(actor: Actor) -> Stack {
+        Stack { actor, open: Vec::new(), accounted: 0, active: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn innermost(&self) -> Option<ScopeId> {
+        self.open.last().map(|open| open.scope)
+    }
+
+    /// Times must not fall from one call of `push` or `pop` to the next. Past the limits, the run fails and this
+    /// returns `false`.
+    #[inline(always)]
+    pub fn push<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) -> bool {
+        let Opening { scope, origin, resumed } = opening;
+        let (word, bit) = (scope.index() / 64, 1 << (scope.index() % 64));
+        if (self.open.len() == self.open.capacity() || word >= self.active.len()) && !self.grow(scope, out) {
+            return false;
+        }
+        let recursive = self.active[word] & bit != 0;
+        self.active[word] |= bit;
+        let path = if out.needs.paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
+        let depth = self.open.len() as u32;
+        self.open.push(Open { begin, accounted: self.accounted, scope, path, origin, recursive, resumed });
+        if out.needs.spans {
+            out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
+        }
+        true
+    }
+
+    /// Closes the innermost span and returns its duration.
+    #[inline(always)]
+    pub fn pop<V: Visitor>(&mut self, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
+        let Some(Open { begin, accounted, scope, path, origin, recursive, resumed }) = self.open.pop() else {
+            return 0;
+        };
+        self.active[scope.index() / 64] &= !(u64::from(!recursive) << (scope.index() % 64));
+        let own = (end - begin) - self.accounted.wrapping_sub(accounted);
+        self.accounted = self.accounted.wrapping_add(own);
+        if out.needs.spans {
+            let Closing { cut_off, earlier, gathered, bare, states } = closing;
+            let depth = self.open.len() as u32;
+            let span = Span {
+                scope,
+                origin,
+                begin,
+                end,
+                own,
+                depth,
+                path,
+                cut_off,
+                recursive,
+                resumed,
+                earlier,
+                gathered,
+                bare,
+                states,
+            };
+            out.visitor.span(&self.actor, &span, &out.cx);
+        }
+        end - begin
+    }
+
+    /// The begin of each open span, with [`Stack::accounted`] at that time; and then that figure now.
+    pub fn history(&self) -> (impl Iterator<Item = (u64, u64)>, u64) {
+        (self.open.iter().map(|open| (open.begin, open.accounted)), self.accounted)
+    }
+
+    /// Readies an empty stack for the slot's next wave.
+    pub fn restart(&mut self, actor: Actor) {
+        (self.actor, self.accounted) = (actor, 0);
+    }
+
+    /// Gives back the memory of a stack that was once deep, since its slot lives on.
+    pub fn shrink<V>(&mut self, out: &mut Emitter<'_, V>) {
+        if self.open.is_empty() && self.open.capacity() > 64 {
+            out.stack_room -= std::mem::take(&mut self.open).capacity();
+        }
+    }
+
+    #[inline(always)]
+    pub fn path(&self) -> PathId {
+        self.open.last().map_or(PathId::NONE, |open| open.path)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow<V: Visitor>(&mut self, scope: ScopeId, out: &mut Emitter<'_, V>) -> bool {
+        self.active.resize(self.active.len().max(scope.index() / 64 + 1), 0);
+        let room = self.open.capacity();
+        if self.open.len() < room {
+            return true;
+        }
+        let wanted = (room * 2).clamp(8, limits::DEPTH);
+        // Doubling leaves a stack at least half full, so this is never reached below the limit.
+        if wanted == room || out.stack_room > 2 * limits::OPEN_SCOPES {
+            if out.failure.is_none() {
+                let scope = out.cx.scope(scope).name.chars().take(100).collect();
+                out.fail(Error::TooDeep { path: out.cx.trace.path.clone(), scope });
+            }
+            return false;
+        }
+        self.open.reserve_exact(wanted - room);
+        out.stack_room += self.open.capacity() - room;
+        true
+    }
+}

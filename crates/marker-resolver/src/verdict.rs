@@ -1,0 +1,126 @@
+//! How far the result of a run can be trusted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::{Problem, ProblemKind};
+
+/// A verdict in one word, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    /// Nothing is known to be missing.
+    #[default]
+    Ok,
+    /// Some of the result is missing or unsure.
+    Partial,
+    /// There are no instructions and no markers.
+    Empty,
+    /// Some bytes are not what a GPU or the recorder writes.
+    Damaged,
+}
+
+impl fmt::Display for Grade {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Grade::Ok => "ok",
+            Grade::Partial => "partial",
+            Grade::Empty => "empty",
+            Grade::Damaged => "damaged",
+        })
+    }
+}
+
+/// What a run found, and what was wrong with it. Only what the visitor needed has been counted and checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Verdict {
+    /// In one word.
+    pub verdict: Grade,
+    /// Waves with an instruction trace.
+    pub waves: u64,
+    /// The instructions that they ran.
+    pub instructions: u64,
+    /// Those of them whose PC is known.
+    pub stitched: u64,
+    /// Markers, not counting their payloads.
+    pub markers: u64,
+    /// Why the verdict is not `ok`, worst first.
+    pub problems: Vec<Problem>,
+    /// Things to know that leave the result sound.
+    pub notes: Vec<Problem>,
+    /// Problems and notes that are not listed, because so many of their kind are.
+    pub omitted: u64,
+}
+
+/// Counts and problems, of one trace or of many.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    /// Waves on any compute unit.
+    pub all_waves: u64,
+    pub waves: u64,
+    pub instructions: u64,
+    pub stitched: u64,
+    pub markers: u64,
+    /// The kernels that the selection left out.
+    pub other_kernels: BTreeSet<Arc<str>>,
+    problems: BTreeMap<ProblemKind, Vec<Problem>>,
+    omitted: u64,
+}
+
+impl Findings {
+    const LISTED_PER_KIND: usize = 100;
+
+    pub fn add(&mut self, problem: Problem) {
+        let listed = self.problems.entry(problem.kind).or_default();
+        if let Some(same) = listed.iter_mut().find(|known| known.subject == problem.subject) {
+            same.count += problem.count;
+        } else if listed.len() < Self::LISTED_PER_KIND {
+            listed.push(problem);
+        } else {
+            self.omitted += 1;
+        }
+    }
+
+    /// For what can happen millions of times in a trace: only the first of its kind is put into words.
+    pub fn count(&mut self, kind: ProblemKind, describe: impl FnOnce() -> Problem) {
+        match self.problems.get_mut(&kind).and_then(|listed| listed.first_mut()) {
+            Some(first) => first.count += 1,
+            None => self.add(describe()),
+        }
+    }
+
+    pub fn has(&self, kind: ProblemKind) -> bool {
+        self.problems.contains_key(&kind)
+    }
+
+    pub fn has_problems(&self) -> bool {
+        self.problems.keys().any(|kind| kind.grade() != Grade::Ok)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waves == 0 && self.markers == 0
+    }
+
+    pub fn merge(&mut self, other: Findings) {
+        self.all_waves += other.all_waves;
+        self.waves += other.waves;
+        self.instructions += other.instructions;
+        self.stitched += other.stitched;
+        self.markers += other.markers;
+        self.omitted += other.omitted;
+        self.other_kernels.extend(other.other_kernels);
+        other.problems.into_values().flatten().for_each(|problem| self.add(problem));
+    }
+
+    pub fn into_verdict(self) -> Verdict {
+        let least = if self.is_empty() { Grade::Empty } else { Grade::Ok };
+        let verdict = self.problems.keys().map(|kind| kind.grade()).fold(least, Grade::max);
+        let (notes, problems) =
+            self.problems.into_values().flatten().partition(|found| found.kind.grade() == Grade::Ok);
+        let Findings { waves, instructions, stitched, markers, omitted, .. } = self;
+        Verdict { verdict, waves, instructions, stitched, markers, problems, notes, omitted }
+    }
+}
