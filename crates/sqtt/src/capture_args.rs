@@ -1,0 +1,104 @@
+//! The arguments of every command that reads a capture.
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use marker_resolver::{Capture, CodeFile, Frames, Options};
+use trace_decoder::GpuAddress;
+
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+pub struct CaptureArgs {
+    /// A folder that rocprofv3 or `sqtt record` wrote, or one above it; or .att files and code objects
+    #[arg(required = true, value_name = "CAPTURE")]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+impl CaptureArgs {
+    pub fn open(&self) -> anyhow::Result<Capture> {
+        self.selection.open(self.paths.clone())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only these dispatches, by the number in their file names
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = HEADING)]
+    dispatch: Vec<u64>,
+
+    /// Only kernels whose name contains this
+    #[arg(long, value_name = "TEXT", help_heading = HEADING)]
+    kernel: Option<String>,
+
+    /// Only these shader engines
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = HEADING)]
+    engine: Vec<u32>,
+
+    /// Add a code object, bundle or HIP executable; its load address is inferred unless given
+    #[arg(long, value_name = "FILE[@ADDRESS]", help_heading = HEADING)]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|text| code_file(&text)))]
+    code_object: Vec<CodeFile>,
+
+    /// Where to derive functions from PCs and DWARF
+    #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = HEADING)]
+    frames: FramesArg,
+
+    /// How many traces to read at once [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    threads: Option<NonZeroUsize>,
+}
+
+const HEADING: &str = "Capture";
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum FramesArg {
+    /// Everywhere but in code with function markers
+    #[default]
+    Auto,
+    /// Everywhere, nested with the markers
+    All,
+    /// Nowhere
+    None,
+}
+
+impl Selection {
+    pub fn open(&self, paths: Vec<PathBuf>) -> anyhow::Result<Capture> {
+        let mut capture = Capture::open(&Options {
+            paths,
+            code_objects: self.code_object.clone(),
+            dispatches: self.dispatch.clone(),
+            engines: self.engine.clone(),
+            kernel: self.kernel.clone(),
+            threads: self.threads,
+            frames: match self.frames {
+                FramesArg::Auto => Frames::Auto,
+                FramesArg::All => Frames::All,
+                FramesArg::None => Frames::None,
+            },
+        })?;
+        if let Some(progress) = Progress::on_terminal() {
+            capture.on_progress(move |done, total| progress.show(done, total));
+        }
+        Ok(capture)
+    }
+}
+
+/// A file whose own name has an `@` is taken whole.
+fn code_file(text: &OsStr) -> Result<CodeFile, String> {
+    let bytes = text.as_bytes();
+    let Some(at) = bytes.iter().rposition(|&byte| byte == b'@').filter(|_| !Path::new(text).exists()) else {
+        return Ok(CodeFile { path: text.into(), address: None });
+    };
+    let number = String::from_utf8_lossy(&bytes[at + 1..]).to_lowercase();
+    let address = number.strip_prefix("0x").map_or_else(|| number.parse(), |digits| u64::from_str_radix(digits, 16));
+    let address =
+        address.map_err(|_| "there is no such file, and what follows `@` is no address such as 0x7f5e7e353000")?;
+    Ok(CodeFile { path: OsStr::from_bytes(&bytes[..at]).into(), address: Some(GpuAddress(address)) })
+}

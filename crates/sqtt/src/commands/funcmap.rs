@@ -1,0 +1,134 @@
+//! `sqtt funcmap`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use code_object::{CodeObject, Objects, Vendor, demangle};
+use marker_resolver::{Markers, Scope, ScopeKind};
+use serde::Serialize;
+
+use crate::output::{self, Format};
+use crate::table::{Column, Table, counted};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A code object, offload bundle or HIP executable
+    file: PathBuf,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    code_objects: Vec<ObjectListing>,
+}
+
+#[derive(Serialize)]
+struct ObjectListing {
+    target: String,
+    wave_size: Option<u32>,
+    shader_clock_bits: Option<u32>,
+    shader_clock_shift: Option<u32>,
+    markers: Vec<Row>,
+    kernels: Vec<Row>,
+    colliding_ids: Vec<u32>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: Option<u32>,
+    kind: ScopeKind,
+    name: Arc<str>,
+    symbol: String,
+    source: Option<Arc<str>>,
+    inlined_at: Option<Arc<str>>,
+    payload_words: u32,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let path = || args.file.display().to_string();
+    let mut listing = Listing { code_objects: Vec::new() };
+    for code in Objects::open(&args.file).with_context(path)? {
+        let code = code.with_context(path)?;
+        let markers = Markers::read(&code, &args.file)?;
+        markers
+            .problems(&args.file)
+            .iter()
+            .for_each(|problem| output::say("warning", format_args!("{problem}. {}", problem.advice)));
+        let object = list(&code, &markers);
+        if code.vendor() != Vendor::Cpu || !object.markers.is_empty() {
+            listing.code_objects.push(object);
+        }
+    }
+    anyhow::ensure!(
+        !listing.code_objects.is_empty(),
+        "{}: holds no GPU code; `sqtt report` shows the markers that ran on the CPU",
+        path()
+    );
+    args.format.print(&listing, |out| write(out, &listing))?;
+    if listing.code_objects.iter().all(|object| object.markers.is_empty()) {
+        output::note(format_args!("{} has no markers; compile it with `sqtt cc` to get some", path()));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(code: &CodeObject, markers: &Markers) -> ObjectListing {
+    let funcmap = markers.funcmap();
+    let row = |id, scope: Scope, symbol: &str, payload_words| {
+        let Scope { kind, name, source, inlined_at } = scope;
+        Row { id, kind, name, symbol: symbol.to_owned(), source, inlined_at, payload_words }
+    };
+    let kernels = funcmap.kernels.iter().map(|kernel| {
+        let (name, source) = (demangle(&kernel.name).into(), kernel.source.as_deref().map(Arc::from));
+        row(None, Scope { name, source, inlined_at: None, kind: ScopeKind::Kernel }, &kernel.name, 0)
+    });
+    ObjectListing {
+        target: code.target().to_owned(),
+        wave_size: funcmap.wave_size,
+        shader_clock_bits: funcmap.clock.map(|clock| clock.bits()),
+        shader_clock_shift: funcmap.clock.map(|clock| clock.shift()),
+        markers: funcmap
+            .markers()
+            .map(|(id, marker)| row(Some(id.0), markers.scope(marker), &marker.name, marker.payload_words))
+            .collect(),
+        kernels: kernels.collect(),
+        colliding_ids: funcmap.collisions().map(|(id, _)| id.0).collect(),
+    }
+}
+
+fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
+    for (index, object) in listing.code_objects.iter().enumerate() {
+        write!(
+            out,
+            "{}{}: {}",
+            if index > 0 { "\n" } else { "" },
+            object.target,
+            counted(object.markers.len() as u64, "marker")
+        )?;
+        if let (Some(bits), Some(shift)) = (object.shader_clock_bits, object.shader_clock_shift) {
+            write!(out, ", carrying {bits} bits of the shader clock from bit {shift}")?;
+        }
+        writeln!(out)?;
+        let columns = [
+            Column::right("id"),
+            Column::left("kind"),
+            Column::right("payload"),
+            Column::left("name"),
+            Column::left("source"),
+        ];
+        let mut table = Table::new(&columns);
+        for row in object.markers.iter().chain(&object.kernels) {
+            let id = row.id.map(|id| id.to_string()).unwrap_or_default();
+            let payload = if row.payload_words > 0 { row.payload_words.to_string() } else { String::new() };
+            let source: Vec<_> = [&row.source, &row.inlined_at].into_iter().flatten().map(|part| &**part).collect();
+            table.row([id, row.kind.name().to_owned(), payload, row.name.to_string(), source.join(" -> ")]);
+        }
+        if !object.markers.is_empty() || !object.kernels.is_empty() {
+            table.write(out)?;
+        }
+    }
+    Ok(())
+}

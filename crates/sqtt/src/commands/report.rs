@@ -1,0 +1,177 @@
+//! `sqtt report`
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use marker_resolver::{Origin, Split, Unit};
+use trace_analysis::{FunctionRow, PointRow, Report, printable};
+
+use crate::capture_args::CaptureArgs;
+use crate::output::{self, Format};
+use crate::table::{Column, Table, count, counted, percent, shorten};
+
+const NAME_WIDTH: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    capture: CaptureArgs,
+
+    /// The column to sort by
+    #[arg(long, value_enum, value_name = "COLUMN", default_value = "self")]
+    sort: Order,
+
+    /// Show only the first N functions and points
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Show names and paths in full
+    #[arg(long)]
+    wide: bool,
+
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Order {
+    #[value(name = "self")]
+    Own,
+    Total,
+    Calls,
+    Name,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut report = trace_analysis::report(&args.capture.open()?)?;
+    match args.sort {
+        Order::Own => {}
+        Order::Total => report.functions.sort_by_key(|row| Reverse(row.total)),
+        Order::Calls => report.functions.sort_by_key(|row| Reverse(row.calls)),
+        Order::Name => report.functions.sort_by(|a, b| a.name.cmp(&b.name)),
+    }
+    report.functions.truncate(args.top.unwrap_or(usize::MAX));
+    report.points.truncate(args.top.unwrap_or(usize::MAX));
+    let printed = args.format.print(&report, |out| Layout { report: &report, is_wide: args.wide }.write(out));
+    output::warn_unless_ok(&report.verdict);
+    printed.map(|()| ExitCode::SUCCESS)
+}
+
+struct Layout<'a> {
+    report: &'a Report,
+    is_wide: bool,
+}
+
+impl Layout<'_> {
+    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Report { functions, points, other_waves, unit, .. } = self.report;
+        match unit {
+            _ if functions.is_empty() => writeln!(out, "No functions or scopes.")?,
+            Unit::Cycles => writeln!(out, "{} cycles, summed over waves\n", count(self.report.time))?,
+            Unit::Nanoseconds => writeln!(out, "{}, summed over threads\n", self.time(self.report.time))?,
+        }
+        if !functions.is_empty() {
+            self.functions().write(out)?;
+        }
+        let notes = self.footnotes();
+        if !notes.is_empty() || !other_waves.is_empty() {
+            writeln!(out)?;
+        }
+        notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+        if !other_waves.is_empty() {
+            let waves = counted(other_waves.iter().map(|other| other.waves).sum(), "wave");
+            let of = if let [only] = &other_waves[..] {
+                format!(" of {}", printable(&self.name(&only.kernel)))
+            } else {
+                String::new()
+            };
+            writeln!(out, "Not counted: {waves}{of} with neither instructions nor markers in the trace.")?;
+        }
+        if !points.is_empty() {
+            writeln!(out)?;
+            self.points(points).write(out)?;
+        }
+        Ok(())
+    }
+
+    fn functions(&self) -> Table {
+        let numbers =
+            ["self%", "self", "total", "calls", "p50", "p99", "exec", "stall", "wait", "idle"].map(Column::right);
+        let mut table = Table::new(&[&numbers[..], &["from", "function", "source"].map(Column::left)].concat());
+        for row in &self.report.functions {
+            let estimate = if row.origins.contains(&Origin::Inline) { "~" } else { "" };
+            let calls = format!("{estimate}{}", count(row.calls));
+            let [own, total, p50, p99] = [row.own, row.total, row.p50, row.p99].map(|time| self.time(time));
+            let origins: Vec<_> = row.origins.iter().map(|origin| origin.name()).collect();
+            let origins = if self.report.unit == Unit::Cycles { origins.join("+") } else { String::new() };
+            let name = self.name(&row.name)
+                + if row.too_short { " *" } else { "" }
+                + if row.cut_off > 0 { " (cut off)" } else { "" };
+            let times = [percent(row.own, self.report.time), own, total, calls, p50, p99];
+            table.row(times.into_iter().chain(shares(row.own_states)).chain([
+                origins,
+                name,
+                self.source(row.source.as_deref()),
+            ]));
+        }
+        table
+    }
+
+    fn footnotes(&self) -> Vec<&'static str> {
+        let any = |test: fn(&FunctionRow) -> bool| self.report.functions.iter().any(test);
+        let notes = [
+            (any(|row| row.own_states.is_some()), "exec, stall, wait and idle split the self time of traced waves."),
+            (
+                any(|row| row.origins.contains(&Origin::Inline)),
+                "~ Calls of inlined code are estimated; its cycles are exact.",
+            ),
+            (any(|row| row.too_short), "* Too short to measure reliably: its own markers are much of its time."),
+            (
+                any(|row| row.cut_off > 0),
+                "(cut off) Some calls were not seen to end, and count only up to the last that was seen.",
+            ),
+        ];
+        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+    }
+
+    fn points(&self, points: &[PointRow]) -> Table {
+        let numbers = ["count", "min", "mean", "max"].map(Column::right);
+        let mut table = Table::new(&[&numbers[..], &["point", "source"].map(Column::left)].concat());
+        for row in points {
+            let values = row
+                .values
+                .map(|values| [values.min.to_string(), format!("{:.1}", values.mean), values.max.to_string()]);
+            let names = [self.name(&row.name), self.source(row.source.as_deref())];
+            table.row([count(row.count)].into_iter().chain(values.unwrap_or_default()).chain(names));
+        }
+        table
+    }
+
+    fn time(&self, time: u64) -> String {
+        match (self.report.unit, time) {
+            (Unit::Cycles, _) => count(time),
+            (_, ..1_000) => format!("{time} ns"),
+            (_, ..1_000_000) => format!("{:.2} us", time as f64 / 1e3),
+            (_, ..1_000_000_000) => format!("{:.2} ms", time as f64 / 1e6),
+            _ => format!("{:.3} s", time as f64 / 1e9),
+        }
+    }
+
+    fn name(&self, name: &str) -> String {
+        shorten(name, if self.is_wide { usize::MAX } else { NAME_WIDTH }).into_owned()
+    }
+
+    fn source(&self, source: Option<&str>) -> String {
+        let source = source.unwrap_or_default();
+        let file = Path::new(source).file_name().and_then(|name| name.to_str()).filter(|_| !self.is_wide);
+        file.unwrap_or(source).to_owned()
+    }
+}
+
+fn shares(states: Option<Split>) -> [String; 4] {
+    let Some(states) = states.filter(|states| states.sum() > 0) else { return Default::default() };
+    let parts = [states.executing, states.stalled, states.waiting, states.idle];
+    parts.map(|part| format!("{:.0}%", part as f64 * 100.0 / states.sum() as f64))
+}

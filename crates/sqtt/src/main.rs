@@ -1,0 +1,37 @@
+//! The `sqtt` command. It holds arguments, progress and tables; the work is done in the library crates.
+
+mod capture_args;
+mod commands;
+mod output;
+mod progress;
+mod table;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Shows where a GPU kernel spends its time, function by function.
+#[derive(Parser)]
+#[command(name = "sqtt", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status,
+        // Whoever closed the pipe has all that they wanted.
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::say("error", format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

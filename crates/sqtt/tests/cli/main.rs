@@ -1,0 +1,5 @@
+//! Runs the `sqtt` binary as a user would. Every GPU trace here is synthetic.
+
+mod support;
+
+mod input;

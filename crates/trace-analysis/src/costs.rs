@@ -1,0 +1,95 @@
+//! What each instruction cost, summed over waves by rocprofv3's rule.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use marker_resolver::{Actor, Context, Ending, Needs, Place, Sites, Visitor};
+use serde::Serialize;
+use trace_decoder::{Category, Cycles, SiteId, Slot, WaveSegment};
+
+/// The sums for one instruction. All but the counts are cycles.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Cost {
+    /// How often it ran.
+    pub hits: u64,
+    /// Its stall and its issue or execution.
+    pub latency: u64,
+    /// The part of the latency before it could issue.
+    pub stall: u64,
+    /// The time between the end of the wave's earlier instructions and its first try.
+    pub idle: u64,
+    /// How often it was a branch that was taken.
+    pub taken: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Cost) {
+        self.hits += other.hits;
+        self.latency += other.latency;
+        self.stall += other.stall;
+        self.idle += other.idle;
+        self.taken += other.taken;
+    }
+}
+
+/// The cost of every instruction that ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Costs {
+    /// Instructions that never ran are absent.
+    pub by_place: BTreeMap<Place, Cost>,
+}
+
+impl Costs {
+    /// Adds the costs of another trace.
+    pub fn merge(&mut self, other: Costs) {
+        for (place, cost) in other.by_place {
+            *self.by_place.entry(place).or_default() += cost;
+        }
+    }
+}
+
+/// Collects the [`Costs`] of one trace.
+#[derive(Debug, Default)]
+pub struct CostVisitor {
+    by_site: Vec<Cost>,
+    /// By slot: when its wave's instructions so far had all ended.
+    reached: Vec<Cycles>,
+}
+
+impl Visitor for CostVisitor {
+    type Output = Costs;
+
+    fn needs(&self) -> Needs {
+        Needs { instructions: true, ..Needs::default() }
+    }
+
+    fn wave(&mut self, _: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, _: &Context<'_>) {
+        self.by_site.resize(sites.program().site_count(), Cost::default());
+        self.reached.resize(Slot::COUNT, Cycles(0));
+        let slot = segment.wave.slot.index();
+        let mut reached = if segment.is_first { segment.wave.begin } else { self.reached[slot] };
+        // The time of a row without a PC becomes the idle time of the next one that has one.
+        for row in segment.rows.iter().filter(|row| row.site != SiteId::UNKNOWN) {
+            self.by_site[row.site.index()] += Cost {
+                hits: 1,
+                latency: row.duration.into(),
+                stall: row.stall.into(),
+                idle: row.time.since(reached),
+                taken: (row.category == Category::Jump).into(),
+            };
+            reached = reached.max(row.end());
+        }
+        self.reached[slot] = reached;
+    }
+
+    fn finish(self, ending: &Ending<'_>, _: &Context<'_>) -> Costs {
+        let mut costs = Costs::default();
+        for (site, &cost) in ending.sites.program().sites().iter().zip(&self.by_site).filter(|(_, cost)| cost.hits > 0)
+        {
+            if let Some(place) = ending.sites.locate(site.pc) {
+                *costs.by_place.entry(place).or_default() += cost;
+            }
+        }
+        costs
+    }
+}

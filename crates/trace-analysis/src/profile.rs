@@ -1,0 +1,161 @@
+//! Sums spans and points by their scope: the streaming half of a [`Report`](crate::Report).
+
+use std::collections::BTreeMap;
+
+use marker_resolver::{Actor, Context, Ending, Needs, Origin, Point, Scope, ScopeId, Span, SpanStates, Visitor};
+
+use crate::Histogram;
+
+/// The spans of one scope. Sums wrap, since a damaged trace can claim any time.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spans {
+    pub total: u64,
+    pub own: u64,
+    /// One value for each call.
+    pub durations: Histogram,
+    pub cut_off: u64,
+    /// One bit for each [`Origin`].
+    pub origins: u8,
+    pub states: Option<SpanStates>,
+}
+
+impl Spans {
+    #[inline(always)]
+    fn add(&mut self, span: &Span<'_>) {
+        let duration = span.duration();
+        self.total = self.total.wrapping_add(if span.recursive { 0 } else { duration });
+        self.own = self.own.wrapping_add(span.own);
+        self.origins |= 1 << span.origin as u8;
+        self.cut_off += u64::from(span.cut_off);
+        match (span.resumed, span.origin) {
+            (false, _) => self.durations.add(duration),
+            // The call was counted in the process that forked.
+            (true, Origin::Marker) => {}
+            (true, _) => self.durations.raise(span.earlier, span.earlier + duration),
+        }
+        if let Some(states) = span.states {
+            self.add_states(&SpanStates {
+                total: if span.recursive { Default::default() } else { states.total },
+                ..*states
+            });
+        }
+    }
+
+    #[inline]
+    fn add_states(&mut self, more: &SpanStates) {
+        let states = self.states.get_or_insert_default();
+        states.total += more.total;
+        states.own += more.own;
+    }
+
+    pub fn merge(&mut self, other: &Spans) {
+        self.total = self.total.wrapping_add(other.total);
+        self.own = self.own.wrapping_add(other.own);
+        self.durations.merge(&other.durations);
+        self.cut_off += other.cut_off;
+        self.origins |= other.origins;
+        other.states.iter().for_each(|states| self.add_states(states));
+    }
+}
+
+/// The points of one scope.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Points {
+    pub count: u64,
+    pub payload_words: usize,
+    /// The count, least, largest and sum of payloads of one word.
+    pub values: Option<(u64, u32, u32, u128)>,
+}
+
+impl Points {
+    #[inline]
+    fn merge(&mut self, other: &Points) {
+        self.count += other.count;
+        self.payload_words = self.payload_words.max(other.payload_words);
+        self.values = match (self.values, other.values) {
+            (Some(a), Some(b)) => Some((a.0 + b.0, a.1.min(b.1), a.2.max(b.2), a.3 + b.3)),
+            (a, b) => a.or(b),
+        };
+    }
+}
+
+/// What a [`ReportVisitor`] found, in any number of traces.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub(crate) spans: BTreeMap<Scope, Spans>,
+    /// Waves with neither instructions nor markers, by kernel.
+    pub(crate) bare: BTreeMap<Scope, Spans>,
+    pub(crate) points: BTreeMap<Scope, Points>,
+}
+
+impl Profile {
+    /// Adds what was found in other traces.
+    pub fn merge(&mut self, other: Profile) {
+        other.spans.into_iter().for_each(|(scope, spans)| self.spans.entry(scope).or_default().merge(&spans));
+        other.bare.into_iter().for_each(|(scope, spans)| self.bare.entry(scope).or_default().merge(&spans));
+        other.points.into_iter().for_each(|(scope, points)| self.points.entry(scope).or_default().merge(&points));
+    }
+}
+
+/// Collects the [`Profile`] of one trace. It must not share a pass with a visitor that needs `lines`.
+#[derive(Debug, Default)]
+pub struct ReportVisitor {
+    spans: Vec<Spans>,
+    bare: Vec<Spans>,
+    points: Vec<Points>,
+}
+
+impl Visitor for ReportVisitor {
+    type Output = Profile;
+
+    fn needs(&self) -> Needs {
+        Needs { spans: true, points: true, ..Needs::default() }
+    }
+
+    #[inline(always)]
+    fn span(&mut self, _: &Actor, span: &Span<'_>, _: &Context<'_>) {
+        entry(if span.bare { &mut self.bare } else { &mut self.spans }, span.scope).add(span);
+    }
+
+    #[inline(always)]
+    fn point(&mut self, _: &Actor, point: &Point<'_>, _: &Context<'_>) {
+        let points = entry(&mut self.points, point.scope);
+        match *point.payload {
+            [] => points.count += 1,
+            [value] => {
+                points.merge(&Points { count: 1, payload_words: 1, values: Some((1, value, value, value.into())) })
+            }
+            _ => points.merge(&Points { count: 1, payload_words: point.payload.len(), values: None }),
+        }
+    }
+
+    fn finish(self, _: &Ending<'_>, cx: &Context<'_>) -> Profile {
+        fn named<T>(cx: &Context<'_>, table: Vec<T>, is_used: impl Fn(&T) -> bool) -> BTreeMap<Scope, T> {
+            cx.scopes()
+                .iter()
+                .zip(table)
+                .filter(|(_, row)| is_used(row))
+                .map(|(scope, row)| (scope.clone(), row))
+                .collect()
+        }
+        Profile {
+            spans: named(cx, self.spans, |spans| spans.origins != 0),
+            bare: named(cx, self.bare, |spans| spans.origins != 0),
+            points: named(cx, self.points, |points| points.count > 0),
+        }
+    }
+}
+
+#[inline(always)]
+fn entry<T: Default>(table: &mut Vec<T>, scope: ScopeId) -> &mut T {
+    #[cold]
+    #[inline(never)]
+    fn lengthen<T: Default>(table: &mut Vec<T>, length: usize) {
+        table.resize_with(length, T::default);
+    }
+
+    if scope.index() >= table.len() {
+        lengthen(table, scope.index() + 1);
+    }
+    &mut table[scope.index()]
+}

@@ -1,0 +1,174 @@
+//! Where the time went, function by function.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use marker_resolver::{Capture, Error, Origin, Scope, ScopeKind, Split, Unit, Verdict};
+use serde::Serialize;
+
+use crate::profile::{Points, Spans};
+use crate::{Profile, ReportVisitor};
+
+/// A pair of markers takes a few tens of cycles on the GPU, and of nanoseconds on the CPU.
+const SHORTEST_RELIABLE_SCOPE: u64 = 100;
+
+/// The functions, scopes and points of a capture.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// Of every time here.
+    pub unit: Unit,
+    /// The sum of all self times. On the GPU, that is the lifetimes of the waves with instructions or markers.
+    pub time: u64,
+    /// Kernels, functions and scopes, by falling self time.
+    pub functions: Vec<FunctionRow>,
+    /// By falling count.
+    pub points: Vec<PointRow>,
+    /// Waves of which the trace holds only the start and the end. They are in `functions` if there are no others.
+    pub other_waves: Vec<OtherWaves>,
+    /// Of the pass that measured them.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+/// A kernel, function or scope.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FunctionRow {
+    /// Demangled.
+    pub name: Arc<str>,
+    /// `file:line` of its definition.
+    pub source: Option<Arc<str>>,
+    /// What it is.
+    pub kind: ScopeKind,
+    /// How its spans are known. A function can be both called and inlined.
+    pub origins: Vec<Origin>,
+    /// For a kernel, its waves. For inlined code without markers, an estimate from the repeats of its instructions.
+    pub calls: u64,
+    /// The time in it and in what it calls. Recursive calls count once.
+    pub total: u64,
+    /// The time in it alone.
+    #[serde(rename = "self")]
+    pub own: u64,
+    /// The median duration of a call. Percentiles are within about 3%.
+    pub p50: u64,
+    /// The 90th percentile.
+    pub p90: u64,
+    /// The 99th percentile.
+    pub p99: u64,
+    /// The longest call.
+    pub max: u64,
+    /// How many of its spans were not seen to end.
+    pub cut_off: u64,
+    /// Its median call is so short that its own markers are much of it.
+    pub too_short: bool,
+    /// The split of `total`, as far as it was spent in waves with instructions.
+    pub total_states: Option<Split>,
+    /// The same for the self time.
+    #[serde(rename = "self_states")]
+    pub own_states: Option<Split>,
+}
+
+/// A point marker.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PointRow {
+    /// Its name.
+    pub name: Arc<str>,
+    /// `file:line`.
+    pub source: Option<Arc<str>>,
+    /// How often it was passed.
+    pub count: u64,
+    /// The words that come with it.
+    pub payload_words: usize,
+    /// For a payload of one word.
+    pub values: Option<Values>,
+}
+
+/// The payloads of a data marker, read as unsigned numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Values {
+    /// The least.
+    pub min: u32,
+    /// Their mean.
+    pub mean: f64,
+    /// The largest.
+    pub max: u32,
+}
+
+/// The waves of one kernel that have neither instructions nor markers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct OtherWaves {
+    /// Its name.
+    pub kernel: Arc<str>,
+    /// How many.
+    pub waves: u64,
+    /// Their lifetimes together.
+    pub total: u64,
+}
+
+/// Sums the spans and points of all selected traces.
+pub fn report(capture: &Capture) -> Result<Report, Error> {
+    let mut profile = Profile::default();
+    let verdict = capture.run(
+        |_| ReportVisitor::default(),
+        |_, more| {
+            profile.merge(more);
+            ControlFlow::Continue(())
+        },
+    )?;
+    Ok(profile.into_report(capture.unit(), verdict))
+}
+
+impl Profile {
+    /// Sorts and summarises. Ties are in order of name.
+    pub fn into_report(mut self, unit: Unit, verdict: Verdict) -> Report {
+        // Most waves run on units that are not traced. Counted as the kernel's self time, they would drown the rest.
+        if self.spans.is_empty() {
+            std::mem::swap(&mut self.spans, &mut self.bare);
+        }
+        let mut functions: Vec<_> = self.spans.into_iter().map(|(scope, spans)| function_row(scope, &spans)).collect();
+        functions.sort_by_key(|row| Reverse(row.own));
+        let mut points: Vec<_> = self.points.into_iter().map(|(scope, points)| point_row(scope, &points)).collect();
+        points.sort_by_key(|row| Reverse(row.count));
+        let other = |(scope, spans): (Scope, Spans)| OtherWaves {
+            kernel: scope.name,
+            waves: spans.durations.count(),
+            total: spans.total,
+        };
+        let time = functions.iter().map(|row| row.own).fold(0, u64::wrapping_add);
+        Report { unit, time, functions, points, other_waves: self.bare.into_iter().map(other).collect(), verdict }
+    }
+}
+
+fn function_row(scope: Scope, spans: &Spans) -> FunctionRow {
+    let origins: Vec<_> = Origin::ALL.into_iter().filter(|&origin| spans.origins & 1 << origin as u8 != 0).collect();
+    let [p50, p90, p99] = [0.5, 0.9, 0.99].map(|fraction| spans.durations.percentile(fraction));
+    let calls = spans.durations.count();
+    FunctionRow {
+        name: scope.name,
+        source: scope.source,
+        kind: scope.kind,
+        calls,
+        total: spans.total,
+        own: spans.own,
+        p50,
+        p90,
+        p99,
+        max: spans.durations.max(),
+        cut_off: spans.cut_off,
+        too_short: origins.contains(&Origin::Marker) && calls > 0 && p50 < SHORTEST_RELIABLE_SCOPE,
+        origins,
+        total_states: spans.states.map(|states| states.total),
+        own_states: spans.states.map(|states| states.own),
+    }
+}
+
+fn point_row(scope: Scope, points: &Points) -> PointRow {
+    let values = points.values.map(|(count, min, max, sum)| Values { min, mean: sum as f64 / count as f64, max });
+    PointRow {
+        name: scope.name,
+        source: scope.source,
+        count: points.count,
+        payload_words: points.payload_words,
+        values,
+    }
+}
