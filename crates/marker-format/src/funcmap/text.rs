@@ -79,7 +79,11 @@ impl fmt::Display for Funcmap {
             write!(f, "{letter}:{id}:")?;
             write_name(f, &marker.name, marker.source.as_deref())?;
             if marker.payload_words > 0 {
-                writeln!(f, "R:{id}:extra_payload_count={}", marker.payload_words)?;
+                write!(f, "R:{id}:extra_payload_count={}", marker.payload_words)?;
+                if let Some(bytes) = self.access_bytes.get(&id) {
+                    write!(f, ";access_bytes={bytes}")?;
+                }
+                f.write_char('\n')?;
             }
         }
         self.kernels.iter().try_for_each(|kernel| {
@@ -130,6 +134,9 @@ fn read_row(row: &str, unit: &mut Unit, map: &mut Funcmap) -> Option<()> {
             let (id, fields) = read_id(body)?;
             if let Some(count) = field(fields, "extra_payload_count") {
                 unit.payload_words.insert(id, count.parse().ok()?);
+            }
+            if let Some(bytes) = field(fields, "access_bytes") {
+                map.access_bytes.insert(id, bytes.parse().ok()?);
             }
         }
         "M" => {
