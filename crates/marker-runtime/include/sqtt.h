@@ -1,0 +1,92 @@
+/* Markers for sqtt, in C, C++, HIP and OpenCL C.
+ *
+ *     sqtt_marker_enter("load");          opens a scope
+ *     sqtt_marker_exit("load");           closes the innermost scope; the name is for the reader
+ *     sqtt_marker_point("retry");         marks an instant
+ *     sqtt_marker_data("tile", index);    marks an instant and records 32 bits, of the first active lane on a GPU
+ *     SQTT_SCOPE("solve");                C++: a scope that lasts to the end of the block
+ *
+ * A name must be a constant string. sqtt_marker_enter_id, _exit_id and _point_id take a number from 1 to 2^29 - 1
+ * instead, and on a GPU work without the plugin.
+ *
+ * Markers compile to nothing unless SQTT_ENABLED is 1, and in CPU code unless SQTT_HOST is 1 as well. `sqtt cc` and
+ * `sqtt cc --host` define them. Arguments are evaluated either way, so a program behaves the same with and without.
+ */
+#ifndef SQTT_H
+#define SQTT_H
+
+#if defined(SQTT_ENABLED) && SQTT_ENABLED && \
+    (defined(__AMDGCN__) || defined(__HIP_DEVICE_COMPILE__) || (defined(SQTT_HOST) && SQTT_HOST))
+
+#ifdef __HIP__
+#define SQTT_DETAIL_FUNCTION __attribute__((host, device, nothrow))
+#else
+#define SQTT_DETAIL_FUNCTION __attribute__((nothrow))
+#endif
+
+/* The plugin knows this header's functions by `always_inline` and by "sqtt_marker_" in their names. */
+#define SQTT_DETAIL_INLINE SQTT_DETAIL_FUNCTION __attribute__((always_inline, unused)) __inline__
+
+#if defined(__OPENCL_C_VERSION__) || defined(__OPENCL_CPP_VERSION__)
+typedef __constant char *sqtt_marker_name;
+#else
+typedef const char *sqtt_marker_name;
+#endif
+
+/* Defined nowhere: the plugin replaces every call, so a build that forgets the plugin fails to link. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+SQTT_DETAIL_FUNCTION void __sqtt_named_marker_enter(sqtt_marker_name name);
+SQTT_DETAIL_FUNCTION void __sqtt_named_marker_exit(sqtt_marker_name name);
+SQTT_DETAIL_FUNCTION void __sqtt_named_marker_point(sqtt_marker_name name);
+SQTT_DETAIL_FUNCTION void __sqtt_named_marker_data(sqtt_marker_name name, unsigned value);
+SQTT_DETAIL_FUNCTION void __sqtt_numeric_marker(unsigned word);
+#ifdef __cplusplus
+}
+#endif
+
+#ifdef __AMDGCN__
+#define SQTT_DETAIL_WORD(word) __builtin_amdgcn_s_ttracedata((int)(word))
+#else
+#define SQTT_DETAIL_WORD(word) __sqtt_numeric_marker(word)
+#endif
+
+#define sqtt_marker_enter(name) __sqtt_named_marker_enter(name)
+#define sqtt_marker_exit(name) __sqtt_named_marker_exit(name)
+#define sqtt_marker_point(name) __sqtt_named_marker_point(name)
+#define sqtt_marker_data(name, value) __sqtt_named_marker_data(name, (unsigned)(value))
+#define sqtt_marker_enter_id(id) SQTT_DETAIL_WORD((unsigned)(id) << 2 | 2u)
+#define sqtt_marker_exit_id(id) ((void)(id), SQTT_DETAIL_WORD(1u))
+#define sqtt_marker_point_id(id) SQTT_DETAIL_WORD((unsigned)(id) << 2)
+
+#ifdef __cplusplus
+struct sqtt_marker_scope {
+  SQTT_DETAIL_INLINE explicit sqtt_marker_scope(sqtt_marker_name name) { sqtt_marker_enter(name); }
+  SQTT_DETAIL_INLINE ~sqtt_marker_scope() { sqtt_marker_exit(nullptr); }
+  sqtt_marker_scope(const sqtt_marker_scope &) = delete;
+  sqtt_marker_scope &operator=(const sqtt_marker_scope &) = delete;
+};
+
+#define SQTT_DETAIL_JOIN(left, right) left##right
+#define SQTT_DETAIL_GUARD(number) SQTT_DETAIL_JOIN(sqtt_scope_, number)
+#define SQTT_SCOPE(name) const sqtt_marker_scope SQTT_DETAIL_GUARD(__COUNTER__)(name)
+#endif
+
+#else
+
+#define sqtt_marker_enter(name) ((void)(name))
+#define sqtt_marker_exit(name) ((void)(name))
+#define sqtt_marker_point(name) ((void)(name))
+#define sqtt_marker_data(name, value) ((void)(name), (void)(value))
+#define sqtt_marker_enter_id(id) ((void)(id))
+#define sqtt_marker_exit_id(id) ((void)(id))
+#define sqtt_marker_point_id(id) ((void)(id))
+
+#ifdef __cplusplus
+#define SQTT_SCOPE(name) ((void)(name))
+#endif
+
+#endif
+
+#endif

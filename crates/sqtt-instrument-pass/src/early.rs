@@ -1,0 +1,111 @@
+//! Before inlining: placeholders for functions and for the user's markers.
+
+use inkwell::values::FunctionValue;
+use marker_format::{Marker, MarkerKind};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Unit,
+    ledger::{self, Entry, Ledger},
+    llvm::{self, FunctionExt, InstructionExt, Result, shim},
+    placeholder,
+    plan::{
+        config::Threshold,
+        growth::{self, Shape},
+        scopes::{self, Effect},
+        select::{self, Placement},
+    },
+    survey, user,
+};
+
+/// Says whether the module may have changed.
+pub fn run(unit: &Unit<'_, '_>) -> Result<bool> {
+    if Ledger::is_stored(unit.module) {
+        return Ok(false);
+    }
+    let mut ledger = Ledger::default();
+    let has_markers = !user::holders(unit.module).is_empty();
+    if has_markers {
+        user::inline_header(unit.module);
+    }
+    if let Some(threshold) = unit.config.threshold {
+        mark_functions(unit, threshold, &mut ledger)?;
+    }
+    user::resolve(unit, &mut ledger)?;
+    ledger.store(&unit.emit);
+    Ok(has_markers || ledger.entries().next().is_some())
+}
+
+fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Ledger) -> Result {
+    let functions: Vec<_> = llvm::definitions(unit.module).collect();
+    if unit.config.filter.needs_files() && !functions.is_empty() && functions.iter().all(|f| f.source().is_none()) {
+        shim::error(unit.module, "SQTT_INCLUDE_FILES and SQTT_EXCLUDE_FILES need line tables: add -gline-tables-only");
+        return Ok(());
+    }
+    let indices: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
+    let shapes: Vec<_> =
+        functions.iter().map(|&function| survey::shape(function, &indices, threshold.weighted)).collect();
+    let order = growth::callees_first(&shapes);
+    let growth = growth::estimate(&shapes, &order);
+    let effects = scope_effects(unit, &functions, &indices, &shapes, &order);
+
+    for (index, &function) in functions.iter().enumerate() {
+        if unit.on_gpu && survey::starts_wave(function) {
+            continue;
+        }
+        let (name, source, size) = (function.name(), function.source(), shapes[index].size);
+        let placement = match select::place(size, growth[index], survey::fate(function), threshold.limit, unit.on_gpu) {
+            Placement::TooSmall => Placement::TooSmall,
+            _ if name.is_empty() || !unit.config.filter.admits(&name, source.as_deref()) => Placement::Filtered,
+            _ if function.has("naked") || function.has("presplitcoroutine") => Placement::NoFrame,
+            _ if function.instructions().any(InstructionExt::is_musttail) => Placement::Musttail,
+            _ if effects[index] != Effect::default() => Placement::PassesScope,
+            placement => placement,
+        };
+        if !placement.is_candidate() && !unit.config.explain {
+            continue;
+        }
+        // A leading 1 tells LLVM not to decorate the symbol, and is no part of it.
+        let name = name.trim_start_matches('\x01').to_owned();
+        let id = ledger.add(Entry {
+            marker: Marker { kind: MarkerKind::Function, name, source, payload_words: 0 },
+            size,
+            placement,
+        });
+        match placement {
+            Placement::Firm => placeholder::surround(unit, function, id)?,
+            Placement::Tentative => placeholder::surround_tentatively(unit, function, id)?,
+            _ => {}
+        }
+        if placement.is_candidate() {
+            ledger::tag(&unit.emit, function, id);
+        }
+    }
+    Ok(())
+}
+
+/// What calling each function does to its caller's scopes. A scope guard's constructor opens one, for example.
+fn scope_effects<'c>(
+    unit: &Unit<'_, 'c>,
+    functions: &[FunctionValue<'c>],
+    indices: &FxHashMap<FunctionValue<'c>, usize>,
+    shapes: &[Shape],
+    callees_first: &[usize],
+) -> Vec<Effect> {
+    /// Keeps a chain of functions that each open twice the scopes of the next from taking exponential time.
+    const DEPTH_LIMIT: usize = 16;
+    let holders = user::holders(unit.module);
+    let mut effects = vec![Effect::default(); functions.len()];
+    for &index in callees_first {
+        let calls_wrapper = shapes[index].callees.iter().any(|&callee| effects[callee] != Effect::default());
+        if calls_wrapper || holders.contains(&functions[index]) {
+            let (blocks, steps) = survey::flow(functions[index], |call| {
+                let of_callee = || Some(effects[*indices.get(&call.callee()?)?]);
+                user::flags(call).map(survey::effect_of).or_else(of_callee).unwrap_or_default()
+            });
+            let Effect { closes, opens } = scopes::likely_effect(&blocks, steps.len());
+            effects[index] = Effect { closes: closes.min(DEPTH_LIMIT), opens: opens.min(DEPTH_LIMIT) };
+        }
+    }
+    effects
+}

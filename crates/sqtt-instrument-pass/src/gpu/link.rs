@@ -1,0 +1,99 @@
+//! Renumbering at the end of a full LTO link, where all units are in one module at last.
+//!
+//! The units are already right as they are, with hashed IDs. Small IDs make their markers shorter.
+
+use inkwell::{module::Module, values::InstructionValue};
+use marker_format::{Funcmap, Lookup, Word};
+use rustc_hash::FxHashMap;
+
+use super::{
+    section,
+    text::{self, Dialect, Written},
+};
+use crate::{
+    FINISHED, Unit, ledger,
+    llvm::{self, FunctionExt, InstructionExt, shim},
+    plan::{
+        config::Ids,
+        number::{self, Numbering},
+        target::Gpu,
+    },
+    user,
+};
+
+pub const OUT_OF_IDS: &str = "there are more markers than IDs: lower SQTT_SHADER_CLOCK_BITS";
+
+fn lowered<'c>(module: &Module<'c>) -> impl Iterator<Item = (InstructionValue<'c>, Written)> {
+    llvm::definitions(module).flat_map(FunctionExt::instructions).filter_map(|call| {
+        // A trace intrinsic is left only in a unit that was compiled without the plugin.
+        let of_intrinsic =
+            || user::is_marker(call).then(|| call.intrinsic().map(|_| Written::Foreign(call.operand(0).constant())));
+        Some((call, call.assembly().and_then(|assembly| text::written(&assembly)).or_else(|| of_intrinsic()?)?))
+    })
+}
+
+/// Keeps `numbering` clear of the user's words that are instructions already.
+pub fn avoid_foreign_words(module: &Module<'_>, numbering: &mut Numbering) {
+    for (_, written) in lowered(module) {
+        if let Written::Foreign(word) = written {
+            numbering.avoid(word);
+        }
+    }
+}
+
+/// Says whether the module may have changed.
+pub fn renumber(unit: &Unit<'_, '_>) -> bool {
+    let nodes = unit.module.get_global_metadata(FINISHED);
+    let maps: Vec<_> = nodes.iter().filter_map(|node| ledger::text(*node.get_node_values()?.first()?)).collect();
+    let old = Funcmap::parse(maps.join("\0").as_bytes());
+    let gpu = super::processor(unit.module).as_deref().and_then(Gpu::named);
+    let Some(gpu) = gpu.filter(|_| unit.config.ids != Ids::Hash && old.markers().next().is_some()) else {
+        return false;
+    };
+    if let Err(message) = rewrite(unit, Dialect { gpu, clock: old.clock }, &old) {
+        shim::error(unit.module, &message);
+    }
+    true
+}
+
+fn rewrite(unit: &Unit<'_, '_>, dialect: Dialect, old: &Funcmap) -> Result<(), String> {
+    if old.mixed_clocks {
+        return Err("the units being linked were compiled with different SQTT_SHADER_CLOCK_BITS or _SHIFT".into());
+    }
+    let listed = |(call, written)| match written {
+        Written::Listed(word) if word != Word::EXIT => Some((call, word)),
+        _ => None,
+    };
+    let markers: Vec<_> = lowered(unit.module).filter_map(listed).collect();
+    let mut numbering = Numbering::new(dialect.clock, None);
+    avoid_foreign_words(unit.module, &mut numbering);
+
+    let mut new = Funcmap::default();
+    (new.clock, new.wave_size, new.kernels) = (old.clock, old.wave_size, old.kernels.clone());
+    let mut new_ids = FxHashMap::default();
+    for old_id in number::busiest_first(markers.iter().map(|(_, word)| word.id)) {
+        let marker = match old.lookup(old_id) {
+            Lookup::Found(marker) => marker,
+            Lookup::Ambiguous([one, other, ..]) => {
+                let (one, other) = (&one.name, &other.name);
+                return Err(format!(
+                    "{one:?} and {other:?} hash to one ID: rename one, or lower SQTT_SHADER_CLOCK_BITS"
+                ));
+            }
+            _ => return Err(format!("marker {old_id} is in no unit's funcmap")),
+        };
+        let id = numbering.assign(marker).ok_or(OUT_OF_IDS)?;
+        new.insert(id, marker.clone());
+        new.access_bytes.extend(old.access_bytes.get(&old_id).map(|&bytes| (id, bytes)));
+        new_ids.insert(old_id, id);
+    }
+    for (call, word) in markers {
+        let (from, to) = (dialect.listed(word), dialect.listed(Word { id: new_ids[&word.id], ..word }));
+        let assembly = call.assembly().filter(|assembly| assembly.contains(&from));
+        let assembly = assembly.ok_or("a unit was compiled for another GPU or with another version of the plugin")?;
+        call.set_assembly(&assembly.replacen(&from, &to, 1));
+    }
+    shim::erase_named_metadata(unit.module, FINISHED);
+    section::write(unit, &new, true);
+    Ok(())
+}

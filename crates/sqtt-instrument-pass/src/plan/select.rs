@@ -1,0 +1,126 @@
+//! Which functions get markers before optimisation, and which keep them after it.
+
+use super::growth::Growth;
+
+/// What the early stage did with a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Placeholders that the optimiser must respect.
+    Firm,
+    /// Probes that the optimiser ignores, for a function that will probably be pruned.
+    Tentative,
+    /// Nothing yet: it is never inlined, so its markers can wait.
+    Deferred,
+    TooSmall,
+    Filtered,
+    Musttail,
+    /// Naked, or a coroutine: its code is not entered and left like a function's.
+    NoFrame,
+    /// It opens or closes a scope for its caller, so markers of its own would not nest.
+    PassesScope,
+}
+
+impl Placement {
+    /// Indexed by discriminant, for the ledger.
+    pub const ALL: [Self; 8] = [
+        Self::Firm,
+        Self::Tentative,
+        Self::Deferred,
+        Self::TooSmall,
+        Self::Filtered,
+        Self::Musttail,
+        Self::NoFrame,
+        Self::PassesScope,
+    ];
+
+    /// Whether the late stage has a decision to make.
+    pub fn is_candidate(self) -> bool {
+        matches!(self, Self::Firm | Self::Tentative | Self::Deferred)
+    }
+}
+
+/// What the optimiser will do with a function's own body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It stays, and is copied nowhere.
+    NeverInlined,
+    /// It stays for other units to call, and may be copied too.
+    Exported,
+    /// It goes if every call is inlined.
+    MayVanish,
+    /// Every call is inlined, and then it goes.
+    Vanishes,
+}
+
+/// Chooses the least disturbing way to mark a function that could be kept.
+///
+/// On a CPU, counts are those of the source, so nothing is left to the optimiser's mercy.
+pub fn place(size: u32, growth: Growth, fate: Fate, limit: u32, on_gpu: bool) -> Placement {
+    match fate {
+        Fate::NeverInlined if on_gpu => Placement::Deferred,
+        _ if size > limit => Placement::Firm,
+        Fate::Vanishes => Placement::TooSmall,
+        _ if growth.at_most <= limit => Placement::TooSmall,
+        Fate::Exported if growth.likely > limit => Placement::Firm,
+        _ if on_gpu => Placement::Tentative,
+        _ => Placement::Firm,
+    }
+}
+
+/// The size that a function is judged by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    /// It was inlined everywhere, so only its size before optimisation is known.
+    BeforeInlining(u32),
+    /// It survives. Clones share their markers, so the smallest one decides for all.
+    Optimised(u32),
+}
+
+impl Size {
+    /// Takes note of a surviving copy.
+    pub fn with_survivor(self, size: u32) -> Self {
+        match self {
+            Self::BeforeInlining(_) => Self::Optimised(size),
+            Self::Optimised(smallest) => Self::Optimised(smallest.min(size)),
+        }
+    }
+
+    pub fn exceeds(self, limit: u32) -> bool {
+        let (Self::BeforeInlining(size) | Self::Optimised(size)) = self;
+        size > limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Fate::*, Placement::*, *};
+
+    #[test]
+    fn only_likely_keepers_get_in_the_optimisers_way() {
+        for (size, likely, at_most, fate, on_gpu, on_cpu) in [
+            (11, 11, 11, Vanishes, Firm, Firm),
+            (10, 10, 10, Exported, TooSmall, TooSmall),
+            (10, 99, 99, Vanishes, TooSmall, TooSmall),
+            (5, 5, 99, Exported, Tentative, Firm),
+            (5, 99, 99, MayVanish, Tentative, Firm),
+            (5, 99, 99, Exported, Firm, Firm),
+            (99, 99, 99, NeverInlined, Deferred, Firm),
+        ] {
+            let placed = [true, false].map(|gpu| place(size, Growth { likely, at_most }, fate, 10, gpu));
+            assert_eq!(placed, [on_gpu, on_cpu], "{size} {likely} {at_most} {fate:?}");
+        }
+    }
+
+    #[test]
+    fn survivors_are_judged_after_optimisation_and_clones_together() {
+        assert!(Size::BeforeInlining(11).exceeds(10) && !Size::BeforeInlining(10).exceeds(10));
+        assert!(Size::BeforeInlining(1).with_survivor(11).exceeds(10));
+        assert!(!Size::BeforeInlining(99).with_survivor(10).exceeds(10));
+        assert!(!Size::BeforeInlining(99).with_survivor(4).with_survivor(50).exceeds(10));
+    }
+
+    #[test]
+    fn placements_are_listed_in_order() {
+        assert!(Placement::ALL.iter().enumerate().all(|(index, &placement)| placement as usize == index));
+    }
+}

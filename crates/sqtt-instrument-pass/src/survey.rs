@@ -1,0 +1,162 @@
+//! Describing IR in the terms of `plan`.
+
+use inkwell::{
+    module::Linkage,
+    values::{FunctionValue, InstructionOpcode as Op, InstructionValue},
+};
+use marker_format::Word;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    llvm::{FunctionExt, InstructionExt, Value},
+    placeholder::Site,
+    plan::{
+        growth::{Inlining, Shape},
+        scopes::{self, Step},
+        select::Fate,
+    },
+    user,
+};
+
+pub const LDS: u32 = 3;
+pub const SCRATCH: u32 = 5;
+
+/// A kernel, under AMD's calling convention or SPIR's.
+pub fn is_kernel(function: FunctionValue<'_>) -> bool {
+    matches!(function.get_call_conventions(), 91 | 76)
+}
+
+/// Whether a wave's own start and end are those of `function`: a kernel, the body that clang splits off an OpenCL
+/// kernel, or a graphics shader.
+pub fn starts_wave(function: FunctionValue<'_>) -> bool {
+    is_kernel(function)
+        || function.name().starts_with("__clang_ocl_kern_imp_")
+        || matches!(function.get_call_conventions(), 87..=90 | 93 | 95 | 96)
+}
+
+/// Whether `function` goes when nothing uses it.
+pub fn is_discardable(function: FunctionValue<'_>) -> bool {
+    use Linkage::*;
+    matches!(function.get_linkage(), Internal | Private | LinkOnceAny | LinkOnceODR | AvailableExternally)
+}
+
+/// Whether `function` is `noinline` at the user's wish. At -O0 every function is, together with `optnone`.
+pub fn stays_out_of_line(function: FunctionValue<'_>) -> bool {
+    function.has("noinline") && !function.has("optnone")
+}
+
+pub fn fate(function: FunctionValue<'_>) -> Fate {
+    let only_called =
+        || Value::of(function).users().all(|user| user.instruction().and_then(|call| call.callee()) == Some(function));
+    if stays_out_of_line(function) {
+        Fate::NeverInlined
+    } else if !is_discardable(function) {
+        Fate::Exported
+    } else if function.has("alwaysinline") && only_called() {
+        Fate::Vanishes
+    } else {
+        Fate::MayVanish
+    }
+}
+
+/// Whether `instruction` stands for no code of the program's own.
+pub fn is_bookkeeping(instruction: InstructionValue<'_>) -> bool {
+    instruction.intrinsic().is_some_and(|name| name.starts_with("dbg.") || name == "pseudoprobe")
+        || Site::read(instruction).is_some()
+        || user::is_marker(instruction)
+}
+
+/// The weights are those of AMD's pass, so that a threshold means the same with both.
+fn weight(instruction: InstructionValue<'_>, weighted: bool) -> u32 {
+    let access = |pointer| if instruction.operand(pointer).address_space() == Some(LDS) { 4 } else { 10 };
+    match instruction.get_opcode() {
+        Op::Phi | Op::Alloca | Op::Unreachable => 0,
+        Op::Call if is_bookkeeping(instruction) => 0,
+        _ if !weighted => 1,
+        Op::Load => access(0),
+        Op::Store => access(1),
+        _ => {
+            let name = instruction.intrinsic().unwrap_or_default();
+            let weights = [("lifetime.", 0), ("amdgcn.mfma.", 16), ("amdgcn.wmma.", 16), ("amdgcn.ds.", 4)];
+            weights.into_iter().find(|(prefix, _)| name.starts_with(prefix)).map_or(1, |(_, weight)| weight)
+        }
+    }
+}
+
+pub fn size(function: FunctionValue<'_>, weighted: bool) -> u32 {
+    function.instructions().fold(0, |size, instruction| size.saturating_add(weight(instruction, weighted)))
+}
+
+/// `indices` number the functions that have a body.
+pub fn shape<'c>(function: FunctionValue<'c>, indices: &FxHashMap<FunctionValue<'c>, usize>, weighted: bool) -> Shape {
+    let inlining = if function.has("noinline") {
+        Inlining::Never
+    } else if function.has("alwaysinline") || (is_discardable(function) && Value::of(function).users().nth(1).is_none())
+    {
+        Inlining::AtAnySize
+    } else {
+        Inlining::IfSmall
+    };
+    let mut shape = Shape { size: size(function, weighted), loops: 0, callees: Vec::new(), inlining };
+    for call in function.instructions().filter(|instruction| instruction.call_site().is_some()) {
+        match call.callee() {
+            Some(callee) => shape.callees.extend(indices.get(&callee)),
+            None => shape.loops += u32::from(call.assembly().is_none()),
+        }
+    }
+    // Every loop has an edge that does not lead forward, however its blocks are ordered.
+    for (index, block) in edges(function).iter().enumerate() {
+        shape.loops += u32::from(block.successors.iter().any(|&next| next <= index));
+    }
+    shape
+}
+
+fn edges(function: FunctionValue<'_>) -> Vec<scopes::Block> {
+    let indices: FxHashMap<_, _> = function.get_basic_block_iter().zip(0..).collect();
+    let describe = |end: InstructionValue<'_>| scopes::Block {
+        steps: Vec::new(),
+        successors: end.successors().map(|next| indices[&next]).collect(),
+        returns: end.get_opcode() == Op::Return,
+    };
+    function.get_basic_block_iter().map(|block| block.get_terminator().map(describe).unwrap_or_default()).collect()
+}
+
+/// The control flow of `function`, with the scopes that `effect` says each instruction closes and opens. Also gives the
+/// instruction behind each step's number.
+pub fn flow<'c>(
+    function: FunctionValue<'c>,
+    effect: impl Fn(InstructionValue<'c>) -> scopes::Effect,
+) -> (Vec<scopes::Block>, Vec<InstructionValue<'c>>) {
+    let (mut blocks, mut markers) = (edges(function), Vec::new());
+    for (block, original) in blocks.iter_mut().zip(function.get_basic_block_iter()) {
+        for instruction in original.get_instructions() {
+            let effect = effect(instruction);
+            for index in 0..effect.closes + effect.opens {
+                block.steps.push(if index < effect.closes {
+                    Step::Exit(markers.len())
+                } else {
+                    Step::Enter(markers.len())
+                });
+                markers.push(instruction);
+            }
+        }
+    }
+    (blocks, markers)
+}
+
+pub fn effect_of(word: Word) -> scopes::Effect {
+    scopes::Effect { closes: word.exit.into(), opens: word.enter.into() }
+}
+
+/// Whether `pointer` plainly points into the function's own stack frame, in whatever address space.
+pub fn is_on_stack(mut pointer: Value<'_>) -> bool {
+    // Bounded, because an instruction in unreachable code may be its own operand.
+    for _ in 0..32 {
+        match pointer.instruction().map(|instruction| (instruction, instruction.get_opcode())) {
+            Some((_, Op::Alloca)) => return true,
+            Some((derived, Op::AddrSpaceCast | Op::GetElementPtr)) => pointer = derived.operand(0),
+            _ => break,
+        }
+    }
+    false
+}
