@@ -1,10 +1,16 @@
 //! The `sqtt` command. It holds arguments, progress and tables; the work is done in the library crates.
 
+mod address_table;
 mod capture_args;
+mod child;
 mod commands;
+mod gpu_only;
 mod output;
+mod parts;
 mod progress;
+mod source_args;
 mod table;
+mod wording;
 
 use std::io;
 use std::process::ExitCode;

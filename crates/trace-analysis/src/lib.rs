@@ -20,18 +20,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod addresses;
+pub mod annotate;
+pub mod diff;
+pub mod explain;
+
 mod check;
 mod costs;
+mod execution;
 mod histogram;
+mod isa;
 mod profile;
 mod report;
+mod sources;
 mod stats;
 mod text;
 
 pub use check::check;
 pub use costs::{Cost, CostVisitor, Costs};
+pub use execution::{CodeCache, Execution, ExecutionVisitor};
 pub use histogram::Histogram;
+pub use isa::Class;
 pub use profile::{Profile, ReportVisitor};
 pub use report::{FunctionRow, OtherWaves, PointRow, Report, Values, report};
+pub use sources::{Sources, file_name};
 pub use stats::{Stats, StatsRow, stats};
 pub use text::printable;

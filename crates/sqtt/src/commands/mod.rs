@@ -1,7 +1,13 @@
 //! One module for each command.
 
+mod annotate;
+mod cc;
 mod check;
+mod diff;
+mod explain;
 mod funcmap;
+mod manual;
+mod record;
 mod report;
 mod stats;
 
@@ -9,6 +15,10 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Compile with markers: run clang, hipcc or amdclang++ with the plugin and the header sqtt.h
+    Cc(cc::Args),
+    /// Run a program and record its markers: on the CPU, or with --gpu through rocprofv3
+    Record(record::Args),
     /// List the markers in a code object, bundle or executable
     Funcmap(funcmap::Args),
     /// Say whether a capture can be trusted, and what to do if not
@@ -17,15 +27,33 @@ pub enum Command {
     Report(report::Args),
     /// Print the cost of each instruction, as rocprofv3's CSV
     Stats(stats::Args),
+    /// List source lines with their instructions and costs
+    Annotate(annotate::Args),
+    /// Show a kernel's hot loops, and what it waits for
+    Explain(explain::Args),
+    /// Compare two captures, wave for wave
+    Diff(diff::Args),
+    /// Print a script that completes sqtt's arguments in a shell
+    Completions(manual::Completions),
+    /// Write the manual pages
+    #[command(hide = true)]
+    Man(manual::Man),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Command::Cc(args) => cc::run(args),
+            Command::Record(args) => record::run(args),
+            Command::Completions(args) => manual::completions(args),
+            Command::Man(args) => manual::man(args),
             Command::Funcmap(args) => funcmap::run(args),
             Command::Check(args) => check::run(args),
             Command::Report(args) => report::run(args),
             Command::Stats(args) => stats::run(args),
+            Command::Annotate(args) => annotate::run(args),
+            Command::Explain(args) => explain::run(args),
+            Command::Diff(args) => diff::run(args),
         }
     }
 }

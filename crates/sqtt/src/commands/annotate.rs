@@ -1,0 +1,257 @@
+//! `sqtt annotate`: source lines with their instructions and costs.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use code_object::{CodeObject, Objects, Vendor};
+use marker_resolver::Verdict;
+use serde::Serialize;
+use trace_analysis::annotate::{
+    Annotation, Annotator, ListedFunction, ListedInstruction, ListedLine, Order, TopLine, annotate, top_lines,
+};
+use trace_analysis::{Cost, file_name, printable};
+
+use crate::capture_args::CaptureArgs;
+use crate::gpu_only::require_gpu;
+use crate::output::{self, Format};
+use crate::source_args::SourceArgs;
+use crate::table::{Column, Table, count, counted, percent, shorten};
+
+const TAB: &str = "    ";
+/// Generated sources have lines of megabytes, and a listing by address repeats them.
+const WIDEST_LINE: usize = 240;
+
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |paths| paths.value_name("CAPTURE|OBJECT").help(
+    "A capture; or a code object, zebin, bundle or HIP executable, or a folder of them"
+)))]
+pub struct Args {
+    #[command(flatten)]
+    capture: CaptureArgs,
+
+    /// List instructions in the order of their addresses
+    #[arg(long)]
+    by_address: bool,
+
+    /// Show only the N source lines with the most cycles or, without a trace, the most instructions
+    #[arg(long, value_name = "N", conflicts_with = "by_address")]
+    top: Option<usize>,
+
+    #[command(flatten)]
+    sources: SourceArgs,
+
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut annotator =
+        Annotator::new(args.sources.sources(), if args.by_address { Order::Address } else { Order::Source });
+    match args.capture.open() {
+        Ok(capture) => {
+            require_gpu(&capture, "annotate")?;
+            let Annotation { functions, total, verdict } = annotate(&capture, &mut annotator)?;
+            print(&args, functions.into_iter(), Some(Traced { total, verdict: &verdict }))?;
+            output::warn_unless_ok(&verdict);
+        }
+        Err(error) if matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces(_))) => {
+            let mut objects = Vec::new();
+            args.capture.paths.iter().try_for_each(|path| open_objects(path, &mut objects))?;
+            let wanted = None::<&str>.unwrap_or_default();
+            let all = objects.iter().flat_map(|(path, code)| code.functions().iter().map(move |it| (code, path, it)));
+            let mut chosen =
+                all.filter(|(.., it)| it.name.contains(wanted) || it.demangled().contains(wanted)).peekable();
+            match chosen.peek() {
+                None if wanted.is_empty() => {
+                    bail!("{}: the code has no function symbols", args.capture.paths[0].display())
+                }
+                None => bail!("no function's name contains `{wanted}`"),
+                Some(_) => print(&args, chosen.map(|(code, path, it)| annotator.function(code, path, it)), None)?,
+            }
+        }
+        Err(error) => return Err(error),
+    }
+    annotator.notes().into_iter().for_each(output::note);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Adds the GPU code in a file, or in the files of a folder.
+fn open_objects(path: &Path, objects: &mut Vec<(PathBuf, CodeObject)>) -> anyhow::Result<()> {
+    let mut add = |file: &Path| {
+        let gpu_code =
+            Objects::open(file)?.filter(|code| !code.as_ref().is_ok_and(|code| code.vendor() == Vendor::Cpu));
+        gpu_code
+            .map(|code| code.map(|code| objects.push((file.to_owned(), code))))
+            .try_fold(0, |n, added| added.map(|()| n + 1))
+    };
+    let context = || path.display().to_string();
+    if !path.is_dir() {
+        anyhow::ensure!(add(path).with_context(context)? > 0, "{}: holds no GPU code", path.display());
+        return Ok(());
+    }
+    let entries = std::fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.with_context(context)?;
+    files.sort();
+    let mut found = 0;
+    for file in files.iter().filter(|file| file.is_file()) {
+        match add(file) {
+            Ok(added) => found += added,
+            Err(code_object::Error::NotElf | code_object::Error::Empty) => {}
+            Err(error) => output::say("warning", format_args!("{} is left out: {error}", file.display())),
+        }
+    }
+    anyhow::ensure!(found > 0, "{}: no trace and no GPU code here", path.display());
+    Ok(())
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Traced<'a> {
+    total: Cost,
+    #[serde(flatten)]
+    verdict: &'a Verdict,
+}
+
+/// A library has millions of instructions, so functions are listed and written one at a time.
+struct Streamed<I>(RefCell<I>);
+
+impl<I: Iterator<Item = ListedFunction>> Serialize for Streamed<I> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&mut *self.0.borrow_mut())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Body<F> {
+    Functions(F),
+    Lines(Vec<TopLine>),
+}
+
+#[derive(Serialize)]
+struct Document<'a, F> {
+    #[serde(flatten)]
+    body: Body<F>,
+    #[serde(flatten)]
+    traced: Option<Traced<'a>>,
+}
+
+fn print(
+    args: &Args,
+    functions: impl Iterator<Item = ListedFunction>,
+    traced: Option<Traced<'_>>,
+) -> anyhow::Result<()> {
+    let body = match args.top {
+        Some(most) => Body::Lines(top_lines(functions, most)),
+        None => Body::Functions(Streamed(RefCell::new(functions))),
+    };
+    let (document, whole) = (Document { body, traced }, traced.map_or(0, |traced| traced.total.cycles()));
+    args.format.print(&document, |out| match &document.body {
+        _ if traced.is_some_and(|traced| traced.total.hits == 0) => {
+            writeln!(out, "No traced instruction has an address.")
+        }
+        Body::Lines(lines) => write_top(out, lines, whole),
+        Body::Functions(functions) => {
+            functions.0.borrow_mut().by_ref().enumerate().try_for_each(|(index, function)| {
+                out.write_all(if index == 0 { b"" } else { b"\n" })?;
+                write_function(out, &function, whole, args.by_address)
+            })
+        }
+    })
+}
+
+const COST_COLUMNS: [Column; 5] = [
+    Column::right("time"),
+    Column::right("hits"),
+    Column::right("latency"),
+    Column::right("stall"),
+    Column::right("idle"),
+];
+
+/// Zeros are left blank, so that the eye finds what costs.
+fn cost_cells(cost: Option<Cost>, whole: u64) -> [String; 5] {
+    let cost = cost.unwrap_or_default();
+    let [hits, latency, stall, idle] = [cost.hits, cost.latency, cost.stall, cost.idle]
+        .map(|number| if number == 0 { String::new() } else { count(number) });
+    let matters = cost.cycles() > 0 && cost.cycles() >= whole / 2000;
+    [if matters { percent(cost.cycles(), whole) } else { String::new() }, hits, latency, stall, idle]
+}
+
+fn place(line: &ListedLine) -> String {
+    match (&line.key.file, line.key.line) {
+        _ if line.key.prologue => "[prologue]".to_owned(),
+        (Some(file), Some(number)) => format!("{}:{number}", file_name(file)),
+        (Some(file), None) => format!("[no line, {}]", file_name(file)),
+        (None, _) => "[no line]".to_owned(),
+    }
+}
+
+fn source_text(line: &ListedLine) -> String {
+    line.text.as_deref().unwrap_or_default().chars().take(WIDEST_LINE).collect::<String>().replace('\t', TAB)
+}
+
+fn write_top(out: &mut dyn Write, lines: &[TopLine], whole: u64) -> io::Result<()> {
+    let rest = [Column::right("instructions"), Column::left("line"), Column::left("in"), Column::left("source")];
+    let mut table = Table::new(&[&COST_COLUMNS[..], &rest].concat());
+    let is_one_function = lines.iter().all(|top| top.function == lines[0].function);
+    for TopLine { function, line } in lines {
+        let function = if is_one_function { String::new() } else { shorten(function, 40).into() };
+        let rest =
+            [count(line.instructions.len() as u64), place(line), function, source_text(line).trim_start().to_owned()];
+        table.row(cost_cells(line.cost, whole).into_iter().chain(rest));
+    }
+    table.write(out)
+}
+
+fn write_function(out: &mut dyn Write, function: &ListedFunction, whole: u64, by_address: bool) -> io::Result<()> {
+    let instructions = function.lines.iter().map(|line| line.instructions.len() as u64).sum();
+    let kind = if function.is_kernel { "kernel" } else { "function" };
+    let (size, file) = (counted(instructions, "instruction"), printable(file_name(&function.path)));
+    writeln!(out, "{}  ({} {kind} in {file}, {size})", printable(&function.name), function.target)?;
+
+    // Without costs, the table is this column alone, and its title a blank line.
+    let mut table = Table::new(&[&COST_COLUMNS[..], &[Column::left("")]].concat());
+    let mut add = |cost: Option<Cost>, text: String| table.row(cost_cells(cost, whole).into_iter().chain([text]));
+    if function.cost.is_some() {
+        add(function.cost, "total".to_owned());
+    }
+    let mut file = None;
+    for line in &function.lines {
+        if !by_address && line.key.line.is_some() && line.key.file != file {
+            file = line.key.file.clone();
+            add(None, format!("--- {}", file.as_deref().unwrap_or_default()));
+        }
+        // A line's own cost would repeat that of a short run of instructions.
+        add(line.cost.filter(|_| !by_address), format!("{}  {}", place(line), source_text(line)));
+        let mut inlined = &[][..];
+        for instruction in &line.instructions {
+            if instruction.inlined != inlined {
+                inlined = &instruction.inlined;
+                let calls = inlined
+                    .iter()
+                    .map(|it| format!("{} at {}", shorten(&it.function, 48), it.at.as_deref().map_or("?", file_name)));
+                let chain = if inlined.is_empty() {
+                    "not inlined".to_owned()
+                } else {
+                    format!("inlined: {}", calls.collect::<Vec<_>>().join(", in "))
+                };
+                add(None, format!("{TAB}({chain})"));
+            }
+            add(
+                instruction.cost,
+                format!("{TAB}{:#06x}  {}{}", instruction.address, instruction.text, branch_note(instruction)),
+            );
+        }
+    }
+    table.write(out)
+}
+
+fn branch_note(instruction: &ListedInstruction) -> String {
+    let Some(target) = instruction.branch_target else { return String::new() };
+    match instruction.cost.filter(|cost| cost.hits > 0 && instruction.text.starts_with("s_cbranch")) {
+        Some(cost) => format!("  -> {target:#06x}, taken {}", percent(cost.taken, cost.hits)),
+        None => format!("  -> {target:#06x}"),
+    }
+}

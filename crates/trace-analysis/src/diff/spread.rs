@@ -1,0 +1,56 @@
+//! Means over waves, and whether two of them differ by more than chance.
+
+use serde::Serialize;
+
+use crate::execution::Sums;
+
+/// Three, not the usual two, because a comparison makes dozens of these tests.
+const STANDARD_ERRORS: f64 = 3.0;
+
+/// Cycles per wave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct PerWave {
+    /// The mean.
+    pub mean: f64,
+    /// The standard deviation from wave to wave.
+    pub deviation: f64,
+    #[serde(skip)]
+    squared_error: f64,
+}
+
+impl PerWave {
+    /// Waves that added nothing to `sums` count as zeros. Each `in_step` of them are one sample.
+    pub(super) fn new(sums: Sums, waves: u64, in_step: f64) -> PerWave {
+        let waves = waves as f64;
+        let mean = sums.values as f64 / waves;
+        let variance = (sums.squares as f64 - sums.values as f64 * mean).max(0.0) / (waves - 1.0).max(1.0);
+        PerWave { mean, deviation: variance.sqrt(), squared_error: variance / (waves / in_step).max(1.0) }
+    }
+}
+
+/// One quantity in both captures.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    /// `None` if the first capture lacks it.
+    pub a: Option<PerWave>,
+    /// `None` if the second does.
+    pub b: Option<PerWave>,
+    /// B's mean less A's.
+    pub difference: f64,
+    /// The difference as a percentage of A's mean.
+    pub percent: Option<f64>,
+    /// The largest difference that the spread of the waves would explain.
+    pub noise: f64,
+    /// The difference is larger than that.
+    pub significant: bool,
+}
+
+impl Change {
+    pub(super) fn new(a: Option<PerWave>, b: Option<PerWave>) -> Change {
+        let (from, to) = (a.unwrap_or_default(), b.unwrap_or_default());
+        let difference = to.mean - from.mean;
+        let noise = STANDARD_ERRORS * (from.squared_error + to.squared_error).sqrt();
+        let percent = (from.mean > 0.0).then(|| 100.0 * difference / from.mean);
+        Change { a, b, difference, percent, noise, significant: difference.abs() > noise }
+    }
+}

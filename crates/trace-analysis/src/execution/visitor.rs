@@ -1,0 +1,246 @@
+//! Takes one trace's records to the waves, SIMDs and kernels that they belong to.
+
+use marker_resolver::{Actor, Context, Ending, Needs, ScopeId, Sites, Visitor};
+use trace_decoder::{Change, Cycles, Generation, Occupancy, Pc, SiteId, Slot, Wave, WaveSegment};
+
+use super::exposure::SimdCycles;
+use super::occupancy::Residents;
+use super::parts::Parts;
+use super::tally::entry;
+use super::trips::Shape;
+use super::wave::{Follower, Step, Tables};
+use super::{CodeCache, Entered, Execution, Id};
+use crate::isa::Effect;
+
+/// Spans and barrier stays are settled in batches of at least this many.
+const BATCH: usize = 8 << 10;
+/// A wave that sleeps while others run on is not delivered, and so keeps them from being settled. Past this many, they
+/// are settled without it.
+const MOST_HELD: usize = 256 << 10;
+
+/// What is kept of a kernel for the length of one trace.
+#[derive(Debug)]
+struct Kernel {
+    scope: Option<ScopeId>,
+    entry: Pc,
+    /// By [`SiteId::index`].
+    ids: Vec<Option<Id>>,
+    residents: Option<Residents>,
+}
+
+/// Gathers the [`Execution`] of one trace.
+#[derive(Debug)]
+pub struct ExecutionVisitor<'a> {
+    cache: &'a CodeCache,
+    tables: Tables,
+    kernels: Vec<Kernel>,
+    /// One for each traced slot that has had a wave.
+    followers: Vec<Follower>,
+    /// For each traced wave that has not been delivered to its end: how far it has been.
+    live: Vec<(Slot, u64)>,
+    latest: Cycles,
+    settled: u64,
+    next_batch: usize,
+    estimated: u64,
+    parts: Option<Parts>,
+}
+
+impl<'a> ExecutionVisitor<'a> {
+    /// A visitor for one trace. All of a capture's visitors share `cache`.
+    pub fn new(cache: &'a CodeCache) -> Self {
+        ExecutionVisitor {
+            cache,
+            tables: Tables::default(),
+            kernels: Vec::new(),
+            followers: Vec::new(),
+            live: Vec::new(),
+            latest: Cycles(0),
+            settled: 0,
+            next_batch: BATCH,
+            estimated: 0,
+            parts: None,
+        }
+    }
+
+    /// Also keeps the spread of each function and source line.
+    pub(crate) fn with_parts(cache: &'a CodeCache) -> Self {
+        ExecutionVisitor { parts: Some(Parts::default()), ..Self::new(cache) }
+    }
+
+    fn kernel(&mut self, scope: Option<ScopeId>, entry: Pc, cx: &Context) -> usize {
+        self.kernels.iter().rposition(|kernel| (kernel.scope, kernel.entry) == (scope, entry)).unwrap_or_else(|| {
+            self.kernels.push(Kernel { scope, entry, ids: Vec::new(), residents: None });
+            self.tables.steps.push(Step::default());
+            self.tables.execution.add_kernel(scope.map_or_else(|| "[unknown]".into(), |id| cx.scope(id).name.clone()))
+        })
+    }
+
+    /// The index of the wave's follower, which takes over from the slot's last one if the wave is new.
+    fn follower(&mut self, actor: &Actor, segment: &WaveSegment<'_>, cx: &Context) -> usize {
+        let wave: Wave = *segment.wave;
+        let known = self.followers.iter().position(|follower| follower.wave.slot == wave.slot);
+        if let (Some(index), false) = (known, segment.is_first) {
+            return index;
+        }
+        let buffers = known.map(|index| self.followers.swap_remove(index).buffers).unwrap_or_default();
+        let kernel = self.kernel(actor.kernel, wave.launch.entry, cx);
+        let unknown = self.tables.execution.kernels[kernel].unknown;
+        self.followers.push(Follower::new(wave, kernel, unknown, self.parts.is_some(), buffers));
+        self.followers.len() - 1
+    }
+
+    fn finish_wave(&mut self, index: usize, cut_off: bool, cx: &Context) {
+        let follower = &mut self.followers[index];
+        let Wave { slot, launch, .. } = follower.wave;
+        let is_whole = !cut_off && launch.entry != Pc::UNKNOWN;
+        let lifetime = follower.finish(is_whole, &mut self.tables);
+        self.live.retain(|&(other, _)| other != slot);
+        match &mut self.parts {
+            Some(parts) if is_whole => {
+                parts.add(follower.kernel, &mut follower.buffers.cycles, cx.capture(), &self.tables.execution);
+            }
+            _ => follower.buffers.cycles.drain().for_each(drop),
+        }
+        let kernel = &mut self.tables.execution.kernels[follower.kernel];
+        kernel.waves += 1;
+        kernel.cycles += lifetime;
+        if is_whole {
+            kernel.whole_waves += 1;
+            kernel.lifetimes.add(lifetime);
+        }
+    }
+
+    fn held(&self) -> usize {
+        self.tables.barriers.held() + self.tables.simds.iter().map(|simd| simd.held()).sum::<usize>()
+    }
+
+    fn settle(&mut self, until: u64) {
+        self.settled = self.settled.max(until);
+        let tallies = &mut self.tables.execution.tallies;
+        for simd in &mut self.tables.simds {
+            self.estimated += simd.settle(until, |wait, cycles| tallies[wait.index()].exposed += cycles);
+        }
+        self.tables.barriers.settle(until, |stays, last| {
+            tallies[stays[0].barrier.index()].causes().meetings += 1;
+            for stay in stays {
+                let causes = tallies[stay.barrier.index()].causes();
+                causes.stays += 1;
+                if let Some(last) = last {
+                    *entry(&mut causes.last_waves, last.slot) += stay.lost;
+                    *entry(&mut causes.delays, last.delayed_by) += stay.lost;
+                }
+            }
+        });
+    }
+
+    fn settle_if_due(&mut self, now: u64) {
+        if self.held() >= self.next_batch {
+            self.settle(self.live.iter().map(|&(_, shown)| shown).min().unwrap_or(self.latest.0));
+            if self.held() > MOST_HELD {
+                // The waves that still run are about a segment behind; the last tenth of the time is left for them.
+                self.settle(now - now.saturating_sub(self.settled) / 10);
+            }
+            // Doubling keeps the time linear when little can be settled.
+            self.next_batch = (2 * self.held()).max(BATCH);
+        }
+    }
+}
+
+impl Tables {
+    #[cold]
+    fn identify(&mut self, kernel: usize, site: SiteId, sites: &Sites, cache: &CodeCache, cx: &Context) -> Id {
+        let found = sites.place(site).and_then(|place| {
+            let code = cache.function_at(cx.capture(), place)?;
+            let at = code.index_of(place.address)?;
+            let function = self.execution.enter(kernel, place.object, &code);
+            if function.instructions().start == self.steps.len() {
+                let is_gfx9 = cx.header().is_some_and(|header| header.generation == Generation::Gfx9);
+                describe(function, is_gfx9, &mut self.steps, &mut self.shapes);
+            }
+            Some(function.id(at))
+        });
+        found.unwrap_or(self.execution.kernels[kernel].unknown)
+    }
+}
+
+/// Appends the steps and loops of a function that has just been given its stretch of the tables.
+fn describe(function: &Entered, is_gfx9: bool, steps: &mut Vec<Step>, shapes: &mut Vec<Shape>) {
+    let (ops, nest, first_loop) = (&function.code.ops, &function.code.nest, function.loops().start);
+    let in_tables = |index: usize| (first_loop + index) as u32;
+    shapes.extend(nest.loops.iter().map(|it| Shape { parent: it.parent.map(in_tables), depth: 0 }));
+    for index in function.loops().rev() {
+        shapes[index].depth = shapes[index].parent.map_or(0, |parent| shapes[parent as usize].depth + 1);
+    }
+    steps.extend(ops.iter().enumerate().map(|(at, op)| {
+        let innermost = nest.innermost[at].map(|index| &nest.loops[index]);
+        Step {
+            is_known: true,
+            effect: op.effect,
+            innermost: nest.innermost[at].map(in_tables),
+            is_header: innermost.is_some_and(|it| it.header == at),
+            is_top_test: innermost.is_some_and(|it| it.top_test == Some(at)),
+            takes_two_rows: is_gfx9 && op.effect == Effect::Barrier,
+            follows_call: at > 0 && ops[at - 1].effect == Effect::Call,
+        }
+    }));
+}
+
+impl Visitor for ExecutionVisitor<'_> {
+    type Output = Execution;
+
+    fn needs(&self) -> Needs {
+        Needs { instructions: true, ..Needs::default() }
+    }
+
+    fn occupancy(&mut self, record: &Occupancy, scope: ScopeId, cx: &Context) {
+        let kernel = self.kernel(Some(scope), record.launch.entry, cx);
+        let residents = &mut self.kernels[kernel].residents;
+        residents.get_or_insert_with(|| Residents::new(cx.trace().dispatch, record.time)).record(record);
+        self.latest = record.time;
+        if record.traced && record.change == Change::Start {
+            *entry(&mut self.live, record.slot) = record.time.0;
+        }
+    }
+
+    fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites, cx: &Context) {
+        let index = self.follower(actor, segment, cx);
+        let follower = &mut self.followers[index];
+        let ids = &mut self.kernels[follower.kernel].ids;
+        ids.resize(sites.program().site_count(), None);
+        for row in segment.rows {
+            let id = *ids[row.site.index()]
+                .get_or_insert_with(|| self.tables.identify(follower.kernel, row.site, sites, self.cache, cx));
+            follower.row(row, id, &mut self.tables);
+        }
+        follower.show(segment.end.map(|end| end.time), &mut self.tables);
+        let shown = follower.shown;
+        match segment.end {
+            Some(end) => self.finish_wave(index, end.cut_off, cx),
+            None => *entry(&mut self.live, segment.wave.slot) = shown,
+        }
+        self.settle_if_due(shown);
+    }
+
+    fn finish(mut self, ending: &Ending, cx: &Context) -> Execution {
+        self.settle(u64::MAX);
+        let mut simds = SimdCycles::default();
+        self.tables.simds.iter().for_each(|simd| simds.merge(simd.cycles));
+        let mut execution = self.tables.execution;
+        for (index, (kernel, tally)) in self.kernels.into_iter().zip(&mut execution.kernels).enumerate() {
+            let launched = ending.sites.locate(kernel.entry);
+            let launched =
+                launched.and_then(|place| Some((place.object, self.cache.function_at(cx.capture(), place)?)));
+            // A wave whose start the trace missed still shows which kernel it is in.
+            let entered = execution.functions.iter().find(|it| it.kernel == index && it.code.function.is_kernel);
+            tally.entry = launched.or_else(|| entered.map(|it| (it.object, it.code.clone())));
+            tally.launches.extend(kernel.residents.and_then(|residents| residents.finish(Cycles(ending.end))));
+            if tally.waves > 0 {
+                (tally.simds, tally.estimated) = (simds, self.estimated);
+            }
+        }
+        if let Some(parts) = self.parts {
+            parts.finish(&mut execution);
+        }
+        execution
+    }
+}

@@ -1,0 +1,275 @@
+//! What `explain` finds. Cycles are summed over all traced waves unless a field says otherwise.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use marker_resolver::{Place, Verdict};
+use serde::Serialize;
+
+use crate::isa::Class;
+
+/// Where each kernel's time went, and why.
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    /// The kernel with the most traced cycles comes first.
+    pub kernels: Vec<KernelExplanation>,
+    /// Whether anything is missing.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+/// One kernel, over all of its dispatches.
+#[derive(Debug, Serialize)]
+pub struct KernelExplanation {
+    /// Demangled.
+    pub name: Arc<str>,
+    /// The GPU, if the kernel's code is known.
+    pub target: Option<String>,
+    /// What the kernel's descriptor asks for.
+    pub resources: Option<KernelResources>,
+    /// Dispatches that launched it.
+    pub dispatches: usize,
+    /// Waves with an instruction trace.
+    pub waves: u64,
+    /// Their lifetimes.
+    pub cycles: u64,
+    /// How those divide.
+    pub time: TimeSplit,
+    /// Cycles of waiting while all other waves of the SIMD waited too.
+    pub exposed: u64,
+    /// Cycles of waiting while another wave of the SIMD issued, or was ready to.
+    pub hidden: u64,
+    /// How many of the two were divided by the SIMD's average, because a wave slept too long to be compared.
+    pub estimated: u64,
+    /// Cycles in which a traced SIMD held a wave.
+    pub simd_cycles: u64,
+    /// Those in which all of its waves waited.
+    pub simd_waiting_cycles: u64,
+    /// Loops that went round, the costliest first.
+    pub loops: Vec<Loop>,
+    /// Waits for memory, the costliest first.
+    pub waits: Vec<Wait>,
+    /// The costliest first.
+    pub barriers: Vec<Barrier>,
+    /// Stalls by the kind of instruction that could not issue, the costliest first.
+    pub stalls: Vec<Stall>,
+    /// Over the kernel's longest dispatch, on all compute units.
+    pub occupancy: Option<OccupancyProfile>,
+}
+
+/// The registers and memory that a kernel is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct KernelResources {
+    /// Vector registers per lane, accumulation registers included.
+    pub vgprs: u32,
+    /// Without the LDS that a launch adds.
+    pub static_lds_bytes: u32,
+    /// Per lane.
+    pub scratch_bytes: u32,
+}
+
+/// Cycles by what the wave was doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct TimeSplit {
+    /// Issuing, or between two instructions.
+    pub executing: u64,
+    /// Ready, but the unit was busy.
+    pub stalled: u64,
+    /// In `s_waitcnt` or `s_wait_*cnt`.
+    pub memory: u64,
+    /// At barriers.
+    pub barriers: u64,
+    /// In `s_nop`, `s_sleep` and the like, or in any wait whose instruction is not known.
+    pub other_waits: u64,
+    /// Before the first instruction.
+    pub idle: u64,
+}
+
+impl TimeSplit {
+    /// Each part with its name.
+    pub fn named(&self) -> [(&'static str, u64); 6] {
+        [
+            ("executing", self.executing),
+            ("stalled", self.stalled),
+            ("waiting for memory", self.memory),
+            ("at barriers", self.barriers),
+            ("in other waits", self.other_waits),
+            ("starting", self.idle),
+        ]
+    }
+}
+
+/// An instruction.
+#[derive(Clone, Debug, Serialize)]
+pub struct CodeSite {
+    /// Its code object and address. Only the address is serialised.
+    #[serde(rename = "address", serialize_with = "address_only")]
+    pub place: Place,
+    /// Its text.
+    pub text: String,
+    /// The function whose code holds it.
+    pub function: String,
+    /// `file:line`, innermost.
+    pub source: Option<String>,
+}
+
+fn address_only<S: serde::Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(place.address)
+}
+
+/// A loop, with the loops inside it and the functions that it calls.
+#[derive(Debug, Serialize)]
+pub struct Loop {
+    /// Where each iteration begins.
+    pub header: CodeSite,
+    /// The line of the branch that closes the loop, which is most often the loop statement's.
+    pub source: Option<String>,
+    /// The addresses of its first and its last instruction. Other code may lie between them.
+    pub addresses: [u64; 2],
+    /// How many loops of the same function are around it.
+    pub depth: usize,
+    /// Time inside.
+    pub cycles: u64,
+    /// `cycles` as a fraction of the kernel's.
+    pub share: f64,
+    /// Waves that entered it.
+    pub waves: u64,
+    /// How often they did.
+    pub entries: u64,
+    /// Over all entries.
+    pub iterations: u64,
+    /// Iterations per entry.
+    pub trips: f64,
+    /// From header to header, or to the exit.
+    pub cycles_per_iteration: Distribution,
+    /// The time of the loop's waves before they first entered it.
+    pub prologue: u64,
+    /// Their time between leaving it and entering it again.
+    pub between: u64,
+    /// Their time after they last left it.
+    pub epilogue: u64,
+    /// Instructions per iteration, without those of called functions.
+    pub mix: BTreeMap<Class, f64>,
+    /// How `cycles` divide. Called functions count as executing.
+    pub time: TimeSplit,
+}
+
+/// A summary of many durations.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Distribution {
+    /// Exact.
+    pub mean: f64,
+    /// The median.
+    pub p50: u64,
+    /// The 90th percentile.
+    pub p90: u64,
+    /// The 99th percentile.
+    pub p99: u64,
+    /// Exact.
+    pub max: u64,
+}
+
+/// One `s_waitcnt` or `s_wait_*cnt`.
+#[derive(Debug, Serialize)]
+pub struct Wait {
+    /// The instruction.
+    #[serde(flatten)]
+    pub site: CodeSite,
+    /// Executions.
+    pub hits: u64,
+    /// Time waited.
+    pub cycles: u64,
+    /// Of those, the cycles in which no other wave of the SIMD could issue.
+    pub exposed: u64,
+    /// Of those, the cycles that any of several instructions may have caused. They are shared evenly among these.
+    pub ambiguous: u64,
+    /// All that it covered, the costliest first. An access that surely completed before another has no cycles.
+    pub accesses: Vec<AwaitedAccess>,
+}
+
+/// A load, store or other access that a wait covered.
+#[derive(Debug, Serialize)]
+pub struct AwaitedAccess {
+    /// The instruction.
+    #[serde(flatten)]
+    pub site: CodeSite,
+    /// How often the wait covered it.
+    pub count: u64,
+    /// The cycles of the wait that are charged to it.
+    pub cycles: u64,
+    /// Mean cycles from its issue to the start of the wait.
+    pub ahead: f64,
+}
+
+/// One `s_barrier` or `s_barrier_wait`.
+#[derive(Debug, Serialize)]
+pub struct Barrier {
+    /// The instruction.
+    #[serde(flatten)]
+    pub site: CodeSite,
+    /// Executions.
+    pub hits: u64,
+    /// Time lost there.
+    pub cycles: u64,
+    /// Of those, the cycles in which no other wave of the SIMD could issue.
+    pub exposed: u64,
+    /// The cycles by the wave that came last, the costliest first.
+    pub last_waves: Vec<LastWave>,
+    /// The same cycles by the instruction that had held that wave longest since the barrier before.
+    pub delays: Vec<Delay>,
+    /// Cycles spent waiting for a wave that the trace does not show, as on another SIMD of an RDNA GPU.
+    pub untraced: u64,
+}
+
+/// A hardware slot whose wave was the last at a barrier.
+#[derive(Debug, Serialize)]
+pub struct LastWave {
+    /// Within the traced compute unit.
+    pub simd: u8,
+    /// Within the SIMD.
+    pub slot: u8,
+    /// What the workgroup's waves lost.
+    pub cycles: u64,
+}
+
+/// An instruction that made a wave the last at a barrier.
+#[derive(Debug, Serialize)]
+pub struct Delay {
+    /// The instruction. If it is a barrier, nothing ran between the two.
+    #[serde(flatten)]
+    pub site: CodeSite,
+    /// What the workgroup's waves lost.
+    pub cycles: u64,
+}
+
+/// Time in which instructions of one kind were ready but could not issue.
+#[derive(Debug, Serialize)]
+pub struct Stall {
+    /// The kind.
+    pub class: Class,
+    /// The time.
+    pub cycles: u64,
+    /// The instruction that stalled most.
+    pub worst: CodeSite,
+    /// Its part of `cycles`.
+    pub worst_cycles: u64,
+}
+
+/// Resident waves over one dispatch.
+#[derive(Clone, Debug, Serialize)]
+pub struct OccupancyProfile {
+    /// The dispatch's label.
+    pub dispatch: String,
+    /// Waves launched on the traced engines.
+    pub waves: u64,
+    /// SIMDs that ran any.
+    pub simds: u64,
+    /// Cycles from the first wave's start to the last one's end, on the slowest engine.
+    pub duration: u64,
+    /// The most waves on one SIMD.
+    pub peak: u64,
+    /// Waves per SIMD.
+    pub mean: f64,
+    /// Waves per SIMD in equal parts of the duration.
+    pub curve: Vec<f64>,
+}

@@ -1,0 +1,181 @@
+//! The dependency counters: which instruction raises which, and what a wait asks of them.
+//!
+//! The rules are those of "Data Dependency Resolution" in AMD's CDNA manuals and, from gfx10 on, of LLVM's
+//! `SIInsertWaitcnts`. docs/analysis.md has them as a table.
+
+use trace_decoder::Generation;
+
+use super::{Class, immediate, starts_with_any};
+
+/// Named as on gfx12. Before that, `Load` is `vmcnt`, `Store` is `vscnt` and `Lds` is `lgkmcnt`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Counter {
+    Load,
+    Store,
+    Lds,
+    Scalar,
+    Sample,
+    Bvh,
+    Export,
+    Async,
+    Tensor,
+}
+
+impl Counter {
+    pub const COUNT: usize = Counter::Tensor as usize + 1;
+
+    fn named(name: &str) -> Option<Counter> {
+        Some(match name {
+            "vmcnt" | "loadcnt" => Counter::Load,
+            "vscnt" | "storecnt" => Counter::Store,
+            "lgkmcnt" | "dscnt" => Counter::Lds,
+            "kmcnt" => Counter::Scalar,
+            "samplecnt" => Counter::Sample,
+            "bvhcnt" => Counter::Bvh,
+            "expcnt" => Counter::Export,
+            "asynccnt" => Counter::Async,
+            "tensorcnt" => Counter::Tensor,
+            _ => return None,
+        })
+    }
+}
+
+/// Accesses of one stream complete in the order of their issue, except for `Unordered`. Streams overtake each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Unordered,
+    Vector,
+    Sample,
+    Bvh,
+    Lds,
+    Gds,
+    Message,
+    AsyncStore,
+}
+
+impl Stream {
+    pub const COUNT: usize = Stream::AsyncStore as usize + 1;
+}
+
+/// An instruction that completes some time after its issue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Access {
+    /// A flat access raises two counters, and a prefetch none.
+    pub counters: [Option<Counter>; 2],
+    pub stream: Stream,
+    /// By how much it raises them.
+    pub weight: u8,
+}
+
+const VECTOR_MEMORY: &[&str] =
+    &["buffer_", "tbuffer_", "global_", "scratch_", "flat_", "image_", "cluster_", "tensor_"];
+const SCALAR_MEMORY: &[&str] = &[
+    "s_load",
+    "s_store",
+    "s_buffer_",
+    "s_scratch_",
+    "s_atomic",
+    "s_dcache",
+    "s_gl1_inv",
+    "s_memtime",
+    "s_memrealtime",
+    "s_prefetch",
+    "s_get_barrier_state",
+];
+
+impl Access {
+    pub(super) fn of(mnemonic: &str, operands: &str, generation: Generation) -> Option<(Class, Access)> {
+        let is = |prefixes: &[&str]| starts_with_any(mnemonic, prefixes);
+        let has = |flag: &str| operands.split(' ').any(|word| word == flag);
+        let on = |counter, stream| Access { counters: [Some(counter), None], stream, weight: 1 };
+        let scalar = if generation >= Generation::Gfx12 { Counter::Scalar } else { Counter::Lds };
+
+        let (class, access) = if is(VECTOR_MEMORY) {
+            let returns = has("glc") || operands.contains("_RETURN");
+            let (counter, stream) = vector_counter(mnemonic, returns, generation);
+            let flat = Access { counters: [Some(counter), Some(Counter::Lds)], stream: Stream::Unordered, weight: 1 };
+            (Class::Vmem, if is(&["flat_"]) { flat } else { on(counter, stream) })
+        } else if is(&["lds_param", "lds_direct", "ds_param", "ds_direct"]) {
+            (Class::Lds, on(Counter::Export, Stream::Lds))
+        } else if is(&["ds_atomic_async"]) {
+            (Class::Lds, on(Counter::Async, Stream::Lds))
+        } else if is(&["ds_"]) && mnemonic != "ds_nop" {
+            (Class::Lds, on(Counter::Lds, if has("gds") { Stream::Gds } else { Stream::Lds }))
+        } else if is(SCALAR_MEMORY) {
+            let is_narrow = ["dword", "b32", "16", "8"].contains(&mnemonic.rsplit(['_', 'i', 'u']).next()?);
+            (Class::Smem, Access { weight: if is_narrow { 1 } else { 2 }, ..on(scalar, Stream::Unordered) })
+        } else if is(&["s_sendmsg"]) {
+            (Class::Other, on(scalar, Stream::Message))
+        } else {
+            return None;
+        };
+        Some((class, if mnemonic.contains("prefetch") { Access { counters: [None; 2], ..access } } else { access }))
+    }
+}
+
+fn vector_counter(mnemonic: &str, returns: bool, generation: Generation) -> (Counter, Stream) {
+    let is = |prefixes: &[&str]| starts_with_any(mnemonic, prefixes);
+    let own_counter = |counter| if generation >= Generation::Gfx12 { counter } else { Counter::Load };
+    let writes = mnemonic.contains("store") || is(&["global_wb"]) || (mnemonic.contains("atomic") && !returns);
+    if generation == Generation::Gfx9 {
+        (Counter::Load, Stream::Vector)
+    } else if is(&["tensor_"]) {
+        (Counter::Tensor, Stream::Vector)
+    } else if mnemonic.contains("_async_") {
+        (Counter::Async, if writes { Stream::AsyncStore } else { Stream::Vector })
+    } else if writes {
+        (Counter::Store, Stream::Vector)
+    } else if is(&["image_bvh"]) {
+        (own_counter(Counter::Bvh), Stream::Bvh)
+    } else if is(&["image_sample", "image_gather", "image_get_lod", "image_msaa"]) {
+        (own_counter(Counter::Sample), Stream::Sample)
+    } else {
+        (Counter::Load, Stream::Vector)
+    }
+}
+
+/// How far each counter must fall before a wait ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Limits([u8; Counter::COUNT]);
+
+impl Limits {
+    const NO_LIMIT: u8 = u8::MAX;
+
+    pub(super) fn of(mnemonic: &str, operands: &str, generation: Generation) -> Option<Limits> {
+        let mut limits = Limits([Limits::NO_LIMIT; Counter::COUNT]);
+        let mut set = |name: &str, value: Option<i64>| {
+            if let (Some(counter), Some(value)) = (Counter::named(name), value) {
+                limits.0[counter as usize] = u8::try_from(value).unwrap_or(Limits::NO_LIMIT);
+            }
+        };
+        match mnemonic.strip_prefix("s_wait")? {
+            "_idle" => return Some(Limits([0; Counter::COUNT])),
+            "cnt" if generation >= Generation::Gfx12 => return Some(Limits([0; Counter::COUNT])),
+            "cnt" => {
+                for (name, value) in operands.split(' ').filter_map(|field| field.strip_suffix(')')?.split_once('(')) {
+                    set(name, immediate(value));
+                }
+            }
+            "_loadcnt_dscnt" | "_storecnt_dscnt" => {
+                let both = immediate(operands);
+                set(mnemonic.split('_').nth(2)?, both.map(|both| both >> 8 & 63));
+                set("dscnt", both.map(|both| both & 63));
+            }
+            // With a register in place of `null`, the limit is not in the text, and the wait is charged to nothing.
+            rest if rest.ends_with("cnt") => {
+                set(rest.rsplit('_').next()?, immediate(operands.strip_prefix("null,").unwrap_or(operands)));
+            }
+            _ => return None,
+        }
+        Some(limits)
+    }
+
+    /// Each limited counter, by its number, with its limit.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.0
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, limit)| limit != Limits::NO_LIMIT)
+            .map(|(at, limit)| (at, limit.into()))
+    }
+}
