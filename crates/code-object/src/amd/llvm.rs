@@ -6,7 +6,10 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::Once;
 
-use super::Target;
+use super::{Target, hazards};
+
+/// More than any instruction takes.
+const WINDOW: usize = 32;
 
 unsafe extern "C" {
     safe fn LLVMInitializeAMDGPUTargetInfo();
@@ -31,7 +34,10 @@ unsafe extern "C" {
     fn LLVMDisasmDispose(context: *mut c_void);
 }
 
-pub(super) struct Context(NonNull<c_void>);
+pub(super) struct Context {
+    handle: NonNull<c_void>,
+    major: u32,
+}
 
 // SAFETY: a context belongs to no thread, and `&mut self` keeps it to one at a time.
 unsafe impl Send for Context {}
@@ -47,33 +53,32 @@ impl Context {
         });
         let triple = c"amdgcn-amd-amdhsa";
         // SAFETY: both strings are NUL-terminated, and the callbacks are optional.
-        NonNull::new(unsafe { LLVMCreateDisasmCPU(triple.as_ptr(), cpu.as_ptr(), null_mut(), 0, null(), null()) })
-            .map(Self)
+        let handle = unsafe { LLVMCreateDisasmCPU(triple.as_ptr(), cpu.as_ptr(), null_mut(), 0, null(), null()) };
+        Some(Self { handle: NonNull::new(handle)?, major: target.major()? })
     }
 
     /// The text and size of the instruction that `code` starts with.
     pub(super) fn decode(&mut self, code: &[u8]) -> Option<(String, u32)> {
+        // LLVM crashes if the bytes end before an instruction's literal, so they are padded.
+        let mut window = [0; WINDOW];
+        let available = code.len().min(WINDOW);
+        window[..available].copy_from_slice(&code[..available]);
+        if hazards::crashes_llvm(self.major, std::array::from_fn(|i| u32::from_le_bytes(window.as_chunks().0[i]))) {
+            return None;
+        }
         let mut text = [0u8; 512];
+        let (handle, room) = (self.handle.as_ptr(), text.len());
         // SAFETY: the context is live, and each pointer comes with the length of its buffer.
-        let size = unsafe {
-            let text_size = text.len();
-            LLVMDisasmInstruction(
-                self.0.as_ptr(),
-                code.as_ptr(),
-                code.len() as u64,
-                0,
-                text.as_mut_ptr().cast(),
-                text_size,
-            )
-        };
+        let size =
+            unsafe { LLVMDisasmInstruction(handle, window.as_ptr(), WINDOW as u64, 0, text.as_mut_ptr().cast(), room) };
         let text = CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.trim();
-        (size != 0).then(|| (text.to_owned(), size as u32))
+        (1..=available).contains(&size).then(|| (text.to_owned(), size as u32))
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: the context is live, and is not used again.
-        unsafe { LLVMDisasmDispose(self.0.as_ptr()) }
+        unsafe { LLVMDisasmDispose(self.handle.as_ptr()) }
     }
 }

@@ -1,6 +1,7 @@
 //! What is particular to AMD code objects.
 
 mod descriptor;
+mod hazards;
 mod llvm;
 mod target;
 

@@ -31,6 +31,12 @@ impl Target {
     pub(super) fn llvm_name(self) -> Option<&'static str> {
         GPUS.iter().find(|gpu| gpu.0 == self.0).map(|gpu| gpu.1)
     }
+
+    /// 8 to 12.
+    pub(super) fn major(self) -> Option<u32> {
+        let number = self.llvm_name()?.strip_prefix("gfx")?;
+        number[..if number.starts_with('1') { 2 } else { 1 }].parse().ok()
+    }
 }
 
 impl fmt::Display for Target {

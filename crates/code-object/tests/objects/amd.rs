@@ -8,11 +8,11 @@ use crate::support::{Built, kernels, run};
 const GPUS: [&str; 6] = ["gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"];
 const GPU_FIELD: usize = 48;
 
-fn assemble(source: &str) -> CodeObject {
+fn assemble(gpu: &str, source: &str) -> CodeObject {
     let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
     std::fs::write(&file, source).unwrap();
     let mut clang = Command::new("clang-22");
-    let built = Built::by(clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-g"]).arg(file.path()));
+    let built = Built::by(clang.args(["--target=amdgcn-amd-amdhsa", &format!("-mcpu={gpu}"), "-g"]).arg(file.path()));
     CodeObject::parse(built.bytes()).unwrap()
 }
 
@@ -130,6 +130,7 @@ fn without_debug_information_there_are_no_frames_and_a_reason() {
 #[test]
 fn assembly_without_type_or_size_is_listed_with_its_data() {
     let object = assemble(
+        "gfx942",
         ".text
         .globl bare
         bare: s_nop 0
@@ -155,6 +156,28 @@ fn assembly_without_type_or_size_is_listed_with_its_data() {
     assert_eq!((resources.vgprs, resources.agprs, resources.sgprs), (32, 24, Some(32)));
     let [frame] = &object.frames(kernel.address + 8)[..] else { panic!() };
     assert_eq!((&*frame.name, frame.location.as_ref().unwrap().line), ("bare", 5));
+}
+
+#[test]
+fn words_that_crash_llvm_are_listed_as_data() {
+    for (gpu, words) in [
+        ("gfx942", "0x14e174f9, 0x00070000"),
+        ("gfx1030", "0x02000cf9, 0x06061e06"),
+        ("gfx942", "0xe2124004, 0xffe8c49d"),
+        ("gfx942", "0xd1010004, 0x0049fe92"),
+        ("gfx803", "0xd02000ff, 0x44000000"),
+        ("gfx950", "0x4a640eb5, 0x000000ff"),
+        ("gfx950", "0xd3ae0420, 0x1c018fb3"),
+        ("gfx950", "0xd3ac5f8f, 0x88024020, 0xd3ae0800, 0x03ffe522"),
+        ("gfx1100", "0x70000421, 0x000000ff"),
+        ("gfx1201", "0xbea850ff, 0x2266827c"),
+        ("gfx1250", "0xcc331002, 0x004a0842"),
+        // `s_mov_b32 s0, LITERAL`, with the end of the section in the literal's place.
+        ("gfx942", "0xbe8000ff"),
+    ] {
+        let object = assemble(gpu, &format!(".text\n.type f,@function\nf: .long {words}"));
+        assert_eq!(object.disassemble(&object.functions()[0])[0].text, format!(".long {}", &words[..10]), "{gpu}");
+    }
 }
 
 #[test]
