@@ -113,6 +113,32 @@ fn foreign_and_newer_files_are_refused() {
     assert_eq!(Capture::open(&file[..]).unwrap_err(), Error::Version(2));
 }
 
+/// A real recording, made with the cycle counter. Never make it again: it proves that old captures still open.
+#[test]
+fn version_1_stays_readable() {
+    let file = include_bytes!("version-1.sqtt");
+    let markers = Capture::open(&file[..]).unwrap().markers;
+    let index = |name| markers.iter().position(|marker| marker.name == name).unwrap() as u32;
+    assert_eq!(markers[index("leave") as usize].source.as_deref(), Some("v1.c:7"));
+
+    let (events, problems) = read(file);
+    let expected = [
+        Event::Enter { marker: index("main") },
+        Event::Enter { marker: index("leave") },
+        Event::Exit(Closed::Unwound),
+        Event::Enter { marker: index("sleep") },
+        Event::Exit(Closed::Returned),
+        Event::Point { marker: index("done"), value: None },
+        Event::Exit(Closed::Returned),
+        Event::Resume { marker: index("main") },
+        Event::Point { marker: index("child"), value: Some(4_000_000_000) },
+        Event::Exit(Closed::ProcessExit),
+    ];
+    assert_eq!(events.iter().map(|&(_, event)| event).collect::<Vec<_>>(), expected);
+    assert_eq!((events[4].0 - events[3].0) / 1_000_000, 400, "the program slept for 400 ms");
+    assert_eq!(problems, []);
+}
+
 proptest! {
     #[test]
     fn one_changed_byte_is_reported_or_changes_nothing(place: prop::sample::Index, change in 1..=255u8) {
