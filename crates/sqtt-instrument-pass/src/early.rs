@@ -5,7 +5,7 @@ use marker_format::{Marker, MarkerKind};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Unit,
+    Unit, host,
     ledger::{self, Entry, Ledger},
     llvm::{self, FunctionExt, InstructionExt, Result, shim},
     placeholder,
@@ -33,7 +33,8 @@ pub fn run(unit: &Unit<'_, '_>) -> Result<bool> {
     }
     user::resolve(unit, &mut ledger)?;
     ledger.store(&unit.emit);
-    Ok(has_markers || ledger.entries().next().is_some())
+    let has_checkpoints = !unit.on_gpu && host::prepare(unit)?;
+    Ok(has_markers || has_checkpoints || ledger.entries().next().is_some())
 }
 
 fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Ledger) -> Result {

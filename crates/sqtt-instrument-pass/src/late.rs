@@ -5,7 +5,7 @@ use marker_format::{MarkerId, MarkerKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Unit, explain, gpu,
+    Unit, explain, gpu, host,
     ledger::{self, Ledger},
     llvm::{InstructionExt, Result, shim},
     placeholder::{self, Site},
@@ -44,6 +44,7 @@ pub fn run(unit: &Unit<'_, '_>) -> Result {
     if unit.on_gpu {
         gpu::lower(unit, &ledger, &sites)?;
     } else {
+        host::lower(unit, &ledger, &sites)?;
         unit.finish("");
     }
     placeholder::erase_declarations(unit.module);

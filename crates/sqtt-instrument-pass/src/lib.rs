@@ -19,6 +19,7 @@ mod early;
 mod entry;
 mod explain;
 mod gpu;
+mod host;
 mod late;
 mod ledger;
 mod llvm;

@@ -64,6 +64,7 @@ pub fn is_bookkeeping(instruction: InstructionValue<'_>) -> bool {
     instruction.intrinsic().is_some_and(|name| name.starts_with("dbg.") || name == "pseudoprobe")
         || Site::read(instruction).is_some()
         || user::is_marker(instruction)
+        || crate::host::is_checkpoint(instruction)
 }
 
 /// The weights are those of AMD's pass, so that a threshold means the same with both.
