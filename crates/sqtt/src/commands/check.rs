@@ -32,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn write(out: &mut dyn Write, capture: &Capture, verdict: &Verdict) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, capture: &Capture, verdict: &Verdict) -> io::Result<()> {
     let Verdict { verdict: grade, waves, instructions, stitched, markers, .. } = *verdict;
     let (traces, markers) = (capture.traces().len() as u64, counted(markers, "marker"));
     if capture.unit() == Unit::Nanoseconds {

@@ -1,0 +1,66 @@
+//! Runs another program in the foreground and outlives it, so that its results can be tidied up.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::{io, mem, ptr};
+
+const RELAYED: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+
+static CHILD: AtomicI32 = AtomicI32::new(0);
+/// A signal that came before the child's ID was known.
+static EARLY: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn relay(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+    match CHILD.load(SeqCst) {
+        0 => EARLY.store(signal, SeqCst),
+        // The terminal sends Ctrl-C to the child as well.
+        _ if info.si_code == libc::SI_KERNEL && signal != libc::SIGHUP => {}
+        child => send(child, signal),
+    }
+}
+
+fn send(child: i32, signal: c_int) {
+    // SAFETY: no memory is involved, and the call is safe in a handler. Signal 0 does nothing.
+    unsafe { libc::kill(child, signal) };
+}
+
+/// Runs `command` to its end. Meanwhile, signals that would end us go to it.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    // SAFETY: zeros are a valid `sigaction`, and `relay` has the signature that SA_SIGINFO asks for.
+    let before = RELAYED.map(|signal| unsafe {
+        let mut before: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut before);
+        // What is ignored, as under nohup, must stay so for the child.
+        if before.sa_sigaction != libc::SIG_IGN {
+            let mut action: libc::sigaction = mem::zeroed();
+            action.sa_sigaction = relay as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, ptr::null_mut());
+        }
+        (signal, before)
+    });
+    let status = command.spawn().and_then(|mut child| {
+        CHILD.store(child.id().cast_signed(), SeqCst);
+        send(child.id().cast_signed(), EARLY.swap(0, SeqCst));
+        child.wait()
+    });
+    CHILD.store(0, SeqCst);
+    for (signal, before) in before {
+        // SAFETY: restores what the system gave us.
+        unsafe { libc::sigaction(signal, &before, ptr::null_mut()) };
+    }
+    status
+}
+
+/// The status as a shell gives it: the program's own, or 128 plus the signal that ended it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+/// Says why `command` did not start.
+pub fn cannot_run(command: &Command, error: io::Error) -> anyhow::Error {
+    anyhow::Error::new(error).context(format!("cannot run {}", command.get_program().display()))
+}

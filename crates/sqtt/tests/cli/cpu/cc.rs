@@ -1,0 +1,110 @@
+//! `sqtt cc`: its options, the compilers that it wraps, and CMake.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use marker_format::options;
+
+use super::{Recorded, cc, fails_with, program, sqtt, succeed, text};
+
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/mandelbrot.cpp");
+const HIP: &str = "-x hip --offload-arch=gfx942 --offload-device-only -nogpuinc -nogpulib -O2";
+
+fn assembly(command: &mut Command) -> String {
+    succeed(command.args(["--", "clang-22", "-O2", "-S", "-o", "-"]).arg(program("threads.c")))
+}
+
+#[test]
+fn help_lists_every_option_and_its_variable() {
+    let help = succeed(sqtt().args(["cc", "--help"]));
+    for option in options::ALL {
+        assert!(help.contains(&format!("--{}", option.flag)) && help.contains(option.variable), "{option:?}");
+    }
+}
+
+#[test]
+fn host_code_is_untouched_unless_asked_for() {
+    assert!(!assembly(sqtt().args(["cc", "--instrument-functions", "1"])).contains("sqtt_"));
+    assert!(!assembly(sqtt().arg("cc").env("SQTT_HOST", "0")).contains("sqtt_"));
+    assert!(assembly(sqtt().arg("cc").env("SQTT_HOST", "1")).contains("__sqtt_enter_scope"));
+}
+
+#[test]
+fn a_flag_overrides_its_variable() {
+    let with_variable = || {
+        let mut command = sqtt();
+        command.args(["cc", "--host"]).env("SQTT_INSTRUMENT_FUNCTIONS", "1");
+        command
+    };
+    assert!(assembly(&mut with_variable()).contains("__sqtt_enter_function"));
+    assert!(!assembly(with_variable().args(["--instrument-functions", "9999"])).contains("__sqtt_enter_function"));
+}
+
+#[test]
+fn no_step_of_a_build_warns_and_failures_are_passed_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let step = |arguments: &str| cc(folder.path(), "--scope-cu -1", &format!("clang-22 -Werror -Wall {arguments}"));
+    fs::write(folder.path().join("empty.s"), ".section .note.GNU-stack\n").unwrap();
+    succeed(step("-E").arg(program("threads.c")));
+    succeed(step("-c empty.s").args(["threads.c", "other_unit.c"].map(program)));
+    succeed(&mut step("threads.o other_unit.o empty.o"));
+    assert_eq!(step("absent.c").output().unwrap().status.code(), Some(1));
+}
+
+#[test]
+fn an_unsuitable_compiler_is_explained_in_a_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let compile = |compiler: &str| cc(folder.path(), "", compiler);
+    fails_with(&mut compile("clang-19 -c a.c"), "clang-19 is LLVM 19 but the plugin was built for LLVM 22");
+    fails_with(&mut compile("gcc -c a.c"), "gcc does not call itself clang");
+    fails_with(&mut compile("no-such-compiler"), "cannot run no-such-compiler");
+    fails_with(&mut compile("clang-22 -static a.c"), "statically linked");
+    fails_with(compile("clang-22 -c a.c").env("SQTT_PLUGIN", "absent.so"), "cannot read the plugin");
+    fails_with(compile("clang-22 -c a.c").env("SQTT_PLUGIN", EXAMPLE), "is not sqtt's plugin");
+}
+
+#[test]
+fn explain_gives_the_instructions_that_markers_add() {
+    let folder = tempfile::tempdir().unwrap();
+    let explain = |options: &str| {
+        let compiler = format!("clang++-22 {HIP} --no-gpu-bundle-output {EXAMPLE} -o kernel.co");
+        let output = cc(folder.path(), options, &compiler).output().unwrap();
+        assert!(output.status.success(), "{}", text(&output.stderr));
+        let object = code_object::CodeObject::open(folder.path().join("kernel.co")).unwrap();
+        (text(&output.stderr).to_owned(), object.disassemble(&object.functions()[0]).len())
+    };
+    let (table, marked) = explain("--explain --instrument-functions 10");
+    let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../marker-runtime/include");
+    let mut plain = Command::new("clang++-22");
+    succeed(plain.current_dir(&folder).args(HIP.split(' ')).args([
+        include,
+        "--no-gpu-bundle-output",
+        EXAMPLE,
+        "-o",
+        "plain.co",
+    ]));
+    let plain = code_object::CodeObject::open(folder.path().join("plain.co")).unwrap();
+    let added = marked - plain.disassemble(&plain.functions()[0]).len();
+
+    let row = table.lines().find(|line| line.starts_with("gfx942")).expect(&table);
+    assert!(added > 0 && row.contains(&format!("{marked} (+{added})")) && row.ends_with("render(int*)"), "{table}");
+    assert!(table.contains("escape_steps"), "{table}");
+}
+
+#[test]
+fn it_serves_as_a_cmake_launcher() {
+    let folder = tempfile::tempdir().unwrap();
+    let project =
+        format!("cmake_minimum_required(VERSION 3.21)\nproject(demo CXX)\nadd_executable(demo \"{EXAMPLE}\")\n");
+    fs::write(folder.path().join("CMakeLists.txt"), project).unwrap();
+    let sqtt = sqtt();
+    let launcher = format!("-DCMAKE_CXX_COMPILER_LAUNCHER={};cc;--host;--", Path::new(sqtt.get_program()).display());
+    let cmake = |arguments: &[&str]| {
+        let cache = sqtt.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        succeed(Command::new("cmake").current_dir(&folder).envs(cache).args(arguments))
+    };
+    cmake(&[".", "-DCMAKE_CXX_COMPILER=clang++-22", &launcher]);
+    cmake(&["--build", "."]);
+    assert_eq!(Recorded::of(&folder.path().join("demo"), &[]).calls(), super::counts([("row", 192)]));
+}
