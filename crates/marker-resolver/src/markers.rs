@@ -73,8 +73,7 @@ impl Markers {
     /// The name and source of a kernel or function of `code`, the object that these markers were read from.
     pub(crate) fn function_scope(&self, code: &CodeObject, function: &Function) -> Scope {
         let source = self.sources.get(&function.name).cloned().or_else(|| dwarf_source(code, function));
-        let kind = if function.is_kernel { ScopeKind::Kernel } else { ScopeKind::Function };
-        Scope::new(kind, &function.demangled(), source.as_deref())
+        Scope::new(ScopeKind::Function, &function.demangled(), source.as_deref())
     }
 
     /// The symbols of the functions that have markers.

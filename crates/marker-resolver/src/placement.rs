@@ -172,8 +172,14 @@ impl Code for CodeMap<'_> {
 pub(crate) fn starts_kernel(code: &CodeObject, address: u64) -> bool {
     // A kernel with preloaded arguments begins with 256 bytes for older firmware, which newer firmware skips.
     const PRELOAD_HEADER: u64 = 256;
-    let kernel = code.function_at(address).filter(|function| function.is_kernel);
-    kernel.is_some_and(|kernel| matches!(address - kernel.address, 0 | PRELOAD_HEADER))
+    code.function_at(address).is_some_and(|function| {
+        matches!(address - function.address, 0 | PRELOAD_HEADER) && (function.is_kernel || lacks_descriptors(code))
+    })
+}
+
+/// Some runtimes launch bare assembly, in which any function may be a kernel.
+fn lacks_descriptors(code: &CodeObject) -> bool {
+    !code.functions().iter().any(|function| function.is_kernel)
 }
 
 /// Places, again and again, the object whose kernels explain the most entry points, until two would do equally well.
@@ -186,7 +192,8 @@ fn match_addresses(
     loop {
         let mut scores = BTreeMap::<(usize, u64), (u32, u32)>::new();
         for (index, (_, code)) in unplaced.iter().enumerate() {
-            for kernel in code.functions().iter().filter(|function| function.is_kernel) {
+            let takes_any = lacks_descriptors(code);
+            for kernel in code.functions().iter().filter(|function| function.is_kernel || takes_any) {
                 for &(entry, traced) in &entries {
                     if let Some(base) = entry.checked_sub(kernel.address).filter(|base| base % PAGE == 0) {
                         let score = scores.entry((index, base)).or_default();

@@ -76,7 +76,10 @@ impl Findings {
     pub fn add(&mut self, problem: Problem) {
         let listed = self.problems.entry(problem.kind).or_default();
         if let Some(same) = listed.iter_mut().find(|known| known.subject == problem.subject) {
-            same.count += problem.count;
+            // How often the decoder stumbles over one piece of code says nothing.
+            let is_about_code =
+                matches!(problem.kind, ProblemKind::MissingCode | ProblemKind::WrongCode | ProblemKind::UnnamedKernel);
+            same.count += if is_about_code { 0 } else { problem.count };
         } else if listed.len() < Self::LISTED_PER_KIND {
             listed.push(problem);
         } else {
@@ -115,7 +118,10 @@ impl Findings {
         other.problems.into_values().flatten().for_each(|problem| self.add(problem));
     }
 
-    pub fn into_verdict(self) -> Verdict {
+    pub fn into_verdict(mut self) -> Verdict {
+        if self.has(ProblemKind::MissingCode) || self.has(ProblemKind::WrongCode) {
+            self.problems.remove(&ProblemKind::UnnamedKernel);
+        }
         let least = if self.is_empty() { Grade::Empty } else { Grade::Ok };
         let verdict = self.problems.keys().map(|kind| kind.grade()).fold(least, Grade::max);
         let (notes, problems) =

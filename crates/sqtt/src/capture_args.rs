@@ -35,7 +35,7 @@ pub struct Selection {
 
     /// Only kernels whose name contains this
     #[arg(long, value_name = "TEXT", help_heading = HEADING)]
-    kernel: Option<String>,
+    pub kernel: Option<String>,
 
     /// Only these shader engines
     #[arg(long, value_name = "N", value_delimiter = ',', help_heading = HEADING)]

@@ -73,7 +73,7 @@ pub fn percent(part: u64, whole: u64) -> String {
     if whole == 0 { String::new() } else { format!("{:.1}%", part as f64 * 100.0 / whole as f64) }
 }
 
-/// A name in at most `width` characters. The innermost template arguments and parameters go first, then the middle.
+/// A name in at most `width` characters. The innermost template arguments and parameters go first, then more.
 pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
     const DEEPEST: usize = 3;
     let fits = |text: &str| text.chars().count() <= width;
@@ -84,7 +84,8 @@ pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
         return Cow::Owned(folded);
     }
     let letters: Vec<char> = fold(name, 0).chars().collect();
-    let tail = width.saturating_sub(1) / 2;
+    // Namespaces say less than what follows them.
+    let tail = width.saturating_sub(1) / if name.contains("::") { 1 } else { 2 };
     let (head, tail) = (&letters[..width.saturating_sub(1) - tail], &letters[letters.len() - tail..]);
     Cow::Owned(head.iter().chain(&['…']).chain(tail).collect())
 }
@@ -124,6 +125,7 @@ mod tests {
         assert_eq!(shorten(name, 40), name);
         assert_eq!(shorten(name, 30), "ns::run<Tile<…>, 4>(Args<…>)");
         assert_eq!(shorten(name, 15), "ns::run<…>(…)");
+        assert_eq!(shorten(name, 10), "…run<…>(…)");
         assert_eq!(shorten("abcdefghij", 6), "abc…ij");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use marker_format::address::AddressTrace;
 use marker_resolver::{Actor, Context, Ending, Needs, Origin, Point, Scope, ScopeId, Span, SpanStates, Visitor};
 
 use crate::Histogram;
@@ -125,7 +126,8 @@ impl Visitor for ReportVisitor {
             [value] => {
                 points.merge(&Points { count: 1, payload_words: 1, values: Some((1, value, value, value.into())) })
             }
-            _ => points.merge(&Points { count: 1, payload_words: point.payload.len(), values: None }),
+            _ if point.marker.is_some_and(|marker| AddressTrace::of(marker).is_some()) => {}
+_ => points.merge(&Points { count: 1, payload_words: point.payload.len(), values: None }),
         }
     }
 

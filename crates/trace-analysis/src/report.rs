@@ -7,6 +7,7 @@ use std::sync::Arc;
 use marker_resolver::{Capture, Error, Origin, Scope, ScopeKind, Split, Unit, Verdict};
 use serde::Serialize;
 
+use crate::addresses::{AddressRow, AddressVisitor, Addresses};
 use crate::profile::{Points, Spans};
 use crate::{Profile, ReportVisitor};
 
@@ -14,7 +15,7 @@ use crate::{Profile, ReportVisitor};
 const SHORTEST_RELIABLE_SCOPE: u64 = 100;
 
 /// The functions, scopes and points of a capture.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Report {
     /// Of every time here.
     pub unit: Unit,
@@ -24,6 +25,8 @@ pub struct Report {
     pub functions: Vec<FunctionRow>,
     /// By falling count.
     pub points: Vec<PointRow>,
+    /// Traced memory accesses, by source line. Their markers are not among the points.
+    pub addresses: Vec<AddressRow>,
     /// Waves of which the trace holds only the start and the end. They are in `functions` if there are no others.
     pub other_waves: Vec<OtherWaves>,
     /// Of the pass that measured them.
@@ -107,15 +110,13 @@ pub struct OtherWaves {
 
 /// Sums the spans and points of all selected traces.
 pub fn report(capture: &Capture) -> Result<Report, Error> {
-    let mut profile = Profile::default();
-    let verdict = capture.run(
-        |_| ReportVisitor::default(),
-        |_, more| {
-            profile.merge(more);
-            ControlFlow::Continue(())
-        },
-    )?;
-    Ok(profile.into_report(capture.unit(), verdict))
+    let (mut profile, mut addresses) = (Profile::default(), Addresses::default());
+    let verdict = capture.run(|_| (ReportVisitor::default(), AddressVisitor::default()), |_, more| {
+        profile.merge(more.0);
+        addresses.merge(more.1);
+        ControlFlow::Continue(())
+    })?;
+    Ok(Report { addresses: addresses.into_rows(), ..profile.into_report(capture.unit(), verdict) })
 }
 
 impl Profile {
@@ -135,7 +136,7 @@ impl Profile {
             total: spans.total,
         };
         let time = functions.iter().map(|row| row.own).fold(0, u64::wrapping_add);
-        Report { unit, time, functions, points, other_waves: self.bare.into_iter().map(other).collect(), verdict }
+        Report { unit, time, functions, points, addresses: Vec::new(), other_waves: self.bare.into_iter().map(other).collect(), verdict }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use code_object::{CodeObject, Frame, FrameId, Function, demangle};
+use code_object::{CodeObject, Frame, FrameId, Function, Location, demangle};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_decoder::{Flow, SiteId};
 
@@ -12,7 +12,7 @@ use crate::{Capture, Frames, ObjectId, Origin, Place, Scope, ScopeId, ScopeKind,
 
 const MARKER_MNEMONIC: &str = "s_ttracedata";
 /// The marker headers' own inline functions are no part of the user's program.
-const MARKER_API: [&str; 4] = ["sqtt_marker_", "sqtt_scope", "sqtt::", "amd_sqtt_"];
+const MARKER_API: &str = "sqtt_marker_";
 
 pub(super) fn derives_frames(capture: &Capture, object: ObjectId) -> bool {
     match capture.options.frames {
@@ -23,7 +23,7 @@ pub(super) fn derives_frames(capture: &Capture, object: ObjectId) -> bool {
 }
 
 /// A real function, an inlined instance or a source line, in a [`FrameTree`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct NodeId(u32);
 
 impl NodeId {
@@ -177,10 +177,9 @@ impl FrameTree {
         let frames = code.frames(place.address);
         let inlined = frames.iter().rev().filter(|frame| frame.inlined);
         let mut location = frames.last().and_then(|frame| frame.location.as_ref());
-        for frame in inlined.take_while(|frame| !MARKER_API.iter().any(|prefix| frame.name.starts_with(prefix))) {
+        for frame in inlined.take_while(|frame| !bare_name(&frame.name).contains(MARKER_API)) {
             let is_shown = derives && !self.is_marked(capture, place.object, frame);
-            let source = || frame.declaration.as_ref().filter(|at| at.line != 0).map(ToString::to_string);
-            let describe = || (Scope::new(ScopeKind::Function, &frame.name, source().as_deref()), Origin::Inline);
+            let describe = || (inline_scope(frame, function), Origin::Inline);
             node = self.node(Key::Inline(node, frame.id), Some(node), is_shown, describe);
             shown.extend(is_shown.then_some(Some(frame.id)));
             location = frame.location.as_ref();
@@ -242,6 +241,19 @@ impl FrameTree {
             full.flat_map(|name| [bare_name(&name).to_owned(), name]).collect()
         });
         names.contains(&*frame.name) || !frame.name.contains('(') && names.contains(bare_name(&frame.name))
+    }
+}
+
+fn inline_scope(frame: &Frame, function: &Function) -> Scope {
+    let text = |location: &Option<Location>| location.as_ref().filter(|at| at.line != 0).map(ToString::to_string);
+    match &frame.call_site {
+        // Triton names all that it inlines after the kernel, which cannot call itself.
+        Some(call) if function.is_kernel && *frame.name == function.name => Scope::new(
+            ScopeKind::Function,
+            &format!("[inlined at line {}]", call.line),
+            text(&frame.call_site).as_deref(),
+        ),
+        _ => Scope::new(ScopeKind::Function, &frame.name, text(&frame.declaration).as_deref()),
     }
 }
 

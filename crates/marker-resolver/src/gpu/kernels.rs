@@ -76,7 +76,10 @@ impl Kernels {
                 out.fail(error.clone());
             }
             let function = code.function_at(place.address)?;
-            Some((object.markers().function_scope(code, function), function.name.as_str()))
+            Some((
+                Scope { kind: ScopeKind::Kernel, ..object.markers().function_scope(code, function) },
+                function.name.as_str(),
+            ))
         });
         let (scope, symbol) = named.unwrap_or_else(|| {
             let at = if entry == Pc::UNKNOWN { String::new() } else { format!(" at {entry}") };

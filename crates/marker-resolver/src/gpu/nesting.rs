@@ -65,6 +65,8 @@ pub(super) struct Nesting {
     pub now: u64,
     /// Whether the block being shown was gathered.
     pub gathered: bool,
+    /// The function in which the wave began, for which the wave's own span stands.
+    pub entry: NodeId,
     elapsed: Split,
     /// As [`Stack`] keeps it for time, for states.
     accounted: Split,
@@ -173,7 +175,9 @@ impl Nesting {
         for position in 0..chain.len() {
             let node = tree.chain(run.node)[position];
             let instance = self.instances[node.index()];
-            if self.shown.get(instance.shown_at).is_some_and(|shown| shown.node == node && shown.activation == own) {
+            let is_shown =
+                self.shown.get(instance.shown_at).is_some_and(|shown| shown.node == node && shown.activation == own);
+            if is_shown || (node, own.0) == (self.entry, 1) {
                 continue;
             }
             let (scope, origin) = tree.scope(node, out);

@@ -42,7 +42,7 @@ impl<V> Shared<'_, '_, V> {
     }
 
     /// Without instructions or markers to name, missing code costs only the kernel's name.
-    pub fn report_missing_code(&mut self, entry: Pc, matters: bool) {
+    pub fn report_missing_code(&mut self, entry: Pc, wave: Track, matters: bool) {
         if self.missing_code.insert((entry, matters)) {
             let path = &self.out.cx.trace.path;
             let problem = if matters {
@@ -50,7 +50,7 @@ impl<V> Shared<'_, '_, V> {
             } else {
                 diagnosis::unnamed_kernel(path, entry)
             };
-            self.out.findings.add(problem);
+            self.out.findings.add(problem.in_wave(wave));
         }
     }
 }

@@ -181,12 +181,18 @@ impl Timing {
     ) {
         let (site, role) = self.previous;
         let function = shared.tree.root(node);
+        if role == Role::Unresolved {
+            self.nesting.entry = if function == NodeId::UNKNOWN { NodeId::NONE } else { function };
+        }
         if matches!(role, Role::Plain | Role::Marker(_)) && !is_landmark && function == self.nesting.function() {
             self.block.add(self.run, shared.tree);
         } else {
             self.show_block(scopes, shared);
-            if role == Role::Branch {
-                self.nesting.branch(self.run.node, shared.tree);
+            match role {
+                Role::Branch => self.nesting.branch(self.run.node, shared.tree),
+                // Gathering may have moved the call's own frames, and the callee belongs above them.
+                Role::Call => self.nesting.show(&self.run, usize::MAX, &mut scopes.stack, shared.tree, &mut shared.out),
+                _ => {}
             }
             self.nesting.block += 1;
             let site_at = |site| sites.program.site(site);

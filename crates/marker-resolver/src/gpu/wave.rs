@@ -200,7 +200,11 @@ impl<'a> Wave<'a> {
         self.scopes.stack.shrink(&mut shared.out);
         let Kernel { has_code, entry, .. } = self.scopes.kernel;
         if !has_code && entry != Pc::UNKNOWN {
-            shared.report_missing_code(entry, self.has_rows || self.scopes.reader.is_used);
+            shared.report_missing_code(
+                entry,
+                self.scopes.stack.actor.track,
+                self.has_rows || self.scopes.reader.is_used,
+            );
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::path::Path;
+
 use std::process::ExitCode;
 
 use marker_resolver::{Origin, Split, Unit};
@@ -11,6 +11,7 @@ use trace_analysis::{FunctionRow, PointRow, Report, printable};
 use crate::capture_args::CaptureArgs;
 use crate::output::{self, Format};
 use crate::table::{Column, Table, count, counted, percent, shorten};
+use crate::wording::short_source;
 
 const NAME_WIDTH: usize = 60;
 
@@ -92,8 +93,8 @@ impl Layout<'_> {
         if !points.is_empty() {
             writeln!(out)?;
             self.points(points).write(out)?;
-        }
-        Ok(())
+ }
+ crate::address_table::write(out, &self.report.addresses)
     }
 
     fn functions(&self) -> Table {
@@ -164,9 +165,7 @@ impl Layout<'_> {
     }
 
     fn source(&self, source: Option<&str>) -> String {
-        let source = source.unwrap_or_default();
-        let file = Path::new(source).file_name().and_then(|name| name.to_str()).filter(|_| !self.is_wide);
-        file.unwrap_or(source).to_owned()
+        if self.is_wide { source.unwrap_or_default() } else { short_source(source) }.to_owned()
     }
 }
 

@@ -1,7 +1,15 @@
-//! Paths and files that are not what they should be.
+//! Finding, choosing and placing the parts of a capture; paths and files that are not what they should be.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Stdio;
 
+use synthetic_capture::{Capture, Compile, Kernel};
+use trace_decoder::encode::{Plan, Seeded, Synthetic};
+use trace_decoder::{Code, Pc, Slot};
+
+use crate::fixture::*;
 use crate::support::sqtt;
 
 #[test]
@@ -33,5 +41,98 @@ fn a_missing_empty_or_foreign_input_gets_one_line() {
     }
     for (name, cause) in [("missing", "No such file"), ("empty.att", "empty"), ("notes.txt", "not a code object")] {
         sqtt(["funcmap"]).arg(path(name)).fails(cause);
+    }
+}
+
+fn two_kernels() -> Kernel {
+    let source = "kernel void first(global int* out) { *out = 1; } kernel void second(global int* out) { out[1] += 2; }";
+    Compile::opencl(source).run("gfx942").unwrap()
+}
+
+#[test]
+fn dispatch_engine_and_kernel_narrow_a_capture_in_an_odd_folder() {
+    let (kernel, root) = (two_kernels(), tempfile::tempdir().unwrap());
+    let folder = root.path().join("my runs/größe@1").join(OsStr::from_bytes(b"not\xffutf8"));
+    let capture = Capture::create(&folder, &kernel).unwrap();
+    for (dispatch, engine, symbol, waves) in [(2, 0, "first", 1), (2, 1, "first", 2), (10, 0, "second", 4), (10, 1, "second", 8)] {
+        let mut trace = kernel.trace();
+        trace.run(Plan { waves, ..Plan::new(TRACED, kernel.entry(symbol).unwrap(), Seeded::new(waves)) });
+        capture.add(dispatch, engine, trace, |_| {}).unwrap();
+    }
+    fs::write(folder.join("._1000_1_shader_engine_0_2.att"), "what macOS leaves beside a file").unwrap();
+
+    let waves = |options: &[&str]| sqtt(["check", "--json"].iter().chain(options)).arg(root.path()).ok().json()["waves"].clone();
+    assert_eq!(waves(&[]), 15);
+    assert_eq!(waves(&["--dispatch", "10"]), 12);
+    assert_eq!(waves(&["--engine", "1"]), 10);
+    assert_eq!(waves(&["--dispatch", "2,10", "--engine", "0"]), 5);
+    assert_eq!(waves(&["--kernel", "irs"]), 3);
+    assert_eq!(sqtt(["check", "--json"]).arg(root.path()).arg(&folder).ok().json()["waves"], 15);
+    assert_eq!(sqtt(["check", "--json"]).arg(folder.join("1000_1_shader_engine_1_10.att")).ok().json()["waves"], 8);
+    sqtt(["report", "--dispatch", "3"]).arg(root.path()).fails("no dispatch 3 in this capture; it has 2, 10");
+    sqtt(["report", "--kernel", "third"]).arg(root.path()).fails("it has first, second");
+    for command in ["report", "stats"] {
+        let [one, three] = ["1", "3"].map(|threads| sqtt([command, "--json", "--threads", threads]).arg(root.path()).ok().stdout);
+        assert_eq!(one, three);
+    }
+}
+
+#[test]
+fn a_code_object_of_any_name_is_matched_to_its_load_record() {
+    let fixture = Fixture::of(&two_kernels(), "second", TRACED, 1, Seeded::new(1));
+    let (expected, elsewhere) = (fixture.report(), tempfile::tempdir().unwrap());
+    let moved = elsewhere.path().join("me@home.bin");
+    fs::copy(fixture.code_object(), &moved).unwrap();
+    fs::remove_file(fixture.code_object()).unwrap();
+    assert_eq!(fixture.sqtt(&["report", "--json"]).arg(&moved).ok().json(), expected);
+    assert_eq!(fixture.sqtt(&["report", "--json"]).arg("--code-object").arg(&moved).ok().json(), expected);
+    fixture.sqtt(&["report"]).arg("--code-object").arg(&fixture.trace).fails("not a code object");
+}
+
+/// A kernel at an address that no load record gives.
+struct Unannounced<'a>(&'a Kernel, u64);
+
+impl Code for Unannounced<'_> {
+    fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32> {
+        let instruction = self.0.object.instruction(pc.address - self.1).ok()?;
+        text.push_str(&instruction.text);
+        Some(instruction.size)
+    }
+}
+
+#[test]
+fn a_load_address_is_inferred_only_where_it_is_unambiguous() {
+    const BASE: u64 = 0x7f12_3456_7000;
+    let (kernel, folder) = (two_kernels(), tempfile::tempdir().unwrap());
+    let mut trace = Synthetic::new(kernel.generation, Slot::default());
+    let entry = Pc { address: BASE + kernel.entry("second").unwrap().address, ..Pc::UNKNOWN };
+    trace.run(Plan::new(TRACED, entry, Seeded::new(1)));
+    let mut file = fs::File::create(folder.path().join("se0.att")).unwrap();
+    trace.write(&mut Unannounced(&kernel, BASE), &mut file, |_| {}).unwrap();
+    let (code, twin) = (folder.path().join("kernel.hsaco"), folder.path().join("twin.hsaco"));
+    fs::write(&code, kernel.object.bytes()).unwrap();
+    let report = || sqtt(["report", "--json"]).arg(folder.path());
+    let inferred = report().ok().json();
+    assert_eq!((names(&inferred), inferred["verdict"].as_str()), (vec!["second"], Some("ok")));
+
+    fs::write(&twin, [kernel.object.bytes(), b"another build"].concat()).unwrap();
+    let ambiguous = report().ok();
+    assert!(ambiguous.json()["stitched"] == 0 && ambiguous.stderr.contains("more than one code object"), "{ambiguous:#?}");
+    assert_eq!(report().arg(format!("--code-object={}@{BASE:#x}", code.display())).ok().json(), inferred);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
+    let fixture = Fixture::of(&two_kernels(), "first", TRACED, 1, Seeded::new(1));
+    for arguments in [&["stats"][..], &["report", "--json"], &["check"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut call = fixture.sqtt(arguments);
+        call.command.stdout(writer);
+        assert_eq!(call.ok().stderr, "");
+
+        let mut call = fixture.sqtt(arguments);
+        call.command.stdout(Stdio::from(fs::File::options().write(true).open("/dev/full").unwrap()));
+        call.fails("No space left");
     }
 }

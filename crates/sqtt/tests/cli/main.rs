@@ -2,5 +2,14 @@
 
 mod support;
 
+mod analysis;
 mod cpu;
+mod cpu_report;
+mod fixture;
+mod frames;
 mod input;
+mod intel;
+mod limits;
+mod markers;
+mod stats;
+mod verdict;
