@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Err(error) if matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces(_))) => {
             let mut objects = Vec::new();
             args.capture.paths.iter().try_for_each(|path| open_objects(path, &mut objects))?;
-            let wanted = None::<&str>.unwrap_or_default();
+            let wanted = args.capture.selection.kernel.as_deref().unwrap_or_default();
             let all = objects.iter().flat_map(|(path, code)| code.functions().iter().map(move |it| (code, path, it)));
             let mut chosen =
                 all.filter(|(.., it)| it.name.contains(wanted) || it.demangled().contains(wanted)).peekable();

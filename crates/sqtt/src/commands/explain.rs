@@ -15,7 +15,7 @@ use crate::table::{Column, Table, count, counted, percent, shorten};
 use crate::wording::{amount, short_source};
 
 /// Parts of less than one in this many cycles are left out, unless everything is asked for.
-const NEGLIGIBLE: u64 = 200;
+const NEGLIGIBLE: u64 = 500;
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(clap::Args)]
@@ -34,6 +34,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     require_gpu(&capture, "explain")?;
     let explanation = explain(&capture)?;
     args.format.print(&explanation, |out| {
+        if explanation.kernels.is_empty() {
+            return writeln!(out, "No waves.");
+        }
         let (shown, others) = explanation.kernels.split_at(if args.all {
             explanation.kernels.len()
         } else {
@@ -83,6 +86,12 @@ impl Screen<'_> {
         percent(cycles, self.kernel.cycles)
     }
 
+    /// The first few of `items`, which come costliest first.
+    fn chosen<'b, T>(&self, items: &'b [T], most: usize, cycles: impl Fn(&T) -> u64) -> &'b [T] {
+        let matter = items.iter().take(most).take_while(|item| cycles(item) > self.kernel.cycles / NEGLIGIBLE).count();
+        if self.all { items } else { &items[..matter] }
+    }
+
     /// Writes a section's heading, if it has anything to show, and returns what it shows.
     fn section<'b, T>(
         &self,
@@ -91,8 +100,7 @@ impl Screen<'_> {
         (items, most): (&'b [T], usize),
         cycles: impl Fn(&T) -> u64,
     ) -> io::Result<&'b [T]> {
-        let matter = items.iter().take(most).take_while(|item| cycles(item) > self.kernel.cycles / NEGLIGIBLE).count();
-        let shown = if self.all { items } else { &items[..matter] };
+        let shown = self.chosen(items, most, cycles);
         match shown.len() {
             0 => {}
             all if all == items.len() => writeln!(out, "\n{title}")?,
@@ -131,7 +139,7 @@ impl Screen<'_> {
         if waited > 0 {
             writeln!(
                 out,
-                "  {}{} of the waiting is exposed, the rest hidden by other waves; SIMDs had no wave ready {} of the time",
+                "  {}{} of waiting is exposed, the rest hidden by other waves; no wave was ready {} of the time",
                 if kernel.estimated > waited / NEGLIGIBLE { "an estimated " } else { "" },
                 percent(kernel.exposed, waited),
                 percent(kernel.simd_waiting_cycles, kernel.simd_cycles),
@@ -171,43 +179,48 @@ impl Screen<'_> {
 
     fn write_waits(&self, out: &mut dyn Write) -> io::Result<()> {
         let waits = self.section(out, "Waits for memory", (&self.kernel.waits, 3), |it| it.cycles)?;
+        if waits.is_empty() {
+            return Ok(());
+        }
         let mut table = cost_table("wait");
         for wait in waits {
             self.add_cost(&mut table, &wait.site, [wait.cycles, wait.exposed, wait.hits]);
             self.causes_of_wait(wait).into_iter().for_each(|cause| add_detail(&mut table, cause));
         }
-        if waits.is_empty() { Ok(()) } else { table.write(out) }
+        table.write(out)?;
+        let lines = self.chosen(&self.kernel.awaited_lines, 3, |it| it.cycles).iter().map(|line| {
+            format!("{} {} {}", self.share(line.cycles), line.class.name(), short_source(line.source.as_deref()))
+        });
+        let lines: Vec<_> = lines.map(|line| line.trim_end().to_owned()).collect();
+        if self.kernel.waits.len() > 1 && !lines.is_empty() {
+            writeln!(out, "  all together: {}", printable(&lines.join(", ")))?;
+        }
+        Ok(())
     }
 
     fn causes_of_wait(&self, wait: &Wait) -> Vec<String> {
-        let charged = wait.accesses.iter().take(2).take_while(|access| access.cycles > 0).count();
+        let charged = wait.accesses.iter().take(2).take_while(|access| access.cycles > wait.cycles / 20).count();
         let (shown, rest) = wait.accesses.split_at(if self.all { wait.accesses.len() } else { charged });
-        let is_ambiguous = wait.ambiguous > wait.cycles / NEGLIGIBLE;
         let mut causes = Vec::new();
         for access in shown {
             let lead = match access.cycles {
-                0 => "covers".to_owned(),
-                _ if is_ambiguous => "maybe for".to_owned(),
+                0 => "after".to_owned(),
                 all if all == wait.cycles => "for".to_owned(),
                 part => format!("{} for", percent(part, wait.cycles)),
             };
             causes.push(format!(
-                "{lead} {}, issued {} cycles before",
+                "{lead} {}, issued {} cycles earlier",
                 brief(&access.site),
                 count(access.ahead.round() as u64)
             ));
         }
-        if !rest.is_empty() {
-            let mut sources: Vec<_> = rest.iter().map(|access| short_source(access.site.source.as_deref())).collect();
-            sources.sort_unstable();
-            sources.dedup();
-            let from =
-                if sources == [""] { String::new() } else { format!(" from {}", shorten(&sources.join(", "), 56)) };
-            causes.push(format!("covers {} more{from}", rest.len()));
-        }
-        if is_ambiguous {
-            causes
-                .push(format!("{} is ambiguous: these can return out of order", percent(wait.ambiguous, wait.cycles)));
+        if wait.ambiguous > wait.cycles / NEGLIGIBLE {
+            let how_much =
+                if wait.ambiguous == wait.cycles { String::new() } else { percent(wait.ambiguous, wait.cycles) + " " };
+            let suspects = wait.accesses.iter().filter(|access| access.cycles > 0).count();
+            causes.push(format!("{how_much}ambiguous: shared among {suspects} accesses that can return out of order"));
+        } else if shown.is_empty() && !rest.is_empty() {
+            causes.push(format!("for {} different accesses", rest.len()));
         }
         causes
     }
@@ -233,16 +246,17 @@ impl Screen<'_> {
     }
 
     fn write_stalls(&self, out: &mut dyn Write) -> io::Result<()> {
-        let stalls = self.section(out, "Stalls on a busy unit", (&self.kernel.stalls, 3), |it| it.cycles)?;
-        let mut table = Table::new(&[Column::right("time"), Column::left("unit"), Column::left("worst instruction")]);
-        for Stall { class, cycles, worst, worst_cycles } in stalls {
-            table.row([
-                self.share(*cycles),
-                class.name().into(),
-                format!("{} ({})", brief(worst), self.share(*worst_cycles)),
-            ]);
+        let stalls = self.chosen(&self.kernel.stalls, 4, |it| it.cycles);
+        if !stalls.is_empty() {
+            let units: Vec<_> =
+                stalls.iter().map(|it| format!("{} {}", self.share(it.cycles), it.class.name())).collect();
+            writeln!(out, "\nStalls on a busy unit: {}", units.join(", "))?;
         }
-        if stalls.is_empty() { Ok(()) } else { table.write(out) }
+        stalls.iter().take(if self.all { usize::MAX } else { 1 }).try_for_each(
+            |Stall { class, worst, worst_cycles, .. }| {
+                writeln!(out, "  worst {}: {} at {}", class.name(), self.share(*worst_cycles), printable(&brief(worst)))
+            },
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub use spread::{Change, PerWave};
 
-use crate::execution::{CodeCache, Execution, ExecutionVisitor, Part, Sums};
+use crate::execution::{CodeCache, Execution, ExecutionVisitor, Part};
 use crate::explain::{Explainer, KernelResources, Loop, TimeSplit, ratio};
 use crate::isa::{self, Class};
 use crate::sources::file_name;
@@ -114,7 +114,7 @@ pub struct LineChange {
 
 /// Reads both captures and compares them.
 pub fn diff(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
-    let read = |capture| Execution::of(capture, &CodeCache::default(), ExecutionVisitor::with_parts);
+    let read = |capture| Execution::of(capture, &CodeCache::default(), ExecutionVisitor::with_samples);
     let ((in_a, a_verdict), (in_b, b_verdict)) = (read(a)?, read(b)?);
     let (a, b) = (Side::each(a, &in_a), Side::each(b, &in_b));
 
@@ -169,8 +169,6 @@ fn largest_first<T>(things: &mut [T], size: impl Fn(&T) -> f64) {
 struct Side<'a> {
     explainer: Explainer<'a>,
     files: BTreeMap<Arc<str>, align::Lines>,
-    /// How many waves meet at a barrier. They keep in step, so they are no independent samples.
-    in_step: f64,
 }
 
 impl<'a> Side<'a> {
@@ -187,23 +185,17 @@ impl<'a> Side<'a> {
                     }
                 }
             }
-            let causes = || explainer.instructions().filter_map(|(.., tally)| tally.causes.as_ref());
-            let in_step = ratio(causes().map(|it| it.stays).sum(), causes().map(|it| it.meetings).sum()).max(1.0);
-            Side { explainer, files, in_step }
+            Side { explainer, files }
         };
-        Explainer::each(capture, execution).filter(|it| it.kernel.whole_waves > 0).map(side).collect()
-    }
-
-    fn per_wave(&self, sums: Sums) -> PerWave {
-        PerWave::new(sums, self.explainer.kernel.whole_waves, self.in_step)
+        Explainer::each(capture, execution).filter(|it| it.kernel.samples.waves > 0).map(side).collect()
     }
 
     fn part(&self, part: &Part) -> Option<PerWave> {
-        self.explainer.kernel.parts.get(part).map(|&sums| self.per_wave(sums))
+        PerWave::new(&self.explainer.kernel.samples, part)
     }
 
     fn functions(&self) -> Vec<&Arc<str>> {
-        let parts = self.explainer.kernel.parts.keys();
+        let parts = self.explainer.kernel.samples.parts.keys();
         parts.filter_map(|part| if let Part::Function(name) = part { Some(name) } else { None }).collect()
     }
 
@@ -215,7 +207,7 @@ impl<'a> Side<'a> {
         KernelRun {
             name: kernel.name.clone(),
             waves: kernel.waves,
-            whole_waves: kernel.whole_waves,
+            whole_waves: kernel.samples.waves,
             time: self.explainer.time(),
             mix: hits.into_iter().map(|(class, hits)| (class, ratio(hits, kernel.waves))).collect(),
             duration: ratio(launches.clone().map(|launch| launch.duration).sum(), dispatches),
@@ -228,7 +220,7 @@ impl<'a> Side<'a> {
 
 fn compare(a: &Side, b: &Side) -> KernelChange {
     let (lines, b_sources) = compare_lines(a, b);
-    let [a_lifetime, b_lifetime] = [a, b].map(|side| Some(side.per_wave(side.explainer.kernel.lifetimes)));
+    let [a_lifetime, b_lifetime] = [a, b].map(|side| side.part(&Part::Lifetime));
     let mut change = KernelChange {
         runs: Pair { a: a.run(), b: b.run() },
         cycles: Change::new(a_lifetime, b_lifetime),
@@ -291,7 +283,7 @@ fn compare_loops(a: &Side, b: &Side, b_sources: &BTreeMap<String, String>) -> Ve
         let mut loops = side.explainer.loops();
         // Loops that are equally alike then pair up in the order of the code.
         loops.sort_by_key(|(found, _)| found.header.place);
-        loops.into_iter().map(|(found, tally)| (found, side.per_wave(tally.spread))).collect::<Vec<_>>()
+        loops.into_iter().map(|(found, part)| (found, side.part(&part).unwrap_or_default())).collect::<Vec<_>>()
     });
     let are_alone = a.len() == 1 && b.len() == 1;
     let likeness = |(a, _): &(Loop, PerWave), (b, _): &(Loop, PerWave)| {

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use crate::execution::Sums;
+use crate::execution::{Part, Samples};
 
 /// Three, not the usual two, because a comparison makes dozens of these tests.
 const STANDARD_ERRORS: f64 = 3.0;
+/// Cycles of difference that may come from floating point alone.
+const ROUNDING: f64 = 0.01;
 
 /// Cycles per wave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -19,12 +21,17 @@ pub struct PerWave {
 }
 
 impl PerWave {
-    /// Waves that added nothing to `sums` count as zeros. Each `in_step` of them are one sample.
-    pub(super) fn new(sums: Sums, waves: u64, in_step: f64) -> PerWave {
-        let waves = waves as f64;
-        let mean = sums.values as f64 / waves;
-        let variance = (sums.squares as f64 - sums.values as f64 * mean).max(0.0) / (waves - 1.0).max(1.0);
-        PerWave { mean, deviation: variance.sqrt(), squared_error: variance / (waves / in_step).max(1.0) }
+    /// `None` if no wave spent time in `part`. Otherwise those that did not count as zeros.
+    pub(super) fn new(samples: &Samples, part: &Part) -> Option<PerWave> {
+        let (sums, waves, batches) = (samples.parts.get(part)?, samples.waves as f64, samples.batches as f64);
+        let mean = sums.cycles / waves;
+        let variance = (sums.squares - sums.cycles * mean).max(0.0) / (waves - 1.0).max(1.0);
+        // The sum over batches of (cycles - waves * mean)², multiplied out.
+        let residuals =
+            sums.batch_squares - 2.0 * mean * sums.batch_products + mean * mean * samples.batch_squares as f64;
+        let by_batch = residuals * batches / (batches - 1.0).max(1.0) / (waves * waves);
+        // A few batches can agree by chance, and one cannot disagree at all.
+        Some(PerWave { mean, deviation: variance.sqrt(), squared_error: by_batch.max(variance / waves) })
     }
 }
 
@@ -51,6 +58,6 @@ impl Change {
         let difference = to.mean - from.mean;
         let noise = STANDARD_ERRORS * (from.squared_error + to.squared_error).sqrt();
         let percent = (from.mean > 0.0).then(|| 100.0 * difference / from.mean);
-        Change { a, b, difference, percent, noise, significant: difference.abs() > noise }
+        Change { a, b, difference, percent, noise, significant: difference.abs() > noise.max(ROUNDING) }
     }
 }

@@ -7,10 +7,8 @@ use trace_decoder::{Cycles, Slot};
 
 use super::Id;
 
-/// Waves leave a barrier within this many cycles of each other.
-const TOGETHER_CYCLES: u64 = 16;
-/// They do so within this many cycles of the last arrival.
-const RELEASE_CYCLES: u64 = 64;
+/// Waves leave a barrier within this many cycles of each other, and of the last arrival.
+const RELEASE_CYCLES: u64 = 16;
 
 /// One wave's stay at one barrier.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +36,8 @@ impl Barriers {
     }
 
     /// Calls `met` for each meeting that was over before `until`, with its stays and the one that ended it.
-    /// There is none if the waves left long after they had all arrived: they waited for a wave that is not traced.
-    pub fn settle(&mut self, until: u64, mut met: impl FnMut(&[Stay], Option<&Stay>)) {
+    /// Waves that left long after they had all arrived waited for one that is not traced, and are passed over.
+    pub fn settle(&mut self, until: u64, mut met: impl FnMut(&[Stay], &Stay)) {
         let mut stays = std::mem::take(&mut self.0);
         stays.sort_by_key(|stay| (stay.workgroup, stay.left));
         let mut rest = &stays[..];
@@ -48,16 +46,17 @@ impl Barriers {
                 let stay = &rest[at];
                 stay.workgroup == first.workgroup
                     && stay.arrived <= first.left
-                    && stay.left.since(first.left) <= TOGETHER_CYCLES
+                    && stay.left.since(first.left) <= RELEASE_CYCLES
                     && rest[..at].iter().all(|other| other.slot != stay.slot)
             };
             let meeting;
             (meeting, rest) = rest.split_at((1..rest.len()).find(|&at| !joins(at)).unwrap_or(rest.len()));
-            if until.saturating_sub(first.left.0) <= TOGETHER_CYCLES {
+            if until.saturating_sub(first.left.0) <= RELEASE_CYCLES {
                 self.0.extend_from_slice(meeting);
-            } else {
-                let last = meeting.iter().max_by_key(|stay| (stay.arrived, stay.slot));
-                met(meeting, last.filter(|last| first.left.since(last.arrived) <= RELEASE_CYCLES));
+            } else if let Some(last) = meeting.iter().max_by_key(|stay| (stay.arrived, stay.slot))
+                && first.left.since(last.arrived) <= RELEASE_CYCLES
+            {
+                met(meeting, last);
             }
         }
     }

@@ -24,8 +24,8 @@ use rustc_hash::FxHashMap;
 pub use code::CodeCache;
 pub(crate) use code::FunctionCode;
 pub(crate) use occupancy::Launch;
-pub(crate) use parts::Part;
-pub(crate) use tally::{KernelTally, LoopTally, Sums, Tally};
+pub(crate) use parts::{Part, Samples};
+pub(crate) use tally::{KernelTally, LoopTally, Tally};
 pub use visitor::ExecutionVisitor;
 
 /// An instruction as one kernel ran it: an index into [`Execution::tallies`].

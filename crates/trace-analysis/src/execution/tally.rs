@@ -1,32 +1,13 @@
 //! The sums that are kept for each instruction, loop and kernel.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use marker_resolver::ObjectId;
 use trace_decoder::Slot;
 
 use super::exposure::SimdCycles;
-use super::{FunctionCode, Id, Launch, Part};
+use super::{FunctionCode, Id, Launch, Samples};
 use crate::Histogram;
-
-/// Enough for the mean and the deviation of a value over waves. Integers keep both the same in any order of merging.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sums {
-    pub values: u128,
-    pub squares: u128,
-}
-
-impl Sums {
-    pub fn add(&mut self, value: u64) {
-        self.merge(Sums { values: value.into(), squares: u128::from(value).pow(2) });
-    }
-
-    pub fn merge(&mut self, other: Sums) {
-        self.values += other.values;
-        self.squares = self.squares.saturating_add(other.squares);
-    }
-}
 
 /// The value for `key` in a list that holds too few entries to be worth hashing.
 pub(super) fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, key: K) -> &mut V {
@@ -57,9 +38,6 @@ pub(crate) struct Causes {
     /// Of a barrier: lost cycles by the wave that came last, and by what had delayed that wave.
     pub last_waves: Vec<(Slot, u64)>,
     pub delays: Vec<(Id, u64)>,
-    /// Of a barrier: how often waves met there, and how many they were in all.
-    pub meetings: u64,
-    pub stays: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,8 +69,6 @@ impl Tally {
         let Some(other) = other.causes else { return };
         let causes = self.causes();
         causes.ambiguous += other.ambiguous;
-        causes.meetings += other.meetings;
-        causes.stays += other.stays;
         for (wait, link) in other.awaited_by {
             entry(&mut causes.awaited_by, ids[wait.index()]).merge(link);
         }
@@ -117,8 +93,6 @@ pub(crate) struct LoopTally {
     pub inside: u64,
     pub between: u64,
     pub after: u64,
-    /// Cycles inside, over whole waves.
-    pub spread: Sums,
 }
 
 impl LoopTally {
@@ -132,7 +106,6 @@ impl LoopTally {
         self.inside += other.inside;
         self.between += other.between;
         self.after += other.after;
-        self.spread.merge(other.spread);
     }
 }
 
@@ -149,10 +122,7 @@ pub(crate) struct KernelTally {
     /// Cycles of waits whose exposure is an estimate.
     pub estimated: u64,
     pub launches: Vec<Launch>,
-    /// Waves whose start and end the trace holds. Only they count in the fields below.
-    pub whole_waves: u64,
-    pub lifetimes: Sums,
-    pub parts: BTreeMap<Part, Sums>,
+    pub samples: Samples,
 }
 
 impl KernelTally {
@@ -167,9 +137,7 @@ impl KernelTally {
             simds: SimdCycles::default(),
             estimated: 0,
             launches: Vec::new(),
-            whole_waves: 0,
-            lifetimes: Sums::default(),
-            parts: BTreeMap::new(),
+            samples: Samples::default(),
         }
     }
 
@@ -186,10 +154,6 @@ impl KernelTally {
                 _ => self.launches.push(launch),
             }
         }
-        self.whole_waves += other.whole_waves;
-        self.lifetimes.merge(other.lifetimes);
-        for (part, sums) in other.parts {
-            self.parts.entry(part).or_default().merge(sums);
-        }
+        self.samples.merge(other.samples);
     }
 }

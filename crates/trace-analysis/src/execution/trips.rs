@@ -3,6 +3,7 @@
 use trace_decoder::Cycles;
 
 use super::LoopTally;
+use super::parts::SparseSums;
 
 /// Past this many open calls and loops, deeper calls are not followed into their loops.
 const MOST_OPEN: usize = 1024;
@@ -143,7 +144,7 @@ impl Trips {
     }
 
     /// Adds the wave's time around each loop to the tallies, and gets ready for the slot's next wave.
-    pub fn finish(&mut self, begin: Cycles, end: Cycles, is_whole: bool, tallies: &mut [LoopTally]) {
+    pub fn finish(&mut self, begin: Cycles, end: Cycles, tallies: &mut [LoopTally], by_loop: &mut SparseSums) {
         self.lose(end, tallies);
         for index in self.visited.drain(..) {
             let (visits, tally) = (std::mem::take(&mut self.visits[index as usize]), &mut tallies[index as usize]);
@@ -153,9 +154,7 @@ impl Trips {
             tally.inside += visits.inside;
             tally.between += visits.last_exit.since(first_entry).saturating_sub(visits.inside);
             tally.after += end.since(visits.last_exit);
-            if is_whole {
-                tally.spread.add(visits.inside);
-            }
+            by_loop.add(index, visits.inside);
         }
     }
 }

@@ -5,7 +5,7 @@ use trace_decoder::{Change, Cycles, Generation, Occupancy, Pc, SiteId, Slot, Wav
 
 use super::exposure::SimdCycles;
 use super::occupancy::Residents;
-use super::parts::Parts;
+use super::parts::Sampler;
 use super::tally::entry;
 use super::trips::Shape;
 use super::wave::{Follower, Step, Tables};
@@ -26,6 +26,7 @@ struct Kernel {
     /// By [`SiteId::index`].
     ids: Vec<Option<Id>>,
     residents: Option<Residents>,
+    sampler: Sampler,
 }
 
 /// Gathers the [`Execution`] of one trace.
@@ -42,7 +43,7 @@ pub struct ExecutionVisitor<'a> {
     settled: u64,
     next_batch: usize,
     estimated: u64,
-    parts: Option<Parts>,
+    takes_samples: bool,
 }
 
 impl<'a> ExecutionVisitor<'a> {
@@ -58,18 +59,18 @@ impl<'a> ExecutionVisitor<'a> {
             settled: 0,
             next_batch: BATCH,
             estimated: 0,
-            parts: None,
+            takes_samples: false,
         }
     }
 
-    /// Also keeps the spread of each function and source line.
-    pub(crate) fn with_parts(cache: &'a CodeCache) -> Self {
-        ExecutionVisitor { parts: Some(Parts::default()), ..Self::new(cache) }
+    /// Also keeps the spread of each loop, function and source line.
+    pub(crate) fn with_samples(cache: &'a CodeCache) -> Self {
+        ExecutionVisitor { takes_samples: true, ..Self::new(cache) }
     }
 
     fn kernel(&mut self, scope: Option<ScopeId>, entry: Pc, cx: &Context) -> usize {
         self.kernels.iter().rposition(|kernel| (kernel.scope, kernel.entry) == (scope, entry)).unwrap_or_else(|| {
-            self.kernels.push(Kernel { scope, entry, ids: Vec::new(), residents: None });
+            self.kernels.push(Kernel { scope, entry, ids: Vec::new(), residents: None, sampler: Sampler::default() });
             self.tables.steps.push(Step::default());
             self.tables.execution.add_kernel(scope.map_or_else(|| "[unknown]".into(), |id| cx.scope(id).name.clone()))
         })
@@ -85,28 +86,18 @@ impl<'a> ExecutionVisitor<'a> {
         let buffers = known.map(|index| self.followers.swap_remove(index).buffers).unwrap_or_default();
         let kernel = self.kernel(actor.kernel, wave.launch.entry, cx);
         let unknown = self.tables.execution.kernels[kernel].unknown;
-        self.followers.push(Follower::new(wave, kernel, unknown, self.parts.is_some(), buffers));
+        self.followers.push(Follower::new(wave, kernel, unknown, self.takes_samples, buffers));
         self.followers.len() - 1
     }
 
     fn finish_wave(&mut self, index: usize, cut_off: bool, cx: &Context) {
         let follower = &mut self.followers[index];
-        let Wave { slot, launch, .. } = follower.wave;
-        let is_whole = !cut_off && launch.entry != Pc::UNKNOWN;
-        let lifetime = follower.finish(is_whole, &mut self.tables);
+        let Wave { slot, launch, begin, .. } = follower.wave;
+        follower.finish(&mut self.tables);
         self.live.retain(|&(other, _)| other != slot);
-        match &mut self.parts {
-            Some(parts) if is_whole => {
-                parts.add(follower.kernel, &mut follower.buffers.cycles, cx.capture(), &self.tables.execution);
-            }
-            _ => follower.buffers.cycles.drain().for_each(drop),
-        }
-        let kernel = &mut self.tables.execution.kernels[follower.kernel];
-        kernel.waves += 1;
-        kernel.cycles += lifetime;
-        if is_whole {
-            kernel.whole_waves += 1;
-            kernel.lifetimes.add(lifetime);
+        if self.takes_samples && !cut_off && launch.entry != Pc::UNKNOWN {
+            let (life, cycles) = (begin..Cycles(follower.shown), &mut follower.buffers.cycles);
+            self.kernels[follower.kernel].sampler.add(life, cycles, cx.capture(), &self.tables.execution);
         }
     }
 
@@ -121,14 +112,10 @@ impl<'a> ExecutionVisitor<'a> {
             self.estimated += simd.settle(until, |wait, cycles| tallies[wait.index()].exposed += cycles);
         }
         self.tables.barriers.settle(until, |stays, last| {
-            tallies[stays[0].barrier.index()].causes().meetings += 1;
             for stay in stays {
                 let causes = tallies[stay.barrier.index()].causes();
-                causes.stays += 1;
-                if let Some(last) = last {
-                    *entry(&mut causes.last_waves, last.slot) += stay.lost;
-                    *entry(&mut causes.delays, last.delayed_by) += stay.lost;
-                }
+                *entry(&mut causes.last_waves, last.slot) += stay.lost;
+                *entry(&mut causes.delays, last.delayed_by) += stay.lost;
             }
         });
     }
@@ -234,12 +221,10 @@ impl Visitor for ExecutionVisitor<'_> {
             let entered = execution.functions.iter().find(|it| it.kernel == index && it.code.function.is_kernel);
             tally.entry = launched.or_else(|| entered.map(|it| (it.object, it.code.clone())));
             tally.launches.extend(kernel.residents.and_then(|residents| residents.finish(Cycles(ending.end))));
+            tally.samples = kernel.sampler.finish();
             if tally.waves > 0 {
                 (tally.simds, tally.estimated) = (simds, self.estimated);
             }
-        }
-        if let Some(parts) = self.parts {
-            parts.finish(&mut execution);
         }
         execution
     }

@@ -4,7 +4,7 @@ use trace_decoder::{Category, Cycles, Row, State, States, Wave};
 
 use super::barriers::{Barriers, Stay};
 use super::exposure::Exposure;
-use super::parts::SparseSums;
+use super::parts::WaveCycles;
 use super::pending::{Awaited, Pending};
 use super::tally::{Link, entry};
 use super::trips::{Arrival, Shape, Trips};
@@ -48,8 +48,7 @@ struct AtBarrier {
 pub(super) struct Buffers {
     pending: Pending,
     pub trips: Trips,
-    /// Cycles by instruction, each lasting until the next begins.
-    pub cycles: SparseSums,
+    pub cycles: WaveCycles,
 }
 
 #[derive(Debug)]
@@ -76,6 +75,7 @@ pub(super) struct Follower {
 impl Follower {
     pub fn new(wave: Wave, kernel: usize, unknown: Id, keeps_cycles: bool, mut buffers: Buffers) -> Follower {
         buffers.pending.clear();
+        buffers.cycles.by_instruction.drain().chain(buffers.cycles.by_loop.drain()).for_each(drop);
         Follower {
             wave,
             kernel,
@@ -129,7 +129,7 @@ impl Follower {
     fn charge_previous(&mut self, now: Cycles, first: Id) {
         let now = now.max(self.previous_time);
         if self.keeps_cycles {
-            self.buffers.cycles.add(self.previous.unwrap_or(first).0, now.since(self.previous_time));
+            self.buffers.cycles.by_instruction.add(self.previous.unwrap_or(first).0, now.since(self.previous_time));
         }
         self.previous_time = now;
     }
@@ -141,7 +141,10 @@ impl Follower {
         self.states.extend(std::slice::from_ref(row), |state, cycles| {
             self.reached += cycles;
             match state {
-                State::Idle => tables.execution.kernels[self.kernel].idle += cycles,
+                State::Idle => {
+                    tables.execution.kernels[self.kernel].idle += cycles;
+                    self.active_since = self.reached;
+                }
                 State::Executing => {}
                 State::Stalled => tables.execution.tallies[id.index()].stalled += cycles,
                 State::Waiting => waited = cycles,
@@ -215,17 +218,20 @@ impl Follower {
     pub fn show(&mut self, end: Option<Cycles>, tables: &mut Tables) {
         let until = end.unwrap_or_default().max(self.previous_time).0.max(self.reached);
         let simd = &mut tables.simds[usize::from(self.wave.slot.simd())];
-        simd.active(self.active_since..until);
+        if self.previous.is_some() {
+            simd.active(self.active_since..until);
+        }
         simd.resident(self.shown..until);
         (self.active_since, self.shown) = (self.active_since.max(until), until);
     }
 
-    /// Ends the wave where it was last shown, and returns its lifetime.
-    pub fn finish(&mut self, is_whole: bool, tables: &mut Tables) -> u64 {
+    /// Ends the wave where it was last shown.
+    pub fn finish(&mut self, tables: &mut Tables) {
         let (end, kernel) = (Cycles(self.shown), &mut tables.execution.kernels[self.kernel]);
         self.charge_previous(end, kernel.unknown);
         self.states.finish(end, |state, cycles| kernel.idle += if state == State::Idle { cycles } else { 0 });
-        self.buffers.trips.finish(self.wave.begin, end, is_whole, &mut tables.execution.loops);
-        end.since(self.wave.begin)
+        self.buffers.trips.finish(self.wave.begin, end, &mut tables.execution.loops, &mut self.buffers.cycles.by_loop);
+        kernel.waves += 1;
+        kernel.cycles += end.since(self.wave.begin);
     }
 }

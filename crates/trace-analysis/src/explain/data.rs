@@ -43,12 +43,14 @@ pub struct KernelExplanation {
     pub estimated: u64,
     /// Cycles in which a traced SIMD held a wave.
     pub simd_cycles: u64,
-    /// Those in which all of its waves waited.
+    /// Those in which none of its waves was ready: each waited, or had yet to start.
     pub simd_waiting_cycles: u64,
     /// Loops that went round, the costliest first.
     pub loops: Vec<Loop>,
     /// Waits for memory, the costliest first.
     pub waits: Vec<Wait>,
+    /// Their cycles by the source line of the accesses that they are charged to, the costliest first.
+    pub awaited_lines: Vec<AwaitedLine>,
     /// The costliest first.
     pub barriers: Vec<Barrier>,
     /// Stalls by the kind of instruction that could not issue, the costliest first.
@@ -199,6 +201,17 @@ pub struct AwaitedAccess {
     pub cycles: u64,
     /// Mean cycles from its issue to the start of the wait.
     pub ahead: f64,
+}
+
+/// The accesses of one kind on one source line.
+#[derive(Debug, Serialize)]
+pub struct AwaitedLine {
+    /// `file:line`, innermost.
+    pub source: Option<String>,
+    /// The kind.
+    pub class: Class,
+    /// The cycles of all waits that are charged to them.
+    pub cycles: u64,
 }
 
 /// One `s_barrier` or `s_barrier_wait`.

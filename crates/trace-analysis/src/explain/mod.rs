@@ -9,7 +9,7 @@ use marker_resolver::{Capture, Error, Verdict};
 
 pub use data::*;
 
-use crate::execution::{CodeCache, Entered, Execution, ExecutionVisitor, Id, KernelTally, Launch, LoopTally, Tally};
+use crate::execution::{CodeCache, Entered, Execution, ExecutionVisitor, Id, KernelTally, Launch, Part, Tally};
 use crate::isa::Class;
 
 const CURVE_POINTS: usize = 48;
@@ -139,6 +139,7 @@ impl<'a> Explainer<'a> {
             simd_waiting_cycles: kernel.simds.resident.saturating_sub(kernel.simds.active),
             loops: self.loops().into_iter().map(|(found, _)| found).collect(),
             waits: self.waits(),
+            awaited_lines: self.awaited_lines(),
             barriers: self.barriers(),
             stalls: self.stalls(),
             occupancy: kernel.launches.iter().max_by_key(|launch| launch.duration).map(|it| self.occupancy(it)),
@@ -146,7 +147,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// The loops whose back edge was taken, the costliest first.
-    pub fn loops(&self) -> Vec<(Loop, &'a LoopTally)> {
+    pub fn loops(&self) -> Vec<(Loop, Part)> {
         let mut loops = Vec::new();
         for &function in &self.functions {
             let (code, nest) = (&function.code, &function.code.nest);
@@ -159,7 +160,9 @@ impl<'a> Explainer<'a> {
                 }
             }
             let found = nest.loops.iter().zip(bodies).zip(&self.execution.loops[function.loops()]);
-            for ((shape, (totals, addresses)), tally) in found.filter(|(_, tally)| tally.back_edges > 0) {
+            for (index, ((shape, (totals, addresses)), tally)) in
+                found.enumerate().filter(|(_, it)| it.1.back_edges > 0)
+            {
                 let header = self.site(function, shape.header);
                 let latch = self.site(function, shape.latch).source.filter(|source| !source.ends_with(":?"));
                 let (histogram, iterations) = (&tally.iterations, tally.iterations.count());
@@ -188,7 +191,7 @@ impl<'a> Explainer<'a> {
                     mix: mix.map(|(class, hits)| (class, ratio(hits, iterations))).collect(),
                     time: totals.split(tally.inside, 0),
                 };
-                loops.push((found, tally));
+                loops.push((found, Part::Loop(code.fingerprint, index)));
             }
         }
         loops.sort_by_key(|(found, _)| (Reverse(found.cycles), found.depth, found.header.place));
@@ -223,6 +226,20 @@ impl<'a> Explainer<'a> {
         let mut waits: Vec<_> = self.instructions().filter(|it| it.2 == Class::Wait).map(wait).collect();
         waits.sort_by_key(|wait| (Reverse(wait.cycles), wait.site.place));
         waits
+    }
+
+    fn awaited_lines(&self) -> Vec<AwaitedLine> {
+        let mut lines: BTreeMap<_, u64> = BTreeMap::new();
+        for (function, at, class, tally) in self.instructions() {
+            let cycles: u64 = tally.causes.iter().flat_map(|it| &it.awaited_by).map(|(_, link)| link.cycles).sum();
+            if cycles > 0 {
+                *lines.entry((self.site(function, at).source, class)).or_default() += cycles;
+            }
+        }
+        let mut lines: Vec<_> =
+            lines.into_iter().map(|((source, class), cycles)| AwaitedLine { source, class, cycles }).collect();
+        lines.sort_by_key(|line| Reverse(line.cycles));
+        lines
     }
 
     fn barriers(&self) -> Vec<Barrier> {
