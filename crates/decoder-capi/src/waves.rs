@@ -72,12 +72,19 @@ pub(crate) fn capacity_bytes<T>(records: &Vec<T>) -> usize {
 
 #[inline]
 fn instruction(row: &Row, pc: trace_decoder::Pc) -> abi::Instruction {
+    let (stall, duration) =
+        if row.stall | row.duration <= MAX_STALL { (row.stall, row.duration) } else { clamped(row) };
     abi::Instruction {
-        category_and_stall: row.category as u32 | row.stall.min(MAX_STALL) << 8,
-        duration: row.duration.try_into().unwrap_or(i32::MAX),
+        category_and_stall: row.category as u32 | stall << 8,
+        duration: duration.cast_signed(),
         time: row.time.0,
         pc: convert::pc(pc),
     }
+}
+
+#[cold]
+fn clamped(row: &Row) -> (u32, u32) {
+    (row.stall.min(MAX_STALL), row.duration.min(i32::MAX.cast_unsigned()))
 }
 
 #[inline]

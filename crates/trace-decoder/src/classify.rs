@@ -106,7 +106,9 @@ pub(crate) fn relative_target(pc: Pc, text: &str) -> Option<Pc> {
 }
 
 pub(crate) fn flow(pc: Pc, text: &str, mnemonic: &str, class: Class) -> Flow {
-    let Some(name) = mnemonic.strip_prefix("s_") else { return Flow::Next };
+    let Some(name) = mnemonic.strip_prefix("s_") else {
+        return Flow::Next;
+    };
     match name {
         _ if class == Class::Branch => Flow::Branch { target: relative_target(pc, text).unwrap_or(Pc::UNKNOWN) },
         "swappc_b64" | "swap_pc_i64" | "call_b64" | "call_i64" => Flow::Call,

@@ -38,7 +38,7 @@ impl Decoder {
         let header = Header::parse(trace)?;
         let engine = Engine::new((trace, header), sink, code, &mut self.program, &mut self.buffers);
         let layout = Layout::of(header.generation);
-        let walk = Walk { trace, layout, engine, progress: Progress::new(FIRST_TOKEN, 0), reported: 0 };
+        let mut walk = Walk { trace, layout, engine, progress: Progress::new(FIRST_TOKEN, 0), reported: 0 };
         Ok(walk.run(&mut self.blocks).continue_value().unwrap_or_default())
     }
 
@@ -64,7 +64,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn run(mut self, blocks: &mut Blocks) -> ControlFlow<(), Summary> {
+    fn run(&mut self, blocks: &mut Blocks) -> ControlFlow<(), Summary> {
         let (trace, layout) = (self.trace, self.layout);
         let keep = if self.engine.wants_instruction_tokens() { Keep::Instructions } else { Keep::Waves };
         let mut padding = 0;
@@ -85,7 +85,7 @@ impl Walk<'_> {
                 continue;
             }
             let engine = &mut self.engine;
-            match blocks.walk(trace, (layout, keep), &mut self.progress, end, |run| engine.consume(run)) {
+            match blocks.walk(trace, (layout, keep), &mut self.progress, end, &mut |run| engine.consume(run)) {
                 ControlFlow::Continue(()) => self.engine.deliver(end),
                 ControlFlow::Break(Flaw { position, deltas }) => {
                     self.progress.deltas = deltas;

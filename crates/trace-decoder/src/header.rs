@@ -87,6 +87,8 @@ pub struct Header {
     /// The token format.
     pub generation: Generation,
     word: u64,
+    /// The first traced slot.
+    traced: Slot,
 }
 
 impl Header {
@@ -106,7 +108,7 @@ impl Header {
             (SIGNATURE, 5) => Generation::Gfx1250,
             _ => return Err(Error::UnknownHeader(word)),
         };
-        Ok(Header { generation, word })
+        Ok(Header::of_word(generation, word))
     }
 
     /// A header that traces the compute unit of `traced` and, from gfx10 on, only its SIMD.
@@ -127,7 +129,17 @@ impl Header {
             Generation::Gfx12 => rdna(4),
             Generation::Gfx1250 => rdna(5),
         };
-        Header { generation, word }
+        Header::of_word(generation, word)
+    }
+
+    fn of_word(generation: Generation, word: u64) -> Header {
+        let field = |field: Field| field.get(word) as u8;
+        let traced = match generation {
+            Generation::Gfx9 => Slot::new(0, field(GFX9_CU), 0, 0),
+            Generation::Gfx1250 => Slot::new(field(ARRAY), field(WIDE_WGP), field(SIMD), 0),
+            _ => Slot::new(field(ARRAY), field(WGP), field(SIMD), 0),
+        };
+        Header { generation, word, traced }
     }
 
     pub(crate) fn to_bytes(self) -> [u8; Header::SIZE] {
@@ -135,13 +147,9 @@ impl Header {
     }
 
     /// The first slot whose instructions are traced. gfx9 traces its whole compute unit, later GPUs its SIMD.
+    #[inline]
     pub fn traced(&self) -> Slot {
-        let field = |field: Field| field.get(self.word) as u8;
-        match self.generation {
-            Generation::Gfx9 => Slot::new(0, field(GFX9_CU), 0, 0),
-            Generation::Gfx1250 => Slot::new(field(ARRAY), field(WIDE_WGP), field(SIMD), 0),
-            _ => Slot::new(field(ARRAY), field(WGP), field(SIMD), 0),
-        }
+        self.traced
     }
 
     /// Whether the instructions of waves in `slot` are traced.

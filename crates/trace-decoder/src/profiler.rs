@@ -61,6 +61,7 @@ impl Loads {
         self.by_base.remove(&self.bases.remove(&id)?)
     }
 
+    #[inline]
     pub(crate) fn resolve(&self, address: GpuAddress) -> Option<Pc> {
         let (_, load) = self.by_base.range(..=address).next_back()?;
         let offset = address.0 - load.base.0;

@@ -30,6 +30,7 @@ pub(crate) struct RegisterWrite {
 }
 
 impl RegisterWrite {
+    #[inline(always)]
     pub(crate) fn read(layout: &Layout, kind: Kind, word: u64) -> RegisterWrite {
         let (is_compute, address, value) = match kind {
             Kind::ComputeRegister => (true, gfx9::COMPUTE_ADDRESS, gfx9::COMPUTE_VALUE),
@@ -91,8 +92,15 @@ impl Registers {
     }
 
     /// Takes in a register, initiator, event or status token. A dispatch's entry is resolved as far as is known yet.
-    pub(crate) fn apply(&mut self, kind: Kind, word: u64, time: Cycles, offset: u64, mut emit: impl FnMut(Event)) {
-        let layout = Layout::of(self.header.generation);
+    #[inline(always)]
+    pub(crate) fn apply(
+        &mut self,
+        layout: &Layout,
+        kind: Kind,
+        word: u64,
+        (time, offset): (Cycles, u64),
+        mut emit: impl FnMut(Event),
+    ) {
         let mut event = |queue, bottom_of_pipe, kind| emit(Event { time, offset, queue, bottom_of_pipe, kind });
         match kind {
             Kind::Register | Kind::ComputeRegister => {
@@ -171,6 +179,7 @@ impl Registers {
     }
 }
 
+#[inline(always)]
 fn status_events(layout: &Layout, status: u64, mut emit: impl FnMut(EventKind)) {
     use EventKind::*;
     if layout.is_gfx9() {
@@ -182,8 +191,13 @@ fn status_events(layout: &Layout, status: u64, mut emit: impl FnMut(EventKind)) 
             _ => {}
         };
     }
-    let low = [if layout.generation == Generation::Gfx10 { PacketLoss } else { MonitorSample }, CacheRinse];
-    let high = [SaveContext, TraceStallBegin, TraceStallEnd, PowerStallBegin, PowerStallEnd];
-    let bits = (0..).zip(low).chain((layout.save_context_bit()..).zip(high));
-    bits.filter(|&(bit, _)| status >> bit & 1 == 1).for_each(|(_, kind)| emit(kind));
+    let low =
+        if layout.generation == Generation::Gfx10 { &[PacketLoss, CacheRinse] } else { &[MonitorSample, CacheRinse] };
+    let high = &[SaveContext, TraceStallBegin, TraceStallEnd, PowerStallBegin, PowerStallEnd];
+    for (kinds, mut bits) in [(&low[..], status), (&high[..], status >> layout.save_context_bit())] {
+        while let Some(&kind) = kinds.get(bits.trailing_zeros() as usize) {
+            emit(kind);
+            bits &= bits - 1;
+        }
+    }
 }

@@ -70,9 +70,9 @@ impl Scanner {
         while progress.position < 2 * end {
             let limit = end.min(progress.position / 2 + BLOCK_BYTES);
             let ControlFlow::<Infallible>::Continue(()) =
-                blocks.walk(trace, (layout, Keep::Engine), progress, limit, |run| {
+                blocks.walk(trace, (layout, Keep::Engine), progress, limit, &mut |run| {
                     for &mark in run.marks {
-                        self.apply(layout, mark.kind(), trace, run.position(mark), &mut emit);
+                        self.apply(layout, mark.kind(layout), trace, run.position(layout, mark), &mut emit);
                     }
                     ControlFlow::Continue(())
                 });
@@ -84,7 +84,7 @@ impl Scanner {
         if kind == Kind::Timestamp && !layout.is_gfx9() && matches!(Stamp::read(layout, word), Stamp::Loss(_)) {
             emit(Event { time, offset, queue: None, bottom_of_pipe: false, kind: EventKind::PacketLoss });
         }
-        self.registers.apply(kind, word, time, offset, emit);
+        self.registers.apply(layout, kind, word, (time, offset), emit);
     }
 }
 

@@ -4,6 +4,8 @@
 //! not-taken tokens steer branches, and anchors give the address after a jump through registers. While the two agree,
 //! a row costs a comparison and a load. Everything else is in [`Stitcher::reconcile`].
 
+use std::ops::Range;
+
 use crate::classify::Class;
 use crate::{Category, Code, Cycles, Flow, Generation, Header, Pc, ProblemKind, Program, Row, SiteId};
 
@@ -43,7 +45,7 @@ impl Cursor {
     }
 }
 
-/// Stitches one segment of one wave.
+/// Stitches one segment of one wave, in place.
 pub(crate) struct Stitcher<'a> {
     pub(crate) header: Header,
     pub(crate) program: &'a mut Program,
@@ -51,59 +53,77 @@ pub(crate) struct Stitcher<'a> {
     pub(crate) cursor: &'a mut Cursor,
     /// When the row before this segment ended.
     pub(crate) since: Cycles,
-    pub(crate) out: &'a mut Vec<Row>,
+    pub(crate) rows: &'a mut [Row],
+    /// Instructions that ran without a token, each with the index of the row that it comes before.
+    pub(crate) added: &'a mut Vec<(usize, Row)>,
     pub(crate) problems: &'a mut Vec<(Cycles, ProblemKind)>,
-    /// Rows of `out` from here on rest on the same anchor.
-    pub(crate) anchored: usize,
+}
+
+/// `rows` with the `added` ones in their places, which are used up.
+pub(crate) fn merge<'a>(rows: &'a [Row], added: &mut Vec<(usize, Row)>, merged: &'a mut Vec<Row>) -> &'a [Row] {
+    if added.is_empty() {
+        return rows;
+    }
+    merged.clear();
+    let mut done = 0;
+    for (index, row) in added.drain(..) {
+        merged.extend_from_slice(&rows[std::mem::replace(&mut done, index)..index]);
+        merged.push(row);
+    }
+    merged.extend_from_slice(&rows[done..]);
+    merged
 }
 
 impl Stitcher<'_> {
-    /// Stitches `rows[..count]`. The others are only looked at, to decide doubtful cases.
-    pub(crate) fn stitch(&mut self, rows: &mut [Row], count: usize, anchors: &[Anchor]) {
-        let (mut done, mut limit) = (0, rows.len());
+    /// Stitches the first `count` rows. The others are only looked at, to decide doubtful cases.
+    pub(crate) fn stitch(&mut self, count: usize, anchors: &[Anchor]) {
+        let (mut done, mut limit) = (0, self.rows.len());
         for anchor in anchors {
-            if anchor.row >= count && count < rows.len() {
+            if anchor.row >= count && count < self.rows.len() {
                 limit = anchor.row;
                 break;
             }
-            self.stretch(&mut rows[done..anchor.row], anchor.row - done);
-            (done, self.anchored) = (anchor.row, self.out.len());
+            self.stretch(done..anchor.row, anchor.row);
+            done = anchor.row;
             *self.cursor = Cursor::at(anchor.pc.unwrap_or(Pc::UNKNOWN));
         }
-        self.stretch(&mut rows[done..limit], count - done);
+        self.stretch(done..count, limit);
     }
 
     /// From gfx10 on, `s_endpgm` often has no token. It gets the time from the last row to the wave's end.
     pub(crate) fn add_missing_end(&mut self, end: Cycles) {
         let site = match *self.cursor {
-            Cursor::Lost if self.out.last().is_some_and(|row| row.category != Category::Message) => SiteId::UNKNOWN,
+            Cursor::Lost if self.rows.last().is_some_and(|row| row.category != Category::Message) => SiteId::UNKNOWN,
             _ => match self.next_site() {
                 Some(Ok(site)) if self.program.site(site).flow == Flow::End => site,
                 _ => return,
             },
         };
-        let time = self.previous_end().min(end);
-        self.out.push(Row { time, duration: narrow(end.since(time)), stall: 0, site, category: Category::Message });
+        let time = self.end_before(self.rows.len()).min(end);
+        let row = Row { time, duration: narrow(end.since(time)), stall: 0, site, category: Category::Message };
+        self.added.push((self.rows.len(), row));
     }
 
-    fn stretch(&mut self, rows: &mut [Row], count: usize) {
-        let mut done = 0;
-        while done < count {
+    /// Stitches rows that rest on one anchor. Those up to `limit` do too.
+    fn stretch(&mut self, rows: Range<usize>, limit: usize) {
+        let mut done = rows.start;
+        while done < rows.end {
             match *self.cursor {
-                Cursor::Lost => return self.out.extend_from_slice(&rows[done..count]),
-                Cursor::After { site, jumped } => done += self.follow_links(&mut rows[done..count], site, jumped),
+                Cursor::Lost => return,
+                Cursor::After { site, jumped } => done += self.follow_links(done..rows.end, site, jumped),
                 _ => {}
             }
-            if done < count {
-                self.reconcile(&mut rows[done..]);
-                done += 1;
+            if done < rows.end && !self.reconcile(done..limit) {
+                self.withdraw(rows.start..done);
             }
+            done += 1;
         }
     }
 
     /// Takes rows for as long as they go the way that some wave went before. Returns how many.
     #[inline]
-    fn follow_links(&mut self, rows: &mut [Row], mut site: SiteId, mut jumped: bool) -> usize {
+    fn follow_links(&mut self, rows: Range<usize>, mut site: SiteId, mut jumped: bool) -> usize {
+        let rows = &mut self.rows[rows];
         let (links, sequels) = (self.program.links(), self.program.sequels());
         let mut taken = 0;
         while let Some(row) = rows.get_mut(taken) {
@@ -125,7 +145,6 @@ impl Stitcher<'_> {
                 taken += 1;
             }
         }
-        self.out.extend_from_slice(&rows[..taken]);
         *self.cursor = Cursor::After { site, jumped };
         taken
     }
@@ -139,106 +158,118 @@ impl Stitcher<'_> {
         }
     }
 
-    /// Finds the site of `rows[0]`, where links do not give it.
-    fn reconcile(&mut self, rows: &mut [Row]) {
-        match (rows[0].category, *self.cursor) {
-            (Category::Context, _) => return self.out.push(rows[0]),
-            (Category::Unknown, _) => return self.lose(rows[0]),
-            (Category::Immediate, Cursor::InBarrier(site)) => return self.accept(rows[0], site),
-            _ => {}
-        }
-        for _ in 0..LONGEST_SILENCE {
-            let site = match self.next_site() {
-                Some(Ok(site)) => site,
-                Some(Err(pc)) => {
-                    self.problems.push((rows[0].time, ProblemKind::MissingCode { pc }));
-                    return self.lose(rows[0]);
+    /// Finds the site of the first of `rows`, where links do not give it. False if the code cannot be what ran.
+    fn reconcile(&mut self, rows: Range<usize>) -> bool {
+        let Row { time, category, .. } = self.rows[rows.start];
+        match (category, *self.cursor) {
+            (Category::Context, _) => {}
+            (Category::Unknown, _) => *self.cursor = Cursor::Lost,
+            (Category::Immediate, Cursor::InBarrier(site)) => self.accept(rows.start, site),
+            _ => {
+                for _ in 0..LONGEST_SILENCE {
+                    match self.next_site() {
+                        Some(Ok(site)) if self.try_site(rows.clone(), site) => return true,
+                        Some(Ok(site)) => {
+                            *self.cursor = Cursor::after(site);
+                            if !self.pass_silently(rows.clone(), site) {
+                                break;
+                            }
+                        }
+                        Some(Err(pc)) => {
+                            self.problems.push((time, ProblemKind::MissingCode { pc }));
+                            *self.cursor = Cursor::Lost;
+                            return true;
+                        }
+                        None => break,
+                    }
                 }
-                None => break,
-            };
-            if self.try_site(rows, site) {
-                return;
-            }
-            *self.cursor = Cursor::after(site);
-            if !self.pass_silently(rows, site) {
-                break;
+                return false;
             }
         }
-        if let Cursor::After { site, .. } = *self.cursor {
-            self.problems.push((rows[0].time, ProblemKind::CodeMismatch { pc: self.program.site(site).pc }));
+        true
+    }
+
+    /// Other code matches for a while by chance, so the `rows` that led to a mismatch are no fact either.
+    fn withdraw(&mut self, rows: Range<usize>) {
+        if let Cursor::After { site, .. } = std::mem::take(self.cursor) {
+            self.problems
+                .push((self.rows[rows.end].time, ProblemKind::CodeMismatch { pc: self.program.site(site).pc }));
         }
-        // Other code matches for a while by chance, so what led here is no fact either.
-        self.out[self.anchored..].iter_mut().for_each(|row| row.site = SiteId::UNKNOWN);
-        self.lose(rows[0]);
+        self.added.truncate(self.added.partition_point(|&(index, _)| index < rows.start));
+        self.rows[rows].iter_mut().for_each(|row| row.site = SiteId::UNKNOWN);
     }
 
-    fn accept(&mut self, row: Row, site: SiteId) {
-        self.out.push(Row { site, ..row });
-        *self.cursor = Cursor::After { site, jumped: row.category == Category::Jump };
+    fn accept(&mut self, index: usize, site: SiteId) {
+        self.rows[index].site = site;
+        *self.cursor = Cursor::After { site, jumped: self.rows[index].category == Category::Jump };
     }
 
-    fn lose(&mut self, row: Row) {
-        self.out.push(row);
-        *self.cursor = Cursor::Lost;
+    fn end_before(&self, index: usize) -> Cycles {
+        match self.added.last() {
+            Some((before, row)) if *before == index => row.end(),
+            _ => self.rows[..index].last().map_or(self.since, Row::end),
+        }
     }
 
-    fn previous_end(&self) -> Cycles {
-        self.out.last().map_or(self.since, Row::end)
-    }
-
-    /// Accepts `rows[0]` as the token of `site`, if it can be.
-    fn try_site(&mut self, rows: &mut [Row], site: SiteId) -> bool {
+    /// Accepts the first of `rows` as the token of `site`, if it can be.
+    fn try_site(&mut self, rows: Range<usize>, site: SiteId) -> bool {
         let link = self.program.links()[site.index()];
-        let mut row = rows[0];
+        let (index, row, later) = (rows.start, self.rows[rows.start], rows.start + 1..rows.end);
         match (link.class, row.category) {
             _ if link.accepts >> row.category as u16 & 1 == 1 => {}
             (Class::Barrier, Category::Message) => {
-                self.accept(row, site);
-                *self.cursor = Cursor::InBarrier(site);
+                (self.rows[index].site, *self.cursor) = (site, Cursor::InBarrier(site));
                 return true;
             }
-            (Class::Barrier, Category::Immediate) | (Class::WideMove, Category::Immediate) => {}
+            (Class::Barrier | Class::WideMove, Category::Immediate) => {}
             (Class::BarrierWait, Category::Immediate | Category::Message) if !self.header.omits_barrier_wait() => {}
-            (Class::BarrierWait, Category::Immediate) if self.fit(site, &rows[1..]) > self.fit(site, rows) => {}
-            (Class::WideMove, Category::Valu) => row.duration = row.duration.max(row.stall.saturating_add(2)),
-            (Class::ScaledMatrix, Category::Valu) => row = self.with_scale_load(row, rows.get(1)),
+            (Class::BarrierWait, Category::Immediate)
+                if self.fit(site, later.clone()) > self.fit(site, rows.clone()) => {}
+            (Class::WideMove, Category::Valu) => {
+                self.rows[index].duration = row.duration.max(row.stall.saturating_add(2))
+            }
+            (Class::ScaledMatrix, Category::Valu) => {
+                let next = self.rows.get(index + 1).map_or(Cycles(u64::MAX), |next| next.time);
+                self.rows[index] = with_scale_load(row, self.end_before(index), next);
+            }
             (Class::Unknown, _) => {
                 let (pc, mnemonic) = (self.program.site(site).pc, self.program.unknown_mnemonic(site));
                 self.problems.push((row.time, ProblemKind::UnknownInstruction { pc, mnemonic }));
-                if self.fit(site, &rows[1..]) < self.fit(site, rows) {
+                if self.fit(site, later) < self.fit(site, rows) {
                     return false;
                 }
             }
-            _ if self.is_swapped(rows, site) => {
-                rows.swap(0, 1);
-                row = rows[0];
-            }
+            _ if !later.is_empty() && self.is_swapped(index, site) => self.rows.swap(index, index + 1),
             _ => return false,
         }
-        self.accept(row, site);
+        self.accept(index, site);
         true
     }
 
     /// gfx9's units report with different delays, so two neighbours can change places.
-    fn is_swapped(&mut self, rows: &[Row], site: SiteId) -> bool {
-        let class = |program: &Program, site: SiteId| program.links()[site.index()].class;
+    fn is_swapped(&mut self, index: usize, site: SiteId) -> bool {
+        let is = |program: &Program, site: SiteId, row: Row| {
+            program.links()[site.index()].class == Class::Plain(row.category)
+        };
         self.header.generation == Generation::Gfx9
-            && rows.get(1).is_some_and(|second| class(self.program, site) == Class::Plain(second.category))
-            && matches!(self.program.follow(site, false, self.code),
-                Some(Ok(next)) if class(self.program, next) == Class::Plain(rows[0].category))
+            && is(self.program, site, self.rows[index + 1])
+            && matches!(self.program.follow(site, false, self.code), Some(Ok(next)) if is(self.program, next, self.rows[index]))
     }
 
     /// Whether `site` can have run without a token, just before `rows`.
-    fn pass_silently(&mut self, rows: &mut [Row], site: SiteId) -> bool {
+    fn pass_silently(&mut self, rows: Range<usize>, site: SiteId) -> bool {
         match self.program.links()[site.index()].class {
             Class::BarrierWait if self.header.omits_barrier_wait() => {
-                let next = &mut rows[0];
-                let time = self.previous_end().min(next.time);
+                let time = self.end_before(rows.start).min(self.rows[rows.start].time);
+                let next = &mut self.rows[rows.start];
                 if next.time == time && next.duration > 1 {
                     *next = Row { time: time + 1, duration: next.duration - 1, ..*next };
                 }
                 let waited = narrow(next.time.since(time));
-                self.out.push(Row { time, duration: waited, stall: waited, site, category: Category::Immediate });
+                self.added.push((
+                    rows.start,
+                    Row { time, duration: waited, stall: waited, site, category: Category::Immediate },
+                ));
                 true
             }
             Class::Unknown => true,
@@ -249,10 +280,12 @@ impl Stitcher<'_> {
     }
 
     /// How many of `rows` match the code after `site`: [`LOOK_AHEAD`] if none speaks against it.
-    fn fit(&mut self, mut site: SiteId, rows: &[Row]) -> usize {
+    fn fit(&mut self, mut site: SiteId, rows: Range<usize>) -> usize {
         let mut jumped = false;
-        for (matched, row) in rows.iter().take(LOOK_AHEAD).enumerate() {
-            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else { return matched };
+        for (matched, row) in self.rows[rows].iter().take(LOOK_AHEAD).enumerate() {
+            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else {
+                return matched;
+            };
             let link = self.program.links()[next.index()];
             let fits = match link.class {
                 // These could be read either way, so nothing behind them is evidence.
@@ -268,22 +301,19 @@ impl Stitcher<'_> {
         }
         LOOK_AHEAD
     }
+}
 
-    /// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.
-    fn with_scale_load(&self, mut row: Row, next: Option<&Row>) -> Row {
-        const SLOT: u32 = 4;
-        let next = next.map_or(Cycles(u64::MAX), |next| next.time);
-        if row.time > self.previous_end() {
-            row.time = Cycles(row.time.0.saturating_sub(SLOT.into()));
-            row.duration = row.duration.saturating_add(SLOT);
-            if row.end() < next {
-                row.duration = row.duration.saturating_add(SLOT);
-            }
-        } else if row.end() + SLOT.into() <= next {
-            row.duration = row.duration.saturating_add(SLOT);
-        }
-        row
+/// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.
+fn with_scale_load(mut row: Row, previous_end: Cycles, next: Cycles) -> Row {
+    const SLOT: u32 = 4;
+    if row.time > previous_end {
+        row.time = Cycles(row.time.0.saturating_sub(SLOT.into()));
+        row.duration = row.duration.saturating_add(SLOT);
     }
+    if row.end() < next {
+        row.duration = row.duration.saturating_add(SLOT);
+    }
+    row
 }
 
 /// A row's lengths stop at two seconds or so.

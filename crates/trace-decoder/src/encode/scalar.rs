@@ -50,14 +50,18 @@ impl Operation {
         let (zero, next) = (Operand::Constant(0), Operand::Constant(site.pc.address as u32 + site.size));
         let terms = match (name, first, second) {
             ("s_ttracedata", ..) => return Operation::WriteWord,
-            ("s_ttracedata_imm", Operand::Constant(byte), _) => return Operation::WriteByte(byte & 0xff),
+            ("s_ttracedata_imm", Operand::Constant(byte), _) => {
+                return Operation::WriteByte(byte & 0xff);
+            }
             ("s_swappc_b64" | "s_swap_pc_i64", ..) => return Operation::Jump(second),
             ("s_setpc_b64" | "s_set_pc_i64", ..) => return Operation::Jump(first),
             ("s_movk_i32", _, Operand::Constant(short)) => [Operand::Constant(short as i16 as u32), zero],
             ("s_mov_b32" | "s_mov_b64", ..) => [second, zero],
             ("s_getpc_b64" | "s_get_pc_i64", ..) => [next, zero],
             ("s_add_u32" | "s_add_i32" | "s_add_co_u32" | "s_add_co_i32" | "s_add_nc_u64", ..) => [second, third],
-            _ if name.starts_with("s_cmp") || name.starts_with("s_bitcmp") => return Operation::None,
+            _ if name.starts_with("s_cmp") || name.starts_with("s_bitcmp") => {
+                return Operation::None;
+            }
             _ => [Operand::Unknown; 2],
         };
         match first {

@@ -35,8 +35,9 @@ impl<'a> Text<'a> {
             let opcodes = opcodes::GFX9.iter().enumerate().rev().filter(|(_, op)| op.effect == Gfx9Effect::None);
             opcodes.for_each(|(code, op)| plain[op.category as usize] = (code as u16, 4));
         } else {
-            let opcodes =
-                opcodes::rdna(header).into_iter().enumerate().rev().filter(|(_, op)| op.effect == Effect::None);
+            let mut table = [opcodes::UNASSIGNED; opcodes::CODES];
+            opcodes::rdna(header, &mut table);
+            let opcodes = table.into_iter().enumerate().rev().filter(|(_, op)| op.effect == Effect::None);
             opcodes.for_each(|(code, op)| plain[op.category as usize] = (code as u16, op.cycles));
         }
         Text { code, program: Program::default(), lines: Vec::new(), loads, plain }

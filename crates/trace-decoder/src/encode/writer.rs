@@ -151,7 +151,9 @@ impl<'a> Writer<'a> {
 
     /// Whether tokens are being dropped at `time`. Reports the loss once it is over.
     fn is_losing(&mut self, time: Cycles) -> bool {
-        let Some(until) = self.lost_until.take_if(|until| *until <= time) else { return self.lost_until.is_some() };
+        let Some(until) = self.lost_until.take_if(|until| *until <= time) else {
+            return self.lost_until.is_some();
+        };
         self.ranks = Ranks::default();
         match self.layout.generation {
             Generation::Gfx9 => self.token(until, Kind::Status, self.layout.status.put(gfx9::PACKET_LOST)),

@@ -29,15 +29,11 @@ pub(super) struct State {
 impl Engine<'_> {
     pub(super) fn consume_gfx9(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
         let mut marks = run.marks;
-        loop {
+        while !marks.is_empty() {
             marks = self.usual_gfx9_tokens(run, marks);
-            let Some(&mark) = marks.first() else { return ControlFlow::Continue(()) };
-            let taken = match self.shader_data(LAYOUT, run, marks) {
-                0 => self.other_gfx9_token(run, mark).map_continue(|()| 1)?,
-                taken => taken,
-            };
-            marks = &marks[taken..];
+            marks = self.other_tokens::<{ Generation::Gfx9 as usize }>(run, marks)?;
         }
+        ControlFlow::Continue(())
     }
 
     /// Takes tokens for as long as they are about the instructions of running waves, and returns the rest.
@@ -46,13 +42,13 @@ impl Engine<'_> {
         let (clock, lanes) = (self.clock, &mut self.buffers.lanes);
         let mut rest = marks.iter();
         let stop = rest.position(|&mark| {
-            let (word, time) = (run.word::<true>(mark), clock.at(run.deltas(mark)));
-            if mark.is(Kind::Issue) {
+            let (word, time) = (mark.word, clock.at(run.deltas(mark)));
+            if word as u8 % 16 == const { LAYOUT.prefix(Kind::Issue) } {
                 issue(lanes, word, time);
                 return false;
             }
             let lane = &mut lanes[lane_of(word)];
-            let is_usual = mark.is(Kind::Instruction) & lane.is_plain;
+            let is_usual = (word as u8 % 16 == const { LAYOUT.prefix(Kind::Instruction) }) & lane.is_plain;
             if is_usual {
                 lane.name(word, time, &mut self.gfx9.phase);
             }
@@ -65,20 +61,15 @@ impl Engine<'_> {
         rest
     }
 
-    fn other_gfx9_token(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
-        self.rare_token(mark.kind(), run.position(mark), run.deltas(mark))?;
-        if mark.is(Kind::Instruction) {
-            let (word, time) = (run.word::<true>(mark), self.clock.at(run.deltas(mark)));
-            let (lane, effect) = (lane_of(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
-            match self.buffers.lanes[lane].life {
-                Life::Vacant => self.buffers.lanes[lane].open(self.tally.adopt(self.header, lane, time)),
-                Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(lane) => {
-                    self.buffers.lanes[lane].resume(time + SLOT);
-                }
-                _ => {}
+    pub(super) fn instruction_outside_wave(&mut self, word: u64, time: Cycles) {
+        let (lane, effect) = (lane_of(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
+        match self.buffers.lanes[lane].life {
+            Life::Vacant => self.buffers.lanes[lane].open(self.tally.adopt(self.header, lane, time)),
+            Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(lane) => {
+                self.buffers.lanes[lane].resume(time + SLOT)
             }
+            _ => {}
         }
-        ControlFlow::Continue(())
     }
 }
 
@@ -106,15 +97,20 @@ fn issue(lanes: &mut [Lane; LANES], word: u64, time: Cycles) {
             let start = last.map_or(time, |last| make_room(last, time).min(time));
             let waited = narrow(time.since(start) + SLOT);
             lane.push(start, waited, waited, Category::Immediate);
-            lane.unnamed <<= 1;
+            lane.unnamed >>= 1;
             continue;
         }
-        // A stall adds a row too, only to take it back: that is cheaper than a branch that cannot be predicted.
-        let (has_issued, rows) = (state == gfx9::ISSUED, lane.rows.len());
         // Until it is named, the row holds the time of issue and how long before that the stall began.
-        lane.push(time, 0, time.since(lane.stalled) as u32, Category::Unknown);
-        lane.rows.truncate(rows + usize::from(has_issued));
-        lane.unnamed = select_unpredictable(has_issued, lane.unnamed << 1 | 1, lane.unnamed);
+        let has_issued = state == gfx9::ISSUED;
+        lane.rows.push_if(
+            has_issued,
+            Row {
+                time,
+                stall: time.0.wrapping_sub(lane.stalled.0) as u32 & u32::from(lane.stalled != NEVER).wrapping_neg(),
+                ..Row::default()
+            },
+        );
+        lane.unnamed = select_unpredictable(has_issued, lane.unnamed >> 1 | 1 << 31, lane.unnamed);
         lane.stalled = select_unpredictable(has_issued, NEVER, time);
     }
 }
@@ -129,40 +125,42 @@ fn make_room(row: &mut Row, next: Cycles) -> Cycles {
     row.end()
 }
 
+/// The row at `index` was issued before the one before it seemed to end, or is named very late. Returns when the
+/// one before it really ended.
+#[inline(never)]
+fn overlap(rows: &mut [Row], index: usize, phase: &mut u64) -> Cycles {
+    let issued = rows[index].time;
+    if let [.., before_last, _] = &*rows {
+        *phase += u64::from(issued < before_last.end());
+    }
+    rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued))
+}
 impl Lane {
     /// Gives the oldest unnamed row its category and its length.
     #[inline(always)]
     fn name(&mut self, word: u64, time: Cycles, phase: &mut u64) {
-        let Some(age) = self.unnamed.checked_ilog2() else { return };
-        self.unnamed ^= 1 << age;
-        let index = self.rows.len().wrapping_sub(1 + age as usize);
-        let Some(&Row { time: issued, stall, .. }) = self.rows.get(index) else { return };
-        let mut free = self.rows.get(index.wrapping_sub(1)).map_or(Cycles(0), Row::end);
-        if (issued < free) | (age > 1) {
-            free = self.overlap(index, phase);
+        let rows = &mut *self.rows;
+        let index = (rows.len() + self.unnamed.trailing_zeros() as usize).wrapping_sub(32);
+        self.unnamed &= self.unnamed.wrapping_sub(1);
+        let Some(&Row { time: issued, stall, .. }) = rows.get(index) else {
+            return;
+        };
+        let mut free = rows.get(index.wrapping_sub(1)).map_or(Cycles(0), Row::end);
+        if (issued < free) | (index + 2 < rows.len()) {
+            free = overlap(rows, index, phase);
         }
         let opcode = opcodes::GFX9[LAYOUT.opcode.get(word) as usize];
         let latency = ((*phase + gfx9::SIMD.get(word)) % SLOT + u64::from(opcode.latency)) / SLOT * SLOT;
         let stall = u64::from(stall).min(issued.since(free));
         let duration = stall + SLOT + time.since(issued + latency);
         let (time_tried, category) = (Cycles(issued.0 - stall), opcode.category);
-        self.rows[index] =
+        rows[index] =
             Row { time: time_tried, duration: duration as u32, stall: stall as u32, site: SiteId::UNKNOWN, category };
         if opcode.effect != Gfx9Effect::None {
             self.apply_gfx9_effect(index, opcode.effect, time);
         }
     }
 
-    /// The row at `index` was issued before the one before it seemed to end, or is named very late. Returns when the
-    /// one before it really ended.
-    #[inline(never)]
-    fn overlap(&mut self, index: usize, phase: &mut u64) -> Cycles {
-        let issued = self.rows[index].time;
-        if let [.., before_last, _] = &self.rows[..] {
-            *phase += u64::from(issued < before_last.end());
-        }
-        self.rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued))
-    }
     #[cold]
     fn apply_gfx9_effect(&mut self, index: usize, effect: Gfx9Effect, time: Cycles) {
         match effect {

@@ -1,5 +1,6 @@
 //! The record of the wave in one traced slot, until it is delivered.
 
+use super::rows::Rows;
 use crate::stitch::{Anchor, Cursor, narrow};
 use crate::{Category, Cycles, Pc, Row, ShaderData, SiteId, Wave};
 
@@ -23,13 +24,14 @@ pub(crate) enum Life {
 }
 
 #[derive(Debug, Default)]
+#[repr(align(256))]
 pub(crate) struct Lane {
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Rows,
     /// When the wave last found its next instruction's unit busy, or [`NEVER`].
     pub(crate) stalled: Cycles,
     /// The next token can become a row with no further thought.
     pub(crate) is_plain: bool,
-    /// gfx9: the rows that are issued but not yet named. Bit 0 is the last row.
+    /// gfx9: the rows that are issued but not yet named. Bit 31 is the last row.
     pub(crate) unnamed: u32,
     pub(crate) life: Life,
     /// gfx10 and gfx11: the last row is a barrier, which lasts until the wave's next token.
@@ -50,7 +52,7 @@ impl Lane {
     /// Empties the lane and keeps its buffers.
     pub(crate) fn vacate(&mut self) {
         let Lane { mut rows, mut anchors, mut words, .. } = std::mem::take(self);
-        rows.clear();
+        rows.remove(0..rows.len());
         anchors.clear();
         words.clear();
         *self = Lane { rows, anchors, words, ..Lane::default() };
@@ -77,7 +79,7 @@ impl Lane {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, time: Cycles, duration: u32, stall: u32, category: Category) {
-        self.rows.push(Row { time, duration, stall, site: SiteId::UNKNOWN, category });
+        self.rows.push_if(true, Row { time, duration, stall, site: SiteId::UNKNOWN, category });
     }
 
     /// The row at index `row` follows a jump whose PC token is still to come.
@@ -129,7 +131,7 @@ impl Lane {
 
     /// Removes `rows[index]`, which turned out to be no instruction.
     pub(crate) fn remove(&mut self, index: usize) {
-        self.rows.remove(index);
+        self.rows.remove(index..index + 1);
         let later = self.anchors.iter_mut().rev().take_while(|anchor| anchor.row > index);
         later.for_each(|anchor| anchor.row -= 1);
     }
@@ -148,7 +150,7 @@ impl Lane {
     /// Drops what was delivered.
     pub(crate) fn discard(&mut self, rows: usize, words: usize) {
         let is_all = rows == self.rows.len();
-        self.rows.drain(..rows);
+        self.rows.remove(0..rows);
         self.words.drain(..words);
 
         self.anchors.retain_mut(|anchor| !is_all && anchor.row.checked_sub(rows).map(|row| anchor.row = row).is_some());

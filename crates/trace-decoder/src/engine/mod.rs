@@ -5,9 +5,11 @@ mod counters;
 mod gfx9;
 mod lane;
 pub(crate) mod opcodes;
+mod queues;
 mod ranks;
 mod rdna;
 mod rdna_rows;
+mod rows;
 mod waves;
 
 use std::hint::select_unpredictable;
@@ -25,8 +27,9 @@ use crate::token::{self, Kind, Position, soundness};
 use crate::*;
 use counters::Counters;
 use lane::Lane;
+use queues::Queues;
 pub(crate) use ranks::Ranks;
-use waves::{Presence, Tally};
+use waves::{Presence, Start, Tally};
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
 const LANES: usize = 64;
@@ -35,14 +38,17 @@ const LANES: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Buffers {
     lanes: [Lane; LANES],
-    queues: rdna::Queues,
+    queues: Queues,
+    opcodes: rdna::Opcodes,
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
     launches: Vec<Launch>,
     words: Vec<ShaderData>,
     other_simd: Vec<OtherSimd>,
     events: Vec<Event>,
-    stitched: Vec<Row>,
+    /// Rows that stitching adds, and the segment with them in place.
+    added: Vec<(usize, Row)>,
+    merged: Vec<Row>,
     stitch_problems: Vec<(Cycles, ProblemKind)>,
 }
 
@@ -50,13 +56,15 @@ impl Buffers {
     pub(crate) fn new() -> Box<Buffers> {
         Box::new(Buffers {
             lanes: std::array::from_fn(|_| Lane::default()),
-            queues: rdna::Queues::new(),
+            queues: Queues::new(),
+            opcodes: rdna::NO_OPCODES,
             presence: [Presence::Unseen; _],
             launches: vec![Launch::default(); Slot::COUNT],
             words: Vec::new(),
             other_simd: Vec::new(),
             events: Vec::new(),
-            stitched: Vec::new(),
+            added: Vec::new(),
+            merged: Vec::new(),
             stitch_problems: Vec::new(),
         })
     }
@@ -67,7 +75,6 @@ impl Buffers {
         self.presence.fill(Presence::Unseen);
         self.queues.clear();
         self.words.clear();
-        self.other_simd.clear();
         self.stitch_problems.clear();
     }
 }
@@ -115,6 +122,9 @@ impl<'a> Engine<'a> {
         buffers: &'a mut Buffers,
     ) -> Engine<'a> {
         buffers.clear();
+        if header.generation != Generation::Gfx9 {
+            rdna::fill_opcodes(header, &mut buffers.opcodes);
+        }
         program.set_generation(header.generation);
         let mut needs = sink.needs();
         if !needs.instructions && needs.shader_data == ShaderDataNeed::WithWaves {
@@ -139,7 +149,7 @@ impl<'a> Engine<'a> {
             clock_sample: None,
             reported: FxHashSet::default(),
             gfx9: gfx9::State::default(),
-            rdna: rdna::State::new(header),
+            rdna: rdna::State::default(),
         }
     }
 
@@ -164,16 +174,37 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Takes the sound data tokens that `marks` starts with, and returns how many. `layout` is a parameter so that it
-    /// is a constant where this is inlined.
-    #[inline(always)]
-    fn shader_data(&mut self, layout: &Layout, run: &Run<'_>, marks: &[Mark]) -> usize {
+    /// Takes tokens up to the next that is about instructions, but at least one, and returns the rest.
+    #[inline(never)]
+    fn other_tokens<'m, const GENERATION: usize>(
+        &mut self,
+        run: &Run<'_>,
+        mut marks: &'m [Mark],
+    ) -> ControlFlow<Flaw, &'m [Mark]> {
+        let layout = const { &layout::LAYOUTS[GENERATION] };
+        while let Some((&mark, rest)) = marks.split_first() {
+            let is_data = matches!(mark.kind(layout), Kind::Data | Kind::DataByte);
+            marks = match if is_data { self.shader_data::<GENERATION>(run, marks) } else { 0 } {
+                0 => self.rare_token::<GENERATION>(run, mark).map_continue(|()| rest)?,
+                taken => &marks[taken..],
+            };
+            if marks.first().is_some_and(|next| next.kind(layout).is_about_instructions()) {
+                break;
+            }
+        }
+        ControlFlow::Continue(marks)
+    }
+
+    /// Takes the sound data tokens that `marks` starts with, and returns how many.
+    #[inline(never)]
+    fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &[Mark]) -> usize {
+        let layout = const { &layout::LAYOUTS[GENERATION] };
         let (clock, words) = (self.clock, &mut self.buffers.words);
         let (first, mut taken) = (words.len(), 0);
         for &mark in marks {
-            let word = if layout.alignment > 1 { run.word::<true>(mark) } else { run.word::<false>(mark) };
-            let (slot, immediate) = (layout.data_slot.get(word), !layout.is_gfx9() & mark.is(Kind::DataByte));
-            if !(mark.is(Kind::Data) | immediate) | (slot.wave() >= layout.waves_per_simd) {
+            let (word, kind) = (mark.word, mark.kind(layout));
+            let (slot, immediate) = (layout.data_slot.get(word), !layout.is_gfx9() & (kind == Kind::DataByte));
+            if !((kind == Kind::Data) | immediate) | (slot.wave() >= layout.waves_per_simd) {
                 break;
             }
             taken += 1;
@@ -214,21 +245,23 @@ impl<'a> Engine<'a> {
     }
 
     /// Any token that is not on the fast path of its generation.
-    #[inline(never)]
-    fn rare_token(&mut self, kind: Kind, position: Position, deltas: u64) -> ControlFlow<Flaw> {
-        let (layout, bits) = (self.layout, token::bits_at(self.trace, position));
-        let word = bits as u64;
+    #[inline(always)]
+    fn rare_token<const GENERATION: usize>(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
+        let layout = const { &layout::LAYOUTS[GENERATION] };
+        let (kind, position, deltas) = (mark.kind(layout), run.position(layout, mark), run.deltas(mark));
+        // A mark lacks the last bits of a long token that starts in the middle of a byte.
+        let word = if position % 2 == 0 { mark.word } else { token::bits_at(self.trace, position) as u64 };
         if soundness::is_impossible(layout, kind, word) {
             return ControlFlow::Break(Flaw { position, deltas });
         }
         self.offset = position as u64 / 2;
         let time = self.clock.at(deltas);
         match kind {
-            Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(kind, word, time),
+            Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(Start::read(layout, kind, word), time),
             Kind::WaveEnd => self.wave_end(layout.end_slot.get(word), time),
             Kind::Pc => {
                 let simd = if layout.is_gfx9() { layout::gfx9::SIMD.get(word) } else { 0 };
-                let pc = self.resolve(GpuAddress(layout.pc_address(bits)));
+                let pc = self.resolve(GpuAddress(layout.pc_address(token::bits_at(self.trace, position))));
                 let lane = (simd * 16 + layout.pc_wave.get(word)) as usize;
                 self.settle(lane);
                 let lane = &mut self.buffers.lanes[lane];
@@ -254,21 +287,26 @@ impl<'a> Engine<'a> {
                     _ => {}
                 }
             }
-            _ => self.engine_token(kind, word, position, deltas),
+            Kind::Instruction if layout.is_gfx9() => self.instruction_outside_wave(word, time),
+            _ => {
+                self.clock.follow(self.trace, layout, position, kind, word, deltas);
+                self.engine_token(layout, kind, word, time);
+            }
         }
         ControlFlow::Continue(())
     }
 
-    fn engine_token(&mut self, kind: Kind, word: u64, position: Position, deltas: u64) {
-        let time = self.clock.at(deltas);
-        self.clock.follow(self.trace, self.layout, position, kind, word, deltas);
+    #[inline(always)]
+    fn engine_token(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
         if kind == Kind::Status {
-            self.rdna.follow_clusters(self.layout, word);
+            self.rdna.follow_clusters(layout, word);
         }
-        let mut events = std::mem::take(&mut self.buffers.events);
-        self.registers.apply(kind, word, time, self.offset, |event| events.push(event));
-        events.drain(..).for_each(|event| self.event(event, self.heard.min(time)));
-        self.buffers.events = events;
+        let events = &mut self.buffers.events;
+        self.registers.apply(layout, kind, word, (time, self.offset), |event| events.push(event));
+        for index in 0..events.len() {
+            self.event(self.buffers.events[index], self.heard.min(time));
+        }
+        self.buffers.events.clear();
         if let Some(sample) = self.registers.profiler.clock_sample.take() {
             self.read_clock(sample);
         }
@@ -329,17 +367,14 @@ impl<'a> Engine<'a> {
     pub(crate) fn deliver(&mut self, offset: usize) {
         self.offset = offset as u64;
         self.deliver_words();
-        if !self.buffers.other_simd.is_empty() {
-            self.sink.other_simd(&self.buffers.other_simd);
-            self.buffers.other_simd.clear();
-        }
+        self.deliver_other_simd();
         if self.wants_instruction_tokens() {
             self.deliver_ripe_lanes();
         }
     }
 
     /// The trace is over: `length` bytes and `deltas` long, not counting `padding`.
-    pub(crate) fn finish(mut self, length: usize, deltas: u64, padding: u64) -> Summary {
+    pub(crate) fn finish(&mut self, length: usize, deltas: u64, padding: u64) -> Summary {
         let end = self.clock.at(deltas);
         self.deliver(length);
         self.finish_waves(end);

@@ -66,25 +66,25 @@ pub(crate) const GFX9: [Gfx9Opcode; 32] = {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
     None,
+    /// No instruction: the wave is ready for one, but stalled. All that follow are rare.
+    Ready,
     /// A PC token follows.
     Jump,
     Trap,
     TrapReturn,
     Barrier,
-    /// No instruction: the wave is ready for one, but stalled.
-    Ready,
+
     /// gfx1250: the first half of the next instruction.
     LoadScales,
     /// gfx1250: the last memory instruction failed and will run again.
     Replay,
     NoInstruction,
-    /// It ran on the neighbouring SIMD. This and what follows belong to no traced wave.
+    /// It ran on the neighbouring SIMD, so it is no row.
     OtherSimd,
-    /// Stands for every token that has nothing to do with instructions.
-    Foreign,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(4))]
 pub(crate) struct Opcode {
     pub(crate) category: Category,
     pub(crate) effect: Effect,
@@ -94,9 +94,12 @@ pub(crate) struct Opcode {
 /// Opcodes have at most nine bits.
 pub(crate) const CODES: usize = 512;
 
-/// The opcodes of the GPU that wrote `header`.
-pub(crate) fn rdna(header: Header) -> [Opcode; CODES] {
-    let mut table = Table([Opcode { category: Unknown, effect: Effect::NoInstruction, cycles: 0 }; CODES]);
+pub(crate) const UNASSIGNED: Opcode = Opcode { category: Unknown, effect: Effect::NoInstruction, cycles: 0 };
+
+/// Writes the [`CODES`] opcodes of the GPU that wrote `header`.
+pub(crate) fn rdna(header: Header, opcodes: &mut [Opcode]) {
+    opcodes.fill(UNASSIGNED);
+    let mut table = Table(opcodes);
     let generation = header.generation;
     let (double, derated) = header.double_precision_cycles();
     table.common(header);
@@ -125,12 +128,11 @@ pub(crate) fn rdna(header: Header) -> [Opcode; CODES] {
             table.gfx1250();
         }
     }
-    table.0
 }
 
-struct Table([Opcode; CODES]);
+struct Table<'a>(&'a mut [Opcode]);
 
-impl Table {
+impl Table<'_> {
     /// Consecutive opcodes from `first` on, one for each length.
     fn fill(&mut self, first: usize, category: Category, effect: Effect, cycles: impl IntoIterator<Item = u16>) {
         self.0[first..]

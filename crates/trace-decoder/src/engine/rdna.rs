@@ -3,139 +3,102 @@
 //! Waves take turns at random, so the kind of the next token cannot be predicted; within one wave it follows the code.
 //! Tokens are therefore only queued here, all kinds by one path, and [`super::rdna_rows`] works through each queue.
 
+use std::hint::select_unpredictable;
+use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
 use super::opcodes::{self, CODES, Effect, Opcode};
+use super::queues::{self, CODE_COUNT, NEIGHBOUR};
 use super::{Engine, Flaw, Ranks};
+use crate::bits::Field;
 use crate::token::Kind;
-use crate::token::blocks::{BLOCK_BYTES, Mark, Run};
+use crate::token::blocks::{Mark, Run};
 use crate::token::layout::{LAYOUTS, Layout, rdna};
-use crate::{Category, Cycles, Generation, Header, OtherSimd};
+use crate::{Category, Generation, Header, OtherSimd};
 
-pub(super) const WAVES: usize = 32;
-/// Tokens without an opcode get these codes, behind the real ones.
-const VALU: u16 = CODES as u16;
-const WAIT: u16 = VALU + 1;
-const READY: u16 = VALU + 2;
-const OTHER: u16 = VALU + 3;
-const CODE_BITS: u32 = 10;
+/// Tokens without an opcode get a code behind the real ones.
+const fn code_of(kind: Kind) -> usize {
+    CODES + kind as usize
+}
 
-/// A token in its wave's queue: the time, above the code.
+/// Where a token names its wave and its opcode, in a form that is read the same way for every kind.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Queued(u64);
-
-impl Queued {
-    #[inline(always)]
-    pub(super) fn time(self) -> Cycles {
-        Cycles(self.0 >> CODE_BITS)
-    }
-
-    #[inline(always)]
-    pub(super) fn code(self) -> usize {
-        self.0 as usize % (1 << CODE_BITS)
-    }
-}
-
-/// The tokens of one block at most. The spare entries keep the queues apart in the cache.
-#[derive(Debug)]
-pub(super) struct Queues {
-    lengths: [u16; WAVES],
-    tokens: Box<[[Queued; BLOCK_BYTES + 8]; WAVES]>,
-}
-
-impl Queues {
-    pub(super) fn new() -> Queues {
-        let tokens = vec![[Queued(0); _]; WAVES].try_into().unwrap_or_else(|_| unreachable!("the length is WAVES"));
-        Queues { lengths: [0; WAVES], tokens }
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.lengths = [0; WAVES];
-    }
-
-    #[inline(always)]
-    fn push(&mut self, wave: usize, code: usize, time: Cycles) {
-        let length = &mut self.lengths[wave % WAVES];
-        self.tokens[wave % WAVES][usize::from(*length) % BLOCK_BYTES] = Queued(time.0 << CODE_BITS | code as u64);
-        *length += 1;
-    }
-
-    pub(super) fn take(&mut self, wave: usize) -> &[Queued] {
-        &self.tokens[wave][..std::mem::take(&mut self.lengths[wave]).into()]
-    }
-}
-
-/// Where a kind of token names its waves and its opcode, in a form that can be read without a branch.
-#[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
 struct Form {
     wave_shift: u8,
-    /// 1 if the token names one wave by its number.
-    single_wave: u8,
+    wave_number: u16,
     wave_mask: u16,
-    opcode_mask: u16,
+    /// Joins the mask. Bit 0 leaves the wave to its number; the top bit puts it out of range unless the mask has one.
+    no_wave: NonZeroU32,
+    opcode: u16,
     fixed_code: u16,
 }
 
 impl Form {
-    const fn of(layout: &Layout, kind: Kind) -> Form {
-        let (wave, fixed_code) = match kind {
-            Kind::Instruction => (Some(layout.instruction_wave), 0),
-            Kind::Valu => (Some(rdna::VALU_WAVE), VALU),
-            Kind::Immediate => (Some(layout.immediate_wave), WAIT),
-            Kind::ImmediateMask => (None, WAIT),
-            Kind::Ready => (None, READY),
-            _ => (None, OTHER),
+    /// By the token's first byte.
+    const fn all(layout: &Layout) -> [Form; 256] {
+        let none = Form {
+            wave_shift: 0,
+            wave_number: 0,
+            wave_mask: 0,
+            no_wave: NonZeroU32::new(1 << 31).unwrap(),
+            opcode: 0,
+            fixed_code: 0,
         };
-        let opcode_mask = if fixed_code == 0 { layout.opcode.max() as u16 } else { 0 };
-        match wave {
-            Some(field) => Form { wave_shift: field.start, single_wave: 1, wave_mask: 0, opcode_mask, fixed_code },
-            None => Form { wave_shift: 0, single_wave: 0, wave_mask: u16::MAX, opcode_mask, fixed_code },
-        }
-    }
-
-    const fn all(layout: &Layout) -> [Form; 32] {
-        let mut forms = [Form::of(layout, Kind::Invalid); 32];
-        let mut number = 0;
-        while number < forms.len() {
-            forms[number] = Form::of(layout, Kind::from_number(number));
-            number += 1;
+        let mut forms = [none; 256];
+        let mut byte = 0;
+        while byte < forms.len() {
+            let (form, kind) = (&mut forms[byte], layout.shapes[byte].kind);
+            form.fixed_code = code_of(kind) as u16;
+            let number = match kind {
+                Kind::Instruction => {
+                    (form.opcode, form.fixed_code) = (layout.opcode.max() as u16, 0);
+                    layout.instruction_wave
+                }
+                Kind::Valu => rdna::VALU_WAVE,
+                Kind::Immediate => layout.immediate_wave,
+                Kind::ImmediateMask | Kind::Ready => {
+                    form.wave_mask = u16::MAX;
+                    Field::ABSENT
+                }
+                _ => Field::ABSENT,
+            };
+            if number.width > 0 {
+                form.no_wave = NonZeroU32::MIN;
+            }
+            (form.wave_shift, form.wave_number) = (number.start, number.max() as u16);
+            byte += 1;
         }
         forms
     }
+}
 
-    #[inline(always)]
-    fn waves(self, word: u64) -> u32 {
-        let single = u32::from(self.single_wave).wrapping_shl(word.wrapping_shr(self.wave_shift.into()) as u32);
-        single | u32::from(rdna::WAVE_MASK.get(word) as u16 & self.wave_mask)
-    }
+/// By the code of a queued token.
+pub(super) type Opcodes = [Opcode; CODE_COUNT];
 
-    #[inline(always)]
-    fn code(self, layout: &Layout, word: u64) -> usize {
-        usize::from((word >> layout.opcode.start) as u16 & self.opcode_mask | self.fixed_code) % (1 << CODE_BITS)
+pub(super) const NO_OPCODES: Opcodes = [opcodes::UNASSIGNED; _];
+
+pub(super) fn fill_opcodes(header: Header, table: &mut Opcodes) {
+    opcodes::rdna(header, &mut table[..CODES]);
+    for (kind, category, effect) in [
+        (Kind::Valu, Category::Valu, Effect::None),
+        (Kind::ValuByRank, Category::Valu, Effect::None),
+        (Kind::Immediate, Category::Immediate, Effect::None),
+        (Kind::ImmediateMask, Category::Immediate, Effect::None),
+        (Kind::Ready, Category::Unknown, Effect::Ready),
+    ] {
+        table[code_of(kind)] = Opcode { category, effect, cycles: 1 };
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct State {
-    pub(super) opcodes: [Opcode; 1 << CODE_BITS],
     ranks: Ranks,
     cluster: u8,
     is_last_of_cluster: bool,
 }
 
 impl State {
-    pub(super) fn new(header: Header) -> State {
-        let special = |category, effect| Opcode { category, effect, cycles: 1 };
-        let mut opcodes = [special(Category::Unknown, Effect::Foreign); _];
-        if header.generation != Generation::Gfx9 {
-            opcodes[..CODES].copy_from_slice(&opcodes::rdna(header));
-        }
-        opcodes[usize::from(VALU)] = special(Category::Valu, Effect::None);
-        opcodes[usize::from(WAIT)] = special(Category::Immediate, Effect::None);
-        opcodes[usize::from(READY)] = special(Category::Unknown, Effect::Ready);
-        State { opcodes, ranks: Ranks::default(), cluster: 0, is_last_of_cluster: false }
-    }
-
     /// On gfx1250, status tokens come before the first and the last wave of a cluster.
     pub(super) fn follow_clusters(&mut self, layout: &Layout, status: u64) {
         let is_last = rdna::CLUSTER_LAST.is_set(status);
@@ -156,59 +119,60 @@ impl State {
 impl Engine<'_> {
     #[inline(never)]
     pub(super) fn consume_rdna<const GENERATION: usize>(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        let layout = const { &LAYOUTS[GENERATION] };
         let mut marks = run.marks;
-        loop {
+        while !marks.is_empty() {
             marks = self.queue_tokens::<GENERATION>(run, marks);
-            let Some(&mark) = marks.first() else { return ControlFlow::Continue(()) };
-            let taken = match self.shader_data(layout, run, marks) {
-                0 => self.other_rdna_token(run, mark).map_continue(|()| 1)?,
-                taken => taken,
-            };
-            marks = &marks[taken..];
+
+            marks = self.other_tokens::<GENERATION>(run, marks)?;
         }
+        ControlFlow::Continue(())
     }
 
-    /// Takes tokens for as long as they belong to traced waves, and returns the rest.
-    #[inline(always)]
+    /// Takes tokens for as long as they are about instructions, and returns the rest.
+    #[inline(never)]
     fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &'m [Mark]) -> &'m [Mark] {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Form::all(&LAYOUTS[GENERATION])) };
         let (clock, queues, state) = (self.clock, &mut self.buffers.queues, &mut self.rdna);
+        let opcodes = &self.buffers.opcodes;
         let has_ranks = layout.generation == Generation::Gfx1250;
-        for (index, &mark) in marks.iter().enumerate() {
-            let (word, time) = (run.word::<false>(mark), clock.at(run.deltas(mark)));
-            let form = forms[mark.kind_number()];
-            let (mut waves, mut code) = (form.waves(word), form.code(layout, word));
-            if has_ranks && mark.is(Kind::ValuByRank) {
-                (waves, code) = (state.ranks.take(rdna::RANK_CODE.get(word)).map_or(0, |wave| 1 << wave), VALU.into());
+        let mut rest = marks;
+        while let Some((&mark, later)) = rest.split_first() {
+            let (word, time, form) = (mark.word, clock.at(run.deltas(mark)), &forms[usize::from(mark.word as u8)]);
+            let code = usize::from((word >> layout.opcode.start) as u16 & form.opcode | form.fixed_code) % CODE_COUNT;
+            let mask = u32::from(rdna::WAVE_MASK.get(word) as u16 & form.wave_mask);
+            let number = word.wrapping_shr(form.wave_shift.into()) as u16 & form.wave_number;
+            let wave = usize::from(number) | (mask | form.no_wave).trailing_zeros() as usize;
+            if has_ranks && mark.kind(layout) == Kind::ValuByRank {
+                state.ranks.take(rdna::RANK_CODE.get(word)).inspect(|&wave| queues.push(wave.into(), code, time));
+            } else if wave >= layout.waves_per_simd.into() {
+                break;
+            } else if mask & mask.wrapping_sub(1) != 0 {
+                queues.push_each(mask.into(), code, time);
+            } else {
+                if has_ranks && Ranks::OPCODES.contains(&(code as u64)) {
+                    state.ranks.promote(wave as u8);
+                }
+                let is_neighbours = opcodes[code].effect == Effect::OtherSimd;
+                queues.push(select_unpredictable(is_neighbours, NEIGHBOUR, wave), code, time);
             }
-            if (state.opcodes[code].effect >= Effect::OtherSimd) | (waves >> layout.waves_per_simd != 0) {
-                return &marks[index..];
-            }
-            if has_ranks && Ranks::OPCODES.contains(&(code as u64)) {
-                state.ranks.promote(waves.trailing_zeros() as u8);
-            }
-            if layout.generation == Generation::Gfx10 {
-                self.heard = time;
-            }
-            while waves != 0 {
-                queues.push(waves.trailing_zeros() as usize, code, time);
-                waves &= waves - 1;
-            }
+            rest = later;
         }
-        &[]
+        if let Some(&last) = marks[..marks.len() - rest.len()].last() {
+            self.hear(layout, clock.at(run.deltas(last)));
+        }
+        rest
     }
 
-    #[inline(never)]
-    fn other_rdna_token(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
-        let opcode = self.rdna.opcodes[self.layout.opcode.get(run.word::<false>(mark)) as usize];
-        if !mark.is(Kind::Instruction) || opcode.effect != Effect::OtherSimd {
-            return self.rare_token(mark.kind(), run.position(mark), run.deltas(mark));
+    pub(super) fn deliver_other_simd(&mut self) {
+        let (queue, records) = (self.buffers.queues.take(NEIGHBOUR), &mut self.buffers.other_simd);
+        if self.needs.hardware && !queue.is_empty() {
+            records.clear();
+            records.extend(queue.iter().map(|&token| {
+                let (code, time) = queues::unpack(token);
+                let Opcode { category, cycles, .. } = self.buffers.opcodes[code];
+                OtherSimd { time, cycles, category }
+            }));
+            self.sink.other_simd(records);
         }
-        if self.needs.hardware {
-            let time = self.clock.at(run.deltas(mark));
-            self.buffers.other_simd.push(OtherSimd { time, cycles: opcode.cycles, category: opcode.category });
-        }
-        ControlFlow::Continue(())
     }
 }

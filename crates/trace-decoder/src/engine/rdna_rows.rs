@@ -3,12 +3,15 @@
 //! One token marks each issue, and its opcode gives the cycles of execution. A ready token before it dates the stall.
 //! A wait has a token only when it is over, so it is taken to have begun when the instruction before it ended.
 
+use std::hint::select_unpredictable;
+
 use super::Engine;
 use super::lane::{Lane, Life, NEVER};
 use super::opcodes::{Effect, Opcode};
-use super::rdna::WAVES;
+use super::queues::{WAVES, unpack};
+use super::rdna::Opcodes;
 use crate::stitch::narrow;
-use crate::{Category, Cycles, Generation, Row};
+use crate::{Category, Cycles, Generation, Row, SiteId};
 
 impl Engine<'_> {
     /// Works off the queue of a lane. Must come before anything else is done to it.
@@ -23,19 +26,33 @@ impl Engine<'_> {
             if !(self.tally.has_gaps && self.needs.instructions) {
                 return;
             }
-            lane.open(self.tally.adopt(self.header, index, first.time()));
+            lane.open(self.tally.adopt(self.header, index, unpack(*first).1));
         }
         let is_before_gfx12 = self.header.generation < Generation::Gfx12;
-        for token in queue {
-            let (opcode, time) = (self.rdna.opcodes[token.code()], token.time());
-            if lane.is_plain & (opcode.effect == Effect::None) {
-                lane.issue(opcode, time);
-            } else if opcode.effect == Effect::Ready {
-                lane.ready(time, is_before_gfx12);
-            } else {
-                lane.unusual_instruction(opcode, time, is_before_gfx12);
+        let usual_tokens = if is_before_gfx12 { Lane::usual_tokens::<true> } else { Lane::usual_tokens::<false> };
+        let mut queue = queue;
+        while let Some((&token, rest)) = usual_tokens(lane, queue, &buffers.opcodes).split_first() {
+            let (code, time) = unpack(token);
+            match buffers.opcodes[code] {
+                Opcode { effect: Effect::Ready, .. } => lane.unusual_ready(time, is_before_gfx12),
+                opcode => lane.unusual_instruction(opcode, time, is_before_gfx12),
             }
+            queue = rest;
         }
+    }
+}
+
+/// An instruction that was issued at `time`, and held up from `since` on if that is earlier.
+#[inline(always)]
+fn row(opcode: &Opcode, since: Cycles, time: Cycles) -> Row {
+    let start = select_unpredictable(since < time, since, time);
+    let stall = (time.0 - start.0) as u32;
+    Row {
+        time: start,
+        duration: stall.wrapping_add(opcode.cycles.into()),
+        stall,
+        site: SiteId::UNKNOWN,
+        category: opcode.category,
     }
 }
 
@@ -51,19 +68,35 @@ fn earliest_stall(row: &Row) -> Cycles {
 }
 
 impl Lane {
-    #[inline(always)]
-    fn issue(&mut self, opcode: Opcode, time: Cycles) {
-        let mut since = std::mem::replace(&mut self.stalled, NEVER);
-        if opcode.category == Category::Immediate {
-            since = self.rows.last().map_or(NEVER, Row::end);
+    /// Takes tokens for as long as they are plain instructions, waits and stalls, and returns the rest.
+    #[inline(never)]
+    fn usual_tokens<'q, const IS_LATE: bool>(&mut self, queue: &'q [u64], opcodes: &Opcodes) -> &'q [u64] {
+        let (true, Some(last)) = (self.is_plain, self.rows.last()) else {
+            return queue;
+        };
+        let (mut last_end, mut floor, mut stalled) = (last.end(), earliest_stall(last), self.stalled);
+        let spare = self.rows.spare(queue.len());
+        let (mut rest, mut rows) = (queue, 0);
+        while let (Some((&token, later)), Some(slot)) = (rest.split_first(), spare.get_mut(rows)) {
+            let (code, time) = unpack(token);
+            let opcode = &opcodes[code];
+            let (is_ready, is_wait) = (opcode.effect == Effect::Ready, opcode.category == Category::Immediate);
+            *slot = row(opcode, select_unpredictable(is_wait, last_end, stalled), time);
+            let next_stalled = select_unpredictable(is_ready, Cycles(time.0.saturating_sub(IS_LATE.into())), NEVER);
+            if opcode.effect > Effect::Ready || next_stalled < floor {
+                break;
+            }
+            last_end = select_unpredictable(is_ready, last_end, time + opcode.cycles.into());
+            (stalled, floor) = (next_stalled, time + is_wait.into());
+            (rest, rows) = (later, rows + usize::from(!is_ready));
         }
-        let stall = time.since(since).min(u64::from(u32::MAX / 2));
-        self.push(Cycles(time.0 - stall), stall as u32 + u32::from(opcode.cycles), stall as u32, opcode.category);
+        self.rows.commit(rows);
+        self.stalled = stalled;
+        rest
     }
 
     /// gfx10 and gfx11 report a stall one cycle late, so it can stand behind the issue that ended it.
-    #[inline(always)]
-    fn ready(&mut self, reported: Cycles, is_late: bool) {
+    fn unusual_ready(&mut self, reported: Cycles, is_late: bool) {
         let time = Cycles(reported.0.saturating_sub(is_late.into()));
         if !self.is_plain {
             self.leave_barrier(Cycles(time.0.saturating_sub(1)));
@@ -102,7 +135,12 @@ impl Lane {
                         (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles + 1);
                     }
                 }
-                self.issue(opcode, time);
+                let stalled = std::mem::replace(&mut self.stalled, NEVER);
+                let last_end = self.rows.last().map_or(NEVER, Row::end);
+                self.rows.push_if(
+                    true,
+                    row(&opcode, if opcode.category == Category::Immediate { last_end } else { stalled }, time),
+                );
                 if opcode.effect == Effect::Jump {
                     self.await_pc(self.rows.len());
                 }

@@ -2,9 +2,9 @@
 
 use super::lane::Life;
 use super::{Engine, LANES};
-use crate::stitch::Stitcher;
+use crate::stitch::{self, Stitcher};
 use crate::token::Kind;
-use crate::token::layout::rdna;
+use crate::token::layout::{Layout, rdna};
 use crate::*;
 
 /// Flaws in the code are reported once per address, and for no more addresses than this.
@@ -40,6 +40,28 @@ impl Tally {
         let (simd, wave) =
             if header.generation == Generation::Gfx9 { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
         self.next_wave(Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default())
+    }
+}
+
+/// The fields of a start token.
+pub(super) struct Start {
+    slot: Slot,
+    queue: Queue,
+    threads: u64,
+    workgroup: Option<u8>,
+}
+
+impl Start {
+    #[inline(always)]
+    pub(super) fn read(layout: &Layout, kind: Kind, word: u64) -> Start {
+        let has_workgroup =
+            layout.has_extensions && kind == Kind::WaveStartExtended && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
+        Start {
+            slot: layout.start_slot.get(word),
+            queue: layout.start_queue.get(word),
+            threads: layout.start_threads.get(word),
+            workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
+        }
     }
 }
 
@@ -90,21 +112,17 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn wave_start(&mut self, kind: Kind, word: u64, time: Cycles) {
+    pub(super) fn wave_start(&mut self, Start { slot, queue, threads, workgroup }: Start, time: Cycles) {
         let layout = self.layout;
-        let (slot, queue) = (layout.start_slot.get(word), layout.start_queue.get(word));
         let issue_slot = 1 << layout.tick_shift;
         self.settle_slot(slot);
         let presence = self.buffers.presence[slot.index()];
-        match self.arrival(slot, layout.start_threads.get(word)) {
+        match self.arrival(slot, threads) {
             Arrival::Launch => {
-                let has_workgroup = layout.has_extensions
-                    && kind == Kind::WaveStartExtended
-                    && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
                 let launch = Launch {
                     entry: self.resolve(self.registers.entry(queue)),
                     queue,
-                    workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
+                    workgroup,
                     cluster: self.rdna.take_cluster(),
                 };
                 self.move_in(slot, time, launch, Change::Start);
@@ -161,7 +179,9 @@ impl Engine<'_> {
                 self.change(slot, time, Change::EndWithoutStart);
             }
         }
-        let Some(index) = self.occupied_lane(slot) else { return };
+        let Some(index) = self.occupied_lane(slot) else {
+            return;
+        };
         let lane = &mut self.buffers.lanes[index];
         lane.leave_barrier(time);
         if self.layout.is_gfx9() {
@@ -243,29 +263,29 @@ impl Engine<'_> {
         let buffers = &mut *self.buffers;
         let lane = &mut buffers.lanes[index];
         let since = lane.delivered.unwrap_or(lane.wave.begin);
-        buffers.stitched.clear();
         let mut stitcher = Stitcher {
             header: self.header,
             program: self.program,
             code: self.code,
             cursor: &mut lane.cursor,
             since,
-            out: &mut buffers.stitched,
+            rows: &mut lane.rows,
+            added: &mut buffers.added,
             problems: &mut buffers.stitch_problems,
-            anchored: 0,
         };
-        stitcher.stitch(&mut lane.rows, rows, &lane.anchors);
+        stitcher.stitch(rows, &lane.anchors);
         if let (true, Life::Ended(end)) = (is_last && rows > 0 && !self.layout.is_gfx9(), lane.life) {
             stitcher.add_missing_end(end);
         }
-        let reached = buffers.stitched.last().map_or(since, Row::end);
+        let stitched = stitch::merge(&lane.rows[..rows], &mut buffers.added, &mut buffers.merged);
+        let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match lane.life {
             Life::Ended(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
             _ => WaveEnd { time: lane.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
         let is_first = lane.delivered.replace(reached).is_none();
         let segment =
-            WaveSegment { wave: &lane.wave, is_first, rows: &buffers.stitched, shader_data: &lane.words[..words], end };
+            WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &lane.words[..words], end };
         self.sink.wave(&segment, self.program);
 
         let slot = lane.wave.slot;

@@ -15,6 +15,7 @@ pub(crate) enum Stamp {
 }
 
 impl Stamp {
+    #[inline]
     pub(crate) fn read(layout: &Layout, word: u64) -> Stamp {
         let value = layout.timestamp.get(word);
         let is_reference = match (layout.generation, rdna::GFX10_TIMESTAMP_KIND.get(word)) {
@@ -53,6 +54,7 @@ impl Clock {
     }
 
     /// Takes in any jump that this token makes.
+    #[inline]
     pub(crate) fn follow(
         &mut self,
         trace: &[u8],
@@ -65,7 +67,9 @@ impl Clock {
         let now = self.at(deltas).0;
         let then = match kind {
             Kind::Status if layout.is_gfx9() && layout.status.get(word) == gfx9::TIME_RESET => {
-                let Some(counter) = counter_after_reset(trace, layout, at) else { return };
+                let Some(counter) = counter_after_reset(trace, layout, at) else {
+                    return;
+                };
                 let origin = *self.origin.get_or_insert(counter.wrapping_sub(now).wrapping_add(4));
                 Some(counter.wrapping_sub(origin) & !3).filter(|&time| time < LATEST).unwrap_or(now)
             }

@@ -10,7 +10,7 @@ use crate::registers::RegisterWrite;
 impl Token {
     /// Whether it does nothing but fill space or let time pass.
     pub fn is_filler(&self) -> bool {
-        let is_plain_status = self.layout.is_gfx9() && !self.layout.status.is_set(self.bits as u64);
+        let is_plain_status = self.bits >> self.layout.status.start == 0;
         matches!(self.kind, Kind::Padding | Kind::Delay) || self.kind == Kind::Status && is_plain_status
     }
 }
@@ -32,7 +32,9 @@ impl fmt::Display for Token {
             }
             Kind::Valu => write!(f, " slot {}", rdna::VALU_WAVE.get(word)),
             Kind::Immediate => write!(f, " slot {}", layout.immediate_wave.get(word)),
-            Kind::ImmediateMask | Kind::Ready => write!(f, " slots {:#06x}", rdna::WAVE_MASK.get(word)),
+            Kind::ImmediateMask | Kind::Ready => {
+                write!(f, " slots {:#06x}", rdna::WAVE_MASK.get(word))
+            }
             Kind::Issue => {
                 let letter = |wave: u64| b".siI"[(gfx9::ISSUE_WAVES.get(word) >> (2 * wave) & 3) as usize] as char;
                 write!(f, " SIMD {} {}", gfx9::ISSUE_SIMD.get(word), (0..10).map(letter).collect::<String>())

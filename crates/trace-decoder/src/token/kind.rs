@@ -72,23 +72,17 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The inverse of `kind as u8`, from the low five bits.
+    /// Whether only the traced waves leave it, and only if instructions are traced.
     #[inline(always)]
-    pub(crate) const fn from_number(number: usize) -> Kind {
+    pub(crate) const fn is_about_instructions(self) -> bool {
         use Kind::*;
-        #[rustfmt::skip]
-        const ALL: [Kind; 32] = [
-            Invalid, Padding, Extension, Delay, Timestamp, Header, Status, Register,
-            ComputeRegister, Initiator, Event, OtherEvent, WaveStart, WaveStartExtended, WaveAllocation, WaveEnd,
-            Issue, Instruction, Valu, ValuByRank, Immediate, ImmediateMask, Ready, Pc,
-            Data, DataByte, Counters, Execution, Utilisation, ActiveLanes, LdsSplit, Invalid,
-        ];
-        ALL[number % 32]
+        matches!(self, Issue | Instruction | Valu | ValuByRank | Immediate | ImmediateMask | Ready | Pc)
     }
 }
 
 /// The outline of one token.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(8))]
 pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(crate) prefix: u8,
@@ -136,6 +130,8 @@ const GFX9: &[Shape] = &[
 
 const GFX10: &[Shape] = &[
     shape(Kind::Padding, 0b0000, 4, 4, TIMELESS),
+    // Padding is common, so two nibbles of it are taken at once.
+    shape(Kind::Padding, 0, 8, 8, TIMELESS),
     shape(Kind::Instruction, 0b010, 3, 20, (4, 3)),
     shape(Kind::Valu, 0b011, 3, 12, (3, 3)),
     shape(Kind::Delay, 0b1000, 4, 8, (4, 4)).biased(4),

@@ -51,6 +51,7 @@ impl QueueFields {
         QueueFields { pipe: at(start, 2), engine: at(start + 2, 1), engine_flip: 0 }
     }
 
+    #[inline(always)]
     pub(crate) fn get(&self, word: u64) -> Queue {
         Queue { engine: self.engine.get(word) as u8 ^ self.engine_flip, pipe: self.pipe.get(word) as u8 }
     }
@@ -253,6 +254,15 @@ pub(crate) const LAYOUTS: &[Layout; 5] = &[GFX9, GFX10, GFX11, GFX12, GFX1250];
 impl Layout {
     pub(crate) const fn of(generation: Generation) -> &'static Layout {
         &LAYOUTS[generation as usize]
+    }
+
+    /// The lowest first byte of a token of this kind.
+    pub(crate) const fn prefix(&self, kind: Kind) -> u8 {
+        let mut byte = 0;
+        while self.shapes[byte].kind as u8 != kind as u8 {
+            byte += 1;
+        }
+        byte as u8
     }
 
     pub(crate) const fn is_gfx9(&self) -> bool {

@@ -9,6 +9,7 @@ mod describe;
 pub(crate) mod kind;
 pub(crate) mod layout;
 pub(crate) mod soundness;
+mod steps;
 
 use crate::{Cycles, Error, Header};
 use clock::Clock;
@@ -22,6 +23,7 @@ pub(crate) type Position = usize;
 pub(crate) const FIRST_TOKEN: Position = 2 * Header::SIZE;
 
 /// The bits from `position` on, with zeros past the end. No token is longer.
+#[inline]
 pub(crate) fn bits_at(trace: &[u8], position: Position) -> u128 {
     let rest = trace.get(position / 2..).unwrap_or_default();
     let bytes = rest.first_chunk().copied().unwrap_or_else(|| {

@@ -11,7 +11,7 @@ use crate::{Header, Slot};
 /// The hardware pads with a few zeros at most. An aligned run of this many bytes was never written, or was wiped.
 const HOLE: usize = 256;
 /// How many tokens of a trace's start are checked before any is believed.
-const OPENING: usize = 192;
+const OPENING: usize = 128;
 /// How many telling tokens must follow each other before a damaged trace is believed again.
 const PROBATION: usize = 256;
 /// The first of those may still be the damage, or out of step with the true tokens.
@@ -26,7 +26,9 @@ const LONGEST_DELAY: u64 = 1 << 44;
 pub(crate) fn is_impossible(layout: &Layout, kind: Kind, word: u64) -> bool {
     let wave = match kind {
         Kind::Invalid => return true,
-        Kind::Header => return !Header::parse(&word.to_le_bytes()).is_ok_and(|h| h.generation == layout.generation),
+        Kind::Header => {
+            return !Header::parse(&word.to_le_bytes()).is_ok_and(|h| h.generation == layout.generation);
+        }
         Kind::Timestamp if layout.is_gfx9() => return gfx9::TIMESTAMP_RESERVED.is_set(word),
         Kind::Timestamp => {
             return matches!(Stamp::read(layout, word), Stamp::Delay(delay) | Stamp::Loss(delay) if delay > LONGEST_DELAY);

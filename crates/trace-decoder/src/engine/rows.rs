@@ -1,0 +1,58 @@
+//! A list of rows that can be written ahead of its end.
+
+use crate::Row;
+
+/// Whether a token adds a row is often unpredictable. It is cheaper to write one regardless and count it or not.
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    storage: Vec<Row>,
+    length: usize,
+}
+
+impl Rows {
+    /// Room for `count` rows behind the last. They count once they are [`commit`](Rows::commit)ted.
+    #[inline(always)]
+    pub(crate) fn spare(&mut self, count: usize) -> &mut [Row] {
+        if self.storage.len() < self.length + count {
+            self.grow(count);
+        }
+        &mut self.storage[self.length..self.length + count]
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) {
+        self.storage.resize((self.length + count).next_multiple_of(256), Row::default());
+    }
+
+    #[inline(always)]
+    pub(crate) fn commit(&mut self, count: usize) {
+        self.length += count;
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_if(&mut self, condition: bool, row: Row) {
+        self.spare(1)[0] = row;
+        self.commit(condition.into());
+    }
+
+    pub(crate) fn remove(&mut self, range: std::ops::Range<usize>) {
+        self.storage.copy_within(range.end..self.length, range.start);
+        self.length -= range.len();
+    }
+}
+
+impl std::ops::Deref for Rows {
+    type Target = [Row];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Row] {
+        &self.storage[..self.length]
+    }
+}
+
+impl std::ops::DerefMut for Rows {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Row] {
+        &mut self.storage[..self.length]
+    }
+}
