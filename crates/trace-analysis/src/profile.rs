@@ -127,7 +127,7 @@ impl Visitor for ReportVisitor {
                 points.merge(&Points { count: 1, payload_words: 1, values: Some((1, value, value, value.into())) })
             }
             _ if point.marker.is_some_and(|marker| AddressTrace::of(marker).is_some()) => {}
-_ => points.merge(&Points { count: 1, payload_words: point.payload.len(), values: None }),
+            _ => points.merge(&Points { count: 1, payload_words: point.payload.len(), values: None }),
         }
     }
 

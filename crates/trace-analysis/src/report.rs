@@ -111,11 +111,14 @@ pub struct OtherWaves {
 /// Sums the spans and points of all selected traces.
 pub fn report(capture: &Capture) -> Result<Report, Error> {
     let (mut profile, mut addresses) = (Profile::default(), Addresses::default());
-    let verdict = capture.run(|_| (ReportVisitor::default(), AddressVisitor::default()), |_, more| {
-        profile.merge(more.0);
-        addresses.merge(more.1);
-        ControlFlow::Continue(())
-    })?;
+    let verdict = capture.run(
+        |_| (ReportVisitor::default(), AddressVisitor::default()),
+        |_, more| {
+            profile.merge(more.0);
+            addresses.merge(more.1);
+            ControlFlow::Continue(())
+        },
+    )?;
     Ok(Report { addresses: addresses.into_rows(), ..profile.into_report(capture.unit(), verdict) })
 }
 
@@ -136,7 +139,15 @@ impl Profile {
             total: spans.total,
         };
         let time = functions.iter().map(|row| row.own).fold(0, u64::wrapping_add);
-        Report { unit, time, functions, points, addresses: Vec::new(), other_waves: self.bare.into_iter().map(other).collect(), verdict }
+        Report {
+            unit,
+            time,
+            functions,
+            points,
+            addresses: Vec::new(),
+            other_waves: self.bare.into_iter().map(other).collect(),
+            verdict,
+        }
     }
 }
 

@@ -93,8 +93,8 @@ impl Layout<'_> {
         if !points.is_empty() {
             writeln!(out)?;
             self.points(points).write(out)?;
- }
- crate::address_table::write(out, &self.report.addresses)
+        }
+        crate::address_table::write(out, &self.report.addresses)
     }
 
     fn functions(&self) -> Table {

@@ -21,7 +21,15 @@ fn two_processes() -> Vec<u8> {
     let main = builder.marker(MarkerKind::Function, "main", "a.cpp:9");
     let walk = builder.marker(MarkerKind::Function, "_Z4walki", "a.cpp:2");
     let size = builder.marker(MarkerKind::Point, "size", "");
-    let parent = [(0, Enter(main)), (1000, Enter(walk)), (1500, Enter(walk)), (1600, Data(size, 8)), (2500, Exit), (4000, Exit), (9000, Exit)];
+    let parent = [
+        (0, Enter(main)),
+        (1000, Enter(walk)),
+        (1500, Enter(walk)),
+        (1600, Data(size, 8)),
+        (2500, Exit),
+        (4000, Exit),
+        (9000, Exit),
+    ];
     builder.thread(10, 10, "parent", parent);
     builder.thread(11, 11, "child", [(5000, Resume(main)), (5100, Enter(walk)), (5400, Exit), (6000, Exit)]);
     builder.finish()
@@ -40,7 +48,10 @@ fn threads_and_forks_add_up_in_nanoseconds() {
                     33.0%  3.30 us  3.30 us      3  1.01 us  3.00 us  walk(int)  a.cpp:2\n\n\
                     count  min  mean  max  point\n    \
                     1    8   8.0    8  size\n";
-    assert_eq!(sqtt(["report", "--sort", "calls", "--top", "1"]).arg(folder.path().join(FILE_NAME)).ok().stdout, expected);
+    assert_eq!(
+        sqtt(["report", "--sort", "calls", "--top", "1"]).arg(folder.path().join(FILE_NAME)).ok().stdout,
+        expected
+    );
     sqtt(["stats"]).arg(folder.path()).fails("no instructions");
     sqtt(["report", "--engine", "0"]).arg(folder.path()).fails("no dispatches, engines or kernels");
 }
@@ -48,7 +59,10 @@ fn threads_and_forks_add_up_in_nanoseconds() {
 #[test]
 fn a_capture_without_its_end_or_without_markers_says_so() {
     let whole = two_processes();
-    for (bytes, grade, kind) in [(&whole[..whole.len() - 64], "partial", "still-written"), (&Builder::default().finish(), "empty", "no-markers")] {
+    for (bytes, grade, kind) in [
+        (&whole[..whole.len() - 64], "partial", "still-written"),
+        (&Builder::default().finish(), "empty", "no-markers"),
+    ] {
         let run = sqtt(["check", "--json"]).arg(saved(bytes).path()).run();
         assert_eq!((run.status, &run.json()["verdict"], kinds(&run.json()["problems"])[0]), (1, &json!(grade), kind));
     }

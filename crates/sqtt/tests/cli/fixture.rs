@@ -40,7 +40,9 @@ impl Fixture {
 
     /// `waves` waves of the kernel `symbol`, one after the other.
     pub fn of(kernel: &Kernel, symbol: &str, slot: Slot, waves: u64, script: impl Script) -> Fixture {
-        Fixture::new(kernel, |trace| trace.run(Plan { waves, ..Plan::new(slot, kernel.entry(symbol).unwrap(), script) }))
+        Fixture::new(kernel, |trace| {
+            trace.run(Plan { waves, ..Plan::new(slot, kernel.entry(symbol).unwrap(), script) })
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -67,7 +67,13 @@ fn nested_inline_and_real_calls_give_the_scripted_tree() {
         let kernel = Compile::opencl(NESTED).run(target).unwrap();
         let fixture = Fixture::of(&kernel, "solve", TRACED, 2, Naps(Seeded::new(3).with_trips(5)));
         let (report, own) = (fixture.report(), by_name(scripted(&kernel, &fixture)));
-        let expected = [("outer", 10, "inline"), ("called", 10, "call"), ("inner", 10, "inline"), ("leaf", 50, "call"), ("innermost", 60, "inline")];
+        let expected = [
+            ("outer", 10, "inline"),
+            ("called", 10, "call"),
+            ("inner", 10, "inline"),
+            ("leaf", 50, "call"),
+            ("innermost", 60, "inline"),
+        ];
         for (name, calls, origin) in expected {
             let [found_calls, _, found_own] = figures(&report, name);
             assert_eq!((found_calls, found_own), (calls, own[name]), "{target} {name}");
@@ -101,7 +107,10 @@ fn interleaving_is_not_counted_as_calls() {
             *out = x + y;
         }"#;
     for target in ["gfx942", "gfx1100"] {
-        let kernel = Compile::opencl(source).args(&["-fno-slp-vectorize", "-mllvm", "-amdgpu-enable-vopd=0"]).run(target).unwrap();
+        let kernel = Compile::opencl(source)
+            .args(&["-fno-slp-vectorize", "-mllvm", "-amdgpu-enable-vopd=0"])
+            .run(target)
+            .unwrap();
         let fixture = Fixture::of(&kernel, "mix", TRACED, 1, Seeded::new(1).with_trips(400));
         let (report, rows) = (fixture.report(), scripted(&kernel, &fixture));
         let visits = rows.chunk_by(|a, b| a.0 == b.0).filter(|run| run[0].0 == "left").count();

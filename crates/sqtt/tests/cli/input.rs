@@ -45,7 +45,8 @@ fn a_missing_empty_or_foreign_input_gets_one_line() {
 }
 
 fn two_kernels() -> Kernel {
-    let source = "kernel void first(global int* out) { *out = 1; } kernel void second(global int* out) { out[1] += 2; }";
+    let source =
+        "kernel void first(global int* out) { *out = 1; } kernel void second(global int* out) { out[1] += 2; }";
     Compile::opencl(source).run("gfx942").unwrap()
 }
 
@@ -54,14 +55,18 @@ fn dispatch_engine_and_kernel_narrow_a_capture_in_an_odd_folder() {
     let (kernel, root) = (two_kernels(), tempfile::tempdir().unwrap());
     let folder = root.path().join("my runs/größe@1").join(OsStr::from_bytes(b"not\xffutf8"));
     let capture = Capture::create(&folder, &kernel).unwrap();
-    for (dispatch, engine, symbol, waves) in [(2, 0, "first", 1), (2, 1, "first", 2), (10, 0, "second", 4), (10, 1, "second", 8)] {
+    for (dispatch, engine, symbol, waves) in
+        [(2, 0, "first", 1), (2, 1, "first", 2), (10, 0, "second", 4), (10, 1, "second", 8)]
+    {
         let mut trace = kernel.trace();
         trace.run(Plan { waves, ..Plan::new(TRACED, kernel.entry(symbol).unwrap(), Seeded::new(waves)) });
         capture.add(dispatch, engine, trace, |_| {}).unwrap();
     }
     fs::write(folder.join("._1000_1_shader_engine_0_2.att"), "what macOS leaves beside a file").unwrap();
 
-    let waves = |options: &[&str]| sqtt(["check", "--json"].iter().chain(options)).arg(root.path()).ok().json()["waves"].clone();
+    let waves = |options: &[&str]| {
+        sqtt(["check", "--json"].iter().chain(options)).arg(root.path()).ok().json()["waves"].clone()
+    };
     assert_eq!(waves(&[]), 15);
     assert_eq!(waves(&["--dispatch", "10"]), 12);
     assert_eq!(waves(&["--engine", "1"]), 10);
@@ -72,7 +77,8 @@ fn dispatch_engine_and_kernel_narrow_a_capture_in_an_odd_folder() {
     sqtt(["report", "--dispatch", "3"]).arg(root.path()).fails("no dispatch 3 in this capture; it has 2, 10");
     sqtt(["report", "--kernel", "third"]).arg(root.path()).fails("it has first, second");
     for command in ["report", "stats"] {
-        let [one, three] = ["1", "3"].map(|threads| sqtt([command, "--json", "--threads", threads]).arg(root.path()).ok().stdout);
+        let [one, three] =
+            ["1", "3"].map(|threads| sqtt([command, "--json", "--threads", threads]).arg(root.path()).ok().stdout);
         assert_eq!(one, three);
     }
 }
@@ -117,7 +123,10 @@ fn a_load_address_is_inferred_only_where_it_is_unambiguous() {
 
     fs::write(&twin, [kernel.object.bytes(), b"another build"].concat()).unwrap();
     let ambiguous = report().ok();
-    assert!(ambiguous.json()["stitched"] == 0 && ambiguous.stderr.contains("more than one code object"), "{ambiguous:#?}");
+    assert!(
+        ambiguous.json()["stitched"] == 0 && ambiguous.stderr.contains("more than one code object"),
+        "{ambiguous:#?}"
+    );
     assert_eq!(report().arg(format!("--code-object={}@{BASE:#x}", code.display())).ok().json(), inferred);
 }
 

@@ -24,7 +24,12 @@ fn nesting_depth() {
     let nested = |depth: usize| {
         let mut builder = Builder::default();
         let id = builder.marker(MarkerKind::Function, "descend", "");
-        builder.thread(1, 1, "", (0..2 * depth).map(|index| (index as u64, if index < depth { Record::Enter(id) } else { Record::Exit })));
+        builder.thread(
+            1,
+            1,
+            "",
+            (0..2 * depth).map(|index| (index as u64, if index < depth { Record::Enter(id) } else { Record::Exit })),
+        );
         saved(&builder.finish())
     };
     let report = capped_report(nested(limits::DEPTH).path()).ok().json();
@@ -52,7 +57,13 @@ fn open_scopes_in_one_wave_and_in_many() {
 fn name_length() {
     for length in [limits::NAME_BYTES, limits::NAME_BYTES + 1] {
         let name = "n".repeat(length);
-        let gpu = Fixture::of(&assemble("gfx942", "word 6; word 1", &format!("U:1:{name}\n")), "kernel", TRACED, 1, Seeded::new(1));
+        let gpu = Fixture::of(
+            &assemble("gfx942", "word 6; word 1", &format!("U:1:{name}\n")),
+            "kernel",
+            TRACED,
+            1,
+            Seeded::new(1),
+        );
         let mut builder = Builder::default();
         let id = builder.marker(MarkerKind::Scope, &name, "");
         builder.thread(1, 1, "", [(1, Record::Enter(id)), (2, Record::Exit)]);
@@ -83,6 +94,9 @@ fn numeric_markers_beyond_the_limit_share_a_name() {
     let body: String = (1..limits::NUMERIC_MARKERS + 4).map(|id| format!("word {};", id << 2)).collect();
     let fixture = Fixture::of(&assemble("gfx942", &body, ""), "kernel", UNTRACED, 1, Seeded::new(1));
     let report = capped_report(fixture.path()).ok().json();
-    assert_eq!((report["points"][0]["name"].as_str(), report["points"][0]["count"].as_u64()), (Some("other markers"), Some(3)));
+    assert_eq!(
+        (report["points"][0]["name"].as_str(), report["points"][0]["count"].as_u64()),
+        (Some("other markers"), Some(3))
+    );
     assert_eq!(kinds(&report["problems"]), ["overflow"]);
 }

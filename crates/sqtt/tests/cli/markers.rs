@@ -79,7 +79,8 @@ fn a_plugin_kernel_gives_the_scripted_calls_and_cycles() {
 
 #[test]
 fn funcmap_lists_names_and_sources() {
-    let funcmap = "F:1:_Z4stepi@a.hip:3\nU:2:_Z4stepi\nP:3:count@a.h:1 -> a.hip:9\nR:3:extra_payload_count=1\nK:kernel@a.hip:8\n";
+    let funcmap =
+        "F:1:_Z4stepi@a.hip:3\nU:2:_Z4stepi\nP:3:count@a.h:1 -> a.hip:9\nR:3:extra_payload_count=1\nK:kernel@a.hip:8\n";
     let fixture = Fixture::new(&assemble("gfx942", "", funcmap), |_| {});
     let expected = "gfx942: 3 markers\n\
                     id  kind      payload  name       source\n \
@@ -110,7 +111,8 @@ fn payload_words_are_never_markers() {
         let length = words[9].time.0 - words[0].time.0;
         assert_eq!(figures(&report, "outer"), [1, length, length]);
         assert_eq!((&report["markers"], &report["verdict"]), (&json!(6), &json!("ok")));
-        let points: Vec<_> = report["points"].as_array().unwrap().iter().map(|row| (&row["name"], &row["count"])).collect();
+        let points: Vec<_> =
+            report["points"].as_array().unwrap().iter().map(|row| (&row["name"], &row["count"])).collect();
         assert_eq!(json!(points), json!([["value", 2], ["marker 4", 1], ["pair", 1]]));
         assert_eq!(report["points"][0]["values"], json!({"min": 1, "mean": 4.0, "max": 7}));
     }
@@ -128,7 +130,8 @@ fn recursion_counts_once_in_the_total_and_a_fused_marker_does_both() {
 #[test]
 fn a_scope_that_never_closes_is_cut_off_and_a_lone_exit_is_a_problem() {
     for slot in [TRACED, UNTRACED] {
-        let report = Fixture::of(&assemble("gfx942", "word 6", "U:1:open\n"), "kernel", slot, 2, Seeded::new(1)).report();
+        let report =
+            Fixture::of(&assemble("gfx942", "word 6", "U:1:open\n"), "kernel", slot, 2, Seeded::new(1)).report();
         assert_eq!((&row(&report, "open")["cut_off"], &row(&report, "kernel")["cut_off"]), (&json!(2), &json!(0)));
         assert_eq!(kinds(&report["notes"]), ["open-scope"]);
 
@@ -142,7 +145,9 @@ fn waves_without_markers_or_instructions_stay_out_of_the_shares() {
     let kernel = assemble("gfx942", "s_nop 0", "");
     let entry = kernel.entry("kernel").unwrap();
     let elsewhere = || Plan { waves: 7, ..Plan::new(UNTRACED, entry, Seeded::new(1)) };
-    let both = Fixture::new(&kernel, |trace| [elsewhere(), Plan::new(TRACED, entry, Seeded::new(1))].into_iter().for_each(|plan| trace.run(plan)));
+    let both = Fixture::new(&kernel, |trace| {
+        [elsewhere(), Plan::new(TRACED, entry, Seeded::new(1))].into_iter().for_each(|plan| trace.run(plan))
+    });
     let report = both.report();
     assert_eq!((figures(&report, "kernel")[0], &report["other_waves"][0]["waves"]), (1, &json!(7)));
 
@@ -163,7 +168,8 @@ fn colliding_ids_are_reported_and_never_given_one_name() {
 #[test]
 fn each_wave_uses_the_funcmap_of_its_own_code_object() {
     let [one, other] = ["U:1:one\n", "U:1:other\n"].map(|funcmap| assemble("gfx942", "word 6; word 1", funcmap));
-    let [one, other] = [(one, 2), (other, 3)].map(|(kernel, waves)| Fixture::of(&kernel, "kernel", TRACED, waves, Seeded::new(1)));
+    let [one, other] =
+        [(one, 2), (other, 3)].map(|(kernel, waves)| Fixture::of(&kernel, "kernel", TRACED, waves, Seeded::new(1)));
     let report = one.sqtt(&["report", "--json", "--threads", "1"]).arg(other.path()).ok().json();
     assert_eq!((figures(&report, "one")[0], figures(&report, "other")[0]), (2, 3));
 }
@@ -192,7 +198,8 @@ fn packed_clocks_take_the_delay_out_of_marker_times() {
     let marker = "s_sleep 1; s_mov_b32 m0, s7; s_ttracedata;";
     let kernel = assemble("gfx1201", &marker.repeat(4), "M:shader_clock_bits=12;shader_clock_shift=0\nU:1:a\nU:2:b\n");
     for slot in [TRACED, UNTRACED] {
-        let words = vec![(Word::enter(MarkerId(1)), 90), (Word::EXIT, 30), (Word::enter(MarkerId(2)), 10), (Word::EXIT, 55)];
+        let words =
+            vec![(Word::enter(MarkerId(1)), 90), (Word::EXIT, 30), (Word::enter(MarkerId(2)), 10), (Word::EXIT, 55)];
         let fixture = Fixture::of(&kernel, "kernel", slot, 1, Delayed(400, words));
         let (report, times) = (fixture.report(), fixture.words().iter().map(|word| word.time.0).collect::<Vec<_>>());
         assert_eq!(figures(&report, "a")[1], times[1] - times[0] + 60, "{slot}");
@@ -213,7 +220,8 @@ fn scopes_too_short_to_measure_are_flagged() {
 #[test]
 fn control_characters_in_names_reach_no_terminal() {
     let name = "a\x1b[2J\x7f\u{9b}\"b";
-    let fixture = Fixture::of(&assemble("gfx942", "word 6", &format!("U:1:{name}\n")), "kernel", TRACED, 1, Seeded::new(1));
+    let fixture =
+        Fixture::of(&assemble("gfx942", "word 6", &format!("U:1:{name}\n")), "kernel", TRACED, 1, Seeded::new(1));
     let funcmap = sqtt(["funcmap"]).arg(fixture.code_object());
     for call in [fixture.sqtt(&["report"]), fixture.sqtt(&["report", "--json"]), fixture.sqtt(&["check"]), funcmap] {
         let text = call.ok().stdout;

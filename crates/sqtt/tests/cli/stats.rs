@@ -35,18 +35,24 @@ fn each_instruction_of_an_entered_function_has_its_scripted_sums() {
             }
         }
 
-        let mut expected = vec![r#""CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source""#.to_owned()];
+        let mut expected =
+            vec![r#""CodeObj","Vaddr","Instruction","Hitcount","Latency","Stall","Idle","Source""#.to_owned()];
         for function in kernel.object.functions().iter().filter(|function| sums.contains_key(&function.address)) {
             let name = if function.is_kernel { "" } else { "often(int AS1*)" };
             expected.push(format!(r#"1,{},"; {}",0,0,0,0,"{name}""#, function.address, function.name));
             for found in kernel.object.disassemble(function) {
                 let [hits, latency, stall, idle] = sums.get(&found.address).copied().unwrap_or_default();
                 let source = kernel.object.source_text(found.address);
-                expected.push(format!(r#"1,{},"{}",{hits},{latency},{stall},{idle},"{source}""#, found.address, found.text));
+                expected.push(format!(
+                    r#"1,{},"{}",{hits},{latency},{stall},{idle},"{source}""#,
+                    found.address, found.text
+                ));
             }
         }
         let csv = fixture.sqtt(&["stats"]).ok().stdout;
         assert_eq!(csv.lines().collect::<Vec<_>>(), expected, "{target}");
-        assert!(csv.contains("often") && !csv.contains("never") && csv.contains(",900,") && csv.contains("kernel.cl:3"));
+        assert!(
+            csv.contains("often") && !csv.contains("never") && csv.contains(",900,") && csv.contains("kernel.cl:3")
+        );
     }
 }

@@ -66,7 +66,9 @@ fn a_cut_file_keeps_what_came_before() {
 #[test]
 fn a_buffer_of_zeros_is_empty_but_zeros_after_waves_are_harmless() {
     for target in TARGETS {
-        let pad = |fixture: &Fixture| fs::File::options().write(true).open(&fixture.trace).unwrap().set_len(16 << 20).unwrap();
+        let pad = |fixture: &Fixture| {
+            fs::File::options().write(true).open(&fixture.trace).unwrap().set_len(16 << 20).unwrap()
+        };
         let (nothing, waves) = (Fixture::new(&looping(target), |_| {}), healthy(target));
         let before = waves.report();
         pad(&nothing);
@@ -91,7 +93,10 @@ fn packet_loss_cuts_open_scopes_and_shows_as_lost_time() {
     for (target, slot) in TARGETS.into_iter().flat_map(|target| [(target, TRACED), (target, UNTRACED)]) {
         let kernel = looping(target);
         let fixture = Fixture::new(&kernel, |trace| {
-            trace.run(Plan { waves: 2, ..Plan::new(slot, kernel.entry("kernel").unwrap(), Seeded::new(1).with_trips(200)) });
+            trace.run(Plan {
+                waves: 2,
+                ..Plan::new(slot, kernel.entry("kernel").unwrap(), Seeded::new(1).with_trips(200))
+            });
             trace.at(Cycles(1000), Happening::Loss(400));
         });
         let (verdict, report) = (fixture.sqtt(&["check", "--json"]).run().json(), fixture.report());
@@ -138,12 +143,15 @@ fn missing_code_gives_no_names() {
 fn a_code_object_that_cannot_be_read_is_named() {
     let fixture = healthy("gfx942");
     fs::write(fixture.code_object(), "not ELF").unwrap();
-    assert!(expect(&fixture, "partial", "missing-code")["message"].as_str().unwrap().contains("id_1.out cannot be read"));
+    assert!(
+        expect(&fixture, "partial", "missing-code")["message"].as_str().unwrap().contains("id_1.out cannot be read")
+    );
 }
 
 #[test]
 fn code_from_another_build_or_gpu_is_wrong_code() {
-    let other_build = assemble("gfx942", &LOOP.replace("s_add_u32 s0, s0, 1", "ds_read_b32 v0, v1"), "U:1:all\nU:2:trip\n");
+    let other_build =
+        assemble("gfx942", &LOOP.replace("s_add_u32 s0, s0, 1", "ds_read_b32 v0, v1"), "U:1:all\nU:2:trip\n");
     for (other, cause) in [(other_build, "another build"), (looping("gfx1100"), "is for gfx1100")] {
         let fixture = healthy("gfx942");
         fs::write(fixture.code_object(), other.object.bytes()).unwrap();
