@@ -54,7 +54,7 @@ impl Disassembler {
             let instructions = view.instructions().map(|(offset, size, text)| Instruction {
                 address: section.address + u64::from(offset),
                 size,
-                branch_target: first_label(&text).and_then(|label| section.address.checked_add(label)),
+                branch_target: target_label(&text).and_then(|label| section.address.checked_add(label)),
                 text: text.split_whitespace().collect::<Vec<_>>().join(" "),
             });
             Ok(instructions.collect())
@@ -63,8 +63,11 @@ impl Disassembler {
     }
 }
 
-/// The offset that an operand such as `L432` names. A second label is where diverged lanes meet again.
-fn first_label(text: &str) -> Option<u64> {
-    let mut operands = text.split_whitespace().take_while(|&word| word != "//");
-    operands.find_map(|word| word.strip_prefix('L')?.parse().ok())
+/// The offset in an operand such as `L432`. Of two labels, the first is where the thread goes if no lane is left, and
+/// the second where the lanes go that leave by a `goto`, `break`, `cont` or `halt`.
+fn target_label(text: &str) -> Option<u64> {
+    let words = text.split_whitespace().take_while(|&word| word != "//");
+    let lanes_leave = words.clone().any(|word| matches!(word, "goto" | "goto.b" | "break" | "cont" | "halt"));
+    let mut labels = words.filter_map(|word| word.strip_prefix('L')?.parse().ok());
+    if lanes_leave { labels.last() } else { labels.next() }
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+mod level_zero;
 
 use std::ffi::OsString;
 use std::fs;
@@ -26,6 +27,10 @@ pub struct Args {
     #[arg(long)]
     gpu: bool,
 
+    /// Save the Intel GPU modules that the program creates kernels from, for `sqtt annotate`
+    #[arg(long, conflicts_with = "gpu")]
+    level_zero: bool,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM ARGS")]
     command: Vec<OsString>,
@@ -38,7 +43,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (folder, is_new) = claim_folder(args.output)?;
     let mut program = Command::new(&args.command[0]);
     program.args(&args.command[1..]);
-    let status = if args.gpu { gpu::record(&args.tracing, &program, &folder) } else { cpu::record(program, &folder) };
+    let status = if args.gpu {
+        gpu::record(&args.tracing, &program, &folder)
+    } else if args.level_zero {
+        level_zero::record(program, &folder)
+    } else {
+        cpu::record(program, &folder)
+    };
     if status.is_err() && is_new {
         // This fails, as it should, if anything was recorded.
         fs::remove_dir(&folder).ok();
