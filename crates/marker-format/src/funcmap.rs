@@ -173,6 +173,11 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_map_reads_as_one() {
+        assert_eq!(Funcmap::parse(b"F:1:a\nK:k\n\0F:1:a\nK:k\n\0"), Funcmap::parse(b"F:1:a\nK:k\n\0"));
+    }
+
+    #[test]
     fn units_may_disagree_on_the_clock() {
         let packed = "M:shader_clock_bits=8;shader_clock_shift=4\nF:1:a\n\0";
         let mixed = |other: &str| Funcmap::parse([packed, other].concat().as_bytes()).mixed_clocks;

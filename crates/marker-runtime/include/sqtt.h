@@ -10,13 +10,19 @@
  * instead, and on a GPU work without the plugin.
  *
  * Markers compile to nothing unless SQTT_ENABLED is 1, and in CPU code unless SQTT_HOST is 1 as well. `sqtt cc` and
- * `sqtt cc --host` define them. Arguments are evaluated either way, so a program behaves the same with and without.
+ * `sqtt cc --host` define them. Numbers are evaluated either way, so a program behaves the same with and without.
  */
 #ifndef SQTT_H
 #define SQTT_H
 
-#if defined(SQTT_ENABLED) && SQTT_ENABLED && \
-    (defined(__AMDGCN__) || defined(__HIP_DEVICE_COMPILE__) || (defined(SQTT_HOST) && SQTT_HOST))
+/* HIP defines __AMDGCN__ while it compiles the host's side, too. */
+#if defined(__HIP_DEVICE_COMPILE__) || (defined(__AMDGCN__) && !defined(__HIP__))
+#define SQTT_DETAIL_GPU 1
+#else
+#define SQTT_DETAIL_GPU 0
+#endif
+
+#if defined(SQTT_ENABLED) && SQTT_ENABLED && (SQTT_DETAIL_GPU || (defined(SQTT_HOST) && SQTT_HOST))
 
 #ifdef __HIP__
 #define SQTT_DETAIL_FUNCTION __attribute__((host, device, nothrow))
@@ -46,7 +52,7 @@ SQTT_DETAIL_FUNCTION void __sqtt_numeric_marker(unsigned word);
 }
 #endif
 
-#ifdef __AMDGCN__
+#if SQTT_DETAIL_GPU
 #define SQTT_DETAIL_WORD(word) __builtin_amdgcn_s_ttracedata((int)(word))
 #else
 #define SQTT_DETAIL_WORD(word) __sqtt_numeric_marker(word)
@@ -75,16 +81,16 @@ struct sqtt_marker_scope {
 
 #else
 
-#define sqtt_marker_enter(name) ((void)(name))
-#define sqtt_marker_exit(name) ((void)(name))
-#define sqtt_marker_point(name) ((void)(name))
-#define sqtt_marker_data(name, value) ((void)(name), (void)(value))
+#define sqtt_marker_enter(name) ((void)sizeof(name))
+#define sqtt_marker_exit(name) ((void)sizeof(name))
+#define sqtt_marker_point(name) ((void)sizeof(name))
+#define sqtt_marker_data(name, value) ((void)sizeof(name), (void)(value))
 #define sqtt_marker_enter_id(id) ((void)(id))
 #define sqtt_marker_exit_id(id) ((void)(id))
 #define sqtt_marker_point_id(id) ((void)(id))
 
 #ifdef __cplusplus
-#define SQTT_SCOPE(name) ((void)(name))
+#define SQTT_SCOPE(name) ((void)sizeof(name))
 #endif
 
 #endif

@@ -58,6 +58,7 @@ fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Le
         let placement = match select::place(size, growth[index], survey::fate(function), threshold.limit, unit.on_gpu) {
             Placement::TooSmall => Placement::TooSmall,
             _ if name.is_empty() || !unit.config.filter.admits(&name, source.as_deref()) => Placement::Filtered,
+            _ if unit.on_gpu && select::folds_away(&name) => Placement::FoldsAway,
             _ if function.has("naked") || function.has("presplitcoroutine") => Placement::NoFrame,
             _ if function.instructions().any(InstructionExt::is_musttail) => Placement::Musttail,
             _ if effects[index] != Effect::default() => Placement::PassesScope,

@@ -74,6 +74,7 @@ fn reason(entry: &Entry, verdict: Option<&Verdict>, threshold: Option<Threshold>
         (Some(verdict), _) => judged(verdict.size),
         (None, Placement::Filtered) => "left out by an include or exclude pattern".into(),
         (None, Placement::Musttail) => "it has a musttail call, which nothing may follow".into(),
+        (None, Placement::FoldsAway) => "it is a thread index or a barrier of the runtime, which folds away".into(),
         (None, Placement::NoFrame) => "it is naked or a coroutine".into(),
         (None, Placement::PassesScope) => "it opens or closes a scope for its caller".into(),
         (None, _) => judged(Size::BeforeInlining(entry.size)),

@@ -75,8 +75,10 @@ pub fn lower<'c>(unit: &Unit<'_, 'c>, ledger: &Ledger, sites: &[Site<'c>]) -> Re
             for work in &work {
                 emit_function(unit, dialect, ledger, &assigned, work, &mut access_ids)?;
             }
-            let has_ids = funcmap.markers().next().is_some() || !sites.is_empty();
-            section::write(unit, &funcmap, has_ids && !hashes_ids(unit));
+            section::write(unit, &funcmap);
+            if !work.is_empty() && !hashes_ids(unit) {
+                section::guard(unit.module);
+            }
         }
         Ok(None) => unit.finish(""),
         Err((Some(at), message)) => shim::error_at(at, &message),

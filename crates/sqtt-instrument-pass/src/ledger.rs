@@ -112,17 +112,13 @@ pub fn text(field: BasicMetadataValueEnum<'_>) -> Option<String> {
 
 /// Ties `function` to its entry.
 pub fn tag<'c>(emit: &Emitter<'_, 'c>, function: FunctionValue<'c>, id: MarkerId) {
-    let node = emit.context.metadata_node(&[emit.int(id.0).into()]);
-    function.as_global_value().set_metadata(node, emit.context.get_kind_id(FUNCTION_ID));
+    shim::attach_number(function, emit.context.get_kind_id(FUNCTION_ID), id.0);
 }
 
 /// The tagged functions that are left, with their tags, which are erased.
 pub fn take_tags<'c>(emit: &Emitter<'_, 'c>) -> Vec<(FunctionValue<'c>, MarkerId)> {
     let kind = emit.context.get_kind_id(FUNCTION_ID);
-    let take = |function: FunctionValue<'c>| {
-        let id = number(*shim::function_metadata(function, kind)?.get_node_values()?.first()?)?;
-        function.erase_metadata(kind);
-        function.is_defined().then_some((function, MarkerId(id)))
-    };
-    emit.module.get_functions().filter_map(take).collect()
+    let tagged =
+        emit.module.get_functions().filter_map(|function| Some((function, shim::detach_number(function, kind)?)));
+    tagged.filter(|(function, _)| function.is_defined()).map(|(function, id)| (function, MarkerId(id))).collect()
 }

@@ -3,7 +3,12 @@
 //! AMD's format has no escapes. We write `\xHH` for just the characters that would break a row, so every name that
 //! AMD's tools can hold is spelled as they spell it.
 
-use alloc::{borrow::ToOwned, collections::BTreeMap, string::String, vec::Vec};
+use alloc::{
+    borrow::ToOwned,
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    vec::Vec,
+};
 use core::fmt::{self, Write};
 
 use super::{Funcmap, Kernel, Marker, MarkerKind};
@@ -119,6 +124,9 @@ pub(super) fn parse(section: &str) -> Funcmap {
             map.insert(id, Marker { payload_words: unit.payload_words.get(&id).copied().unwrap_or(0), ..marker });
         }
     }
+    // A parallel LTO link repeats the whole map in each partition.
+    let mut seen = BTreeSet::new();
+    map.kernels.retain(|kernel| seen.insert(kernel.name.clone()));
     map
 }
 

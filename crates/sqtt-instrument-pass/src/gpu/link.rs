@@ -94,6 +94,7 @@ fn rewrite(unit: &Unit<'_, '_>, dialect: Dialect, old: &Funcmap) -> Result<(), S
         call.set_assembly(&assembly.replacen(&from, &to, 1));
     }
     shim::erase_named_metadata(unit.module, FINISHED);
-    section::write(unit, &new, true);
+    section::write(unit, &new);
+    section::guard(unit.module);
     Ok(())
 }

@@ -4,12 +4,14 @@
 
 use std::fmt::Write;
 
+use inkwell::{GlobalVisibility, module::Module};
 use marker_format::{Funcmap, SECTION};
 
 use crate::{Unit, llvm::shim};
 
 /// Defined by each unit that counts its IDs from 1. Linking two of them fails, and the linker prints this name.
-const GUARD: &str = "\"sqtt: these units' marker IDs would collide; compile each with SQTT_IDS=hash\"";
+const GUARD: &str = "sqtt: these units' marker IDs would collide; compile each with SQTT_IDS=hash";
+const CONSTANT_ADDRESS_SPACE: u16 = 4;
 const END: &str = ".popsection\n";
 
 fn start() -> String {
@@ -17,18 +19,15 @@ fn start() -> String {
 }
 
 /// Replaces any funcmap that the module has, and marks it finished.
-pub fn write(unit: &Unit<'_, '_>, funcmap: &Funcmap, guarded: bool) {
+pub fn write(unit: &Unit<'_, '_>, funcmap: &Funcmap) {
     let rows = funcmap.to_string();
     let old = shim::module_assembly(unit.module);
     let start = start();
     let mut pieces = old.split(&start);
     let mut assembly = pieces.next().unwrap_or_default().to_owned();
     assembly.extend(pieces.map(|piece| piece.split_once(END).map_or(piece, |(_, rest)| rest)));
-    if !rows.is_empty() || guarded {
+    if !rows.is_empty() {
         assembly += &start;
-        if guarded {
-            _ = writeln!(assembly, ".globl {GUARD}\n.hidden {GUARD}\n{GUARD}:");
-        }
         for row in rows.split_inclusive('\n') {
             _ = writeln!(assembly, ".ascii \"{}\"", quoted(row));
         }
@@ -37,6 +36,19 @@ pub fn write(unit: &Unit<'_, '_>, funcmap: &Funcmap, guarded: bool) {
     }
     unit.module.set_inline_assembly(&assembly);
     unit.finish(&rows);
+}
+
+/// Stops this unit from being linked with another whose IDs are compact too.
+///
+/// It is a global and not assembly, which would be copied into each partition of a parallel LTO link.
+pub fn guard(module: &Module<'_>) {
+    if module.get_global(GUARD).is_none() {
+        let byte = module.get_context().i8_type();
+        let guard = module.add_global(byte, Some(CONSTANT_ADDRESS_SPACE.into()), GUARD);
+        guard.set_initializer(&byte.const_zero());
+        guard.set_constant(true);
+        guard.set_visibility(GlobalVisibility::Hidden);
+    }
 }
 
 fn quoted(row: &str) -> String {

@@ -30,8 +30,6 @@ pub trait FunctionExt<'c> {
     fn body_start(self) -> InstructionValue<'c>;
     /// The calls and invokes that name it.
     fn calls(self) -> Vec<InstructionValue<'c>>;
-    /// Detaches its metadata of this kind.
-    fn erase_metadata(self, kind: u32);
     /// Erases it, unless something uses it.
     fn erase_if_unused(self);
 }
@@ -85,11 +83,6 @@ impl<'c> FunctionExt<'c> for FunctionValue<'c> {
         let mut seen = rustc_hash::FxHashSet::default();
         let users = Value::of(self).users().filter_map(Value::instruction);
         users.filter(|&user| user.callee() == Some(self) && seen.insert(user)).collect()
-    }
-
-    fn erase_metadata(self, kind: u32) {
-        // SAFETY: the function is live.
-        unsafe { LLVMGlobalEraseMetadata(self.as_value_ref(), kind) }
     }
 
     fn erase_if_unused(self) {

@@ -79,9 +79,17 @@ void sqtt_erase_named_metadata(LLVMModuleRef module, const char *name, size_t si
     node->eraseFromParent();
 }
 
-LLVMValueRef sqtt_function_metadata(LLVMValueRef function, unsigned kind) {
+// The C API cannot hold a node of one constant: it turns it into the bare constant, which corrupts what it is attached to.
+void sqtt_attach_number(LLVMValueRef function, unsigned kind, LLVMValueRef number) {
+  Metadata *field = ConstantAsMetadata::get(unwrap<Constant>(number));
+  unwrap<Function>(function)->setMetadata(kind, MDNode::get(unwrap(function)->getContext(), field));
+}
+
+uint32_t sqtt_detach_number(LLVMValueRef function, unsigned kind) {
   MDNode *node = unwrap<Function>(function)->getMetadata(kind);
-  return node ? wrap(MetadataAsValue::get(node->getContext(), node)) : nullptr;
+  auto *number = node && node->getNumOperands() ? mdconst::dyn_extract_or_null<ConstantInt>(node->getOperand(0)) : nullptr;
+  unwrap<Function>(function)->eraseMetadata(kind);
+  return number ? number->getLimitedValue(UINT32_MAX) : 0;
 }
 
 void sqtt_strip_debug_info(LLVMValueRef function) { stripDebugInfo(*unwrap<Function>(function)); }
@@ -137,5 +145,9 @@ bool sqtt_option_was_given(const char *name, size_t size) {
   cl::Option *option = cl::getRegisteredOptions().lookup(StringRef(name, size));
   return option && option->getNumOccurrences() > 0;
 }
+
+// inkwell refers to these where it drops a module, which the plugin never does. A statically linked compiler lacks them.
+void LLVMDisposeExecutionEngine(struct LLVMOpaqueExecutionEngine *) {}
+void LLVMDisposeTargetData(struct LLVMOpaqueTargetData *) {}
 
 } // extern "C"

@@ -6,7 +6,7 @@ use inkwell::{
     builder::Builder,
     llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBuilderRef, LLVMModuleRef, LLVMValueRef},
     module::Module,
-    values::{AsValueRef, FunctionValue, InstructionValue, MetadataValue},
+    values::{AsValueRef, FunctionValue, InstructionValue},
 };
 
 use super::{InstructionExt, Value};
@@ -15,7 +15,8 @@ unsafe extern "C" {
     fn sqtt_module_error(module: LLVMModuleRef, text: *const u8, size: usize);
     fn sqtt_instruction_error(at: LLVMValueRef, text: *const u8, size: usize);
     fn sqtt_erase_named_metadata(module: LLVMModuleRef, name: *const u8, size: usize);
-    fn sqtt_function_metadata(function: LLVMValueRef, kind: u32) -> LLVMValueRef;
+    fn sqtt_attach_number(function: LLVMValueRef, kind: u32, number: LLVMValueRef);
+    fn sqtt_detach_number(function: LLVMValueRef, kind: u32) -> u32;
     fn sqtt_strip_debug_info(function: LLVMValueRef);
     fn sqtt_split_block(before: LLVMValueRef) -> LLVMBasicBlockRef;
     fn sqtt_inline_call(call: LLVMValueRef) -> bool;
@@ -51,13 +52,17 @@ pub fn erase_named_metadata(module: &Module<'_>, name: &str) {
     unsafe { sqtt_erase_named_metadata(module.as_mut_ptr(), name.as_ptr(), name.len()) }
 }
 
-/// The node of this kind that is attached to `function`.
-pub fn function_metadata(function: FunctionValue<'_>, kind: u32) -> Option<MetadataValue<'_>> {
-    // SAFETY: the function is live, and the shim returns null or a metadata node.
-    unsafe {
-        let node = sqtt_function_metadata(function.as_value_ref(), kind);
-        (!node.is_null()).then(|| MetadataValue::new(node))
-    }
+/// Attaches `!{i32 number}` to `function`, as metadata of this kind.
+pub fn attach_number(function: FunctionValue<'_>, kind: u32, number: u32) {
+    let number = function.get_type().get_context().i32_type().const_int(number.into(), false);
+    // SAFETY: the function is live, and the number is a constant.
+    unsafe { sqtt_attach_number(function.as_value_ref(), kind, number.as_value_ref()) }
+}
+
+/// Takes back what [`attach_number`] attached, unless that was zero.
+pub fn detach_number(function: FunctionValue<'_>, kind: u32) -> Option<u32> {
+    // SAFETY: the function is live.
+    Some(unsafe { sqtt_detach_number(function.as_value_ref(), kind) }).filter(|&number| number != 0)
 }
 
 /// Makes `function` take on the line of each call that it is inlined into.

@@ -18,11 +18,13 @@ pub enum Placement {
     NoFrame,
     /// It opens or closes a scope for its caller, so markers of its own would not nest.
     PassesScope,
+    /// See [`folds_away`].
+    FoldsAway,
 }
 
 impl Placement {
     /// Indexed by discriminant, for the ledger.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Firm,
         Self::Tentative,
         Self::Deferred,
@@ -31,12 +33,31 @@ impl Placement {
         Self::Musttail,
         Self::NoFrame,
         Self::PassesScope,
+        Self::FoldsAway,
     ];
 
     /// Whether the late stage has a decision to make.
     pub fn is_candidate(self) -> bool {
         matches!(self, Self::Firm | Self::Tentative | Self::Deferred)
     }
+}
+
+/// Whether `symbol` is behind HIP's or OpenCL's thread indices or barriers. These are large only because they switch on
+/// an argument that is always constant; once inlined they are an instruction or two, and not worth a marker.
+pub fn folds_away(symbol: &str) -> bool {
+    const OPENCL_QUERIES: [&str; 8] = [
+        "_Z13get_global_idj",
+        "_Z15get_global_sizej",
+        "_Z17get_global_offsetj",
+        "_Z12get_local_idj",
+        "_Z14get_local_sizej",
+        "_Z23get_enqueued_local_sizej",
+        "_Z12get_group_idj",
+        "_Z14get_num_groupsj",
+    ];
+    symbol.starts_with("__ockl_get_")
+        || OPENCL_QUERIES.contains(&symbol)
+        || ["atomic_work_item_fence", "work_group_barrier"].iter().any(|sync| symbol.contains(sync))
 }
 
 /// What the optimiser will do with a function's own body.
@@ -117,6 +138,18 @@ mod tests {
         assert!(Size::BeforeInlining(1).with_survivor(11).exceeds(10));
         assert!(!Size::BeforeInlining(99).with_survivor(10).exceeds(10));
         assert!(!Size::BeforeInlining(99).with_survivor(4).with_survivor(50).exceeds(10));
+    }
+
+    #[test]
+    fn only_the_runtimes_own_functions_fold_away() {
+        for symbol in
+            ["__ockl_get_local_size", "_Z13get_global_idj", "__atomic_work_item_fence", "_ZL20__work_group_barrierj"]
+        {
+            assert!(folds_away(symbol), "{symbol}");
+        }
+        for symbol in ["__ocml_exp_f32", "get_local_tile", "_Z14get_local_tilePfj", "_Z16get_global_indexj"] {
+            assert!(!folds_away(symbol), "{symbol}");
+        }
     }
 
     #[test]
