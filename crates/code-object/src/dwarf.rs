@@ -16,6 +16,9 @@ type Reader = EndianReader<LittleEndian, Bytes>;
 /// How many references from an inlined instance to its definition are followed. Compilers need two.
 const MAX_REFERENCES: usize = 8;
 
+/// How deep entries may nest. `addr2line` recurses into inlined calls, and would overflow the stack.
+const MAX_DEPTH: isize = 500;
+
 /// A place in the source.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Location {
@@ -91,6 +94,13 @@ impl DebugInfo {
             };
             Ok::<_, Error>(Reader::new(bytes, LittleEndian))
         })?;
+        let mut units = dwarf.units();
+        while let Ok(Some(header)) = units.next() {
+            // Damage in one unit should not cost the lines of the others.
+            if is_too_deep(&dwarf, &header) == Ok(true) {
+                return Err(Error::DamagedDebugInfo(format!("its scopes nest deeper than the limit of {MAX_DEPTH}")));
+            }
+        }
         let dwarf = Arc::new(dwarf);
         let context = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
         Ok(Self { dwarf, context, files: Files::default(), described: FxHashMap::default() })
@@ -140,6 +150,17 @@ impl DebugInfo {
         }
         Ok(frames)
     }
+}
+
+fn is_too_deep(dwarf: &gimli::Dwarf<Reader>, unit: &gimli::UnitHeader<Reader>) -> gimli::Result<bool> {
+    let abbreviations = dwarf.abbreviations(unit)?;
+    let mut entries = unit.entries_raw(&abbreviations, None)?;
+    while !entries.is_empty() && entries.next_depth() <= MAX_DEPTH {
+        if let Some(abbreviation) = entries.read_abbreviation()? {
+            entries.skip_attributes(abbreviation.attributes())?;
+        }
+    }
+    Ok(entries.next_depth() > MAX_DEPTH)
 }
 
 /// Clang moves the body of an OpenCL kernel to a function of its own and inlines that back. The user wrote only one.

@@ -7,16 +7,36 @@ mod target;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 pub use descriptor::Resources;
 pub(crate) use descriptor::descriptors;
 pub(crate) use target::Target;
 
 use crate::{Error, Instruction, Result};
 
+/// More instructions than the kernels of a capture have, and a few megabytes.
+const MAX_REMEMBERED: usize = 1 << 16;
+
 /// Creates LLVM's disassembler on first use.
 pub(crate) struct Disassembler {
     target: Target,
-    context: OnceLock<Option<Mutex<llvm::Context>>>,
+    context: OnceLock<Option<Mutex<Context>>>,
+}
+
+struct Context {
+    llvm: llvm::Context,
+    /// Text and size by address. Each decoding thread asks for the instructions that ran, and then the listing does.
+    remembered: FxHashMap<u64, Option<(String, u32)>>,
+}
+
+impl Context {
+    fn decode(&mut self, address: u64, code: &[u8]) -> Option<(String, u32)> {
+        if self.remembered.len() == MAX_REMEMBERED {
+            self.remembered.clear();
+        }
+        self.remembered.entry(address).or_insert_with(|| self.llvm.decode(code)).clone()
+    }
 }
 
 impl Disassembler {
@@ -24,9 +44,10 @@ impl Disassembler {
         Self { target, context: OnceLock::new() }
     }
 
-    fn context(&self) -> Result<&Mutex<llvm::Context>> {
-        let context = self.context.get_or_init(|| llvm::Context::new(self.target).map(Mutex::new));
-        context.as_ref().ok_or_else(|| Error::NoDisassembler(self.target.to_string()))
+    fn context(&self) -> Result<&Mutex<Context>> {
+        let create =
+            || Some(Mutex::new(Context { llvm: llvm::Context::new(self.target)?, remembered: FxHashMap::default() }));
+        self.context.get_or_init(create).as_ref().ok_or_else(|| Error::NoDisassembler(self.target.to_string()))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -35,7 +56,7 @@ impl Disassembler {
 
     /// Disassembles the instruction that `code` starts with.
     pub(crate) fn instruction(&self, address: u64, code: &[u8]) -> Result<Instruction> {
-        let decoded = self.context()?.lock().unwrap_or_else(PoisonError::into_inner).decode(code);
+        let decoded = self.context()?.lock().unwrap_or_else(PoisonError::into_inner).decode(address, code);
         let (text, size) = decoded.ok_or(Error::Undecodable(address))?;
         let branch_target = match code {
             &[low, high, ..] if has_branch_offset(&text) => {

@@ -3,18 +3,10 @@ use std::process::Command;
 
 use code_object::{CodeObject, Error, Vendor};
 
-use crate::support::{Built, kernels, run};
+use crate::support::{assemble, kernels, run};
 
 const GPUS: [&str; 6] = ["gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"];
 const GPU_FIELD: usize = 48;
-
-fn assemble(gpu: &str, source: &str) -> CodeObject {
-    let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
-    std::fs::write(&file, source).unwrap();
-    let mut clang = Command::new("clang-22");
-    let built = Built::by(clang.args(["--target=amdgcn-amd-amdhsa", &format!("-mcpu={gpu}"), "-g"]).arg(file.path()));
-    CodeObject::parse(built.bytes()).unwrap()
-}
 
 #[test]
 fn instructions_and_branch_targets_equal_objdump() {

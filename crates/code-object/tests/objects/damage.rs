@@ -1,6 +1,6 @@
 use code_object::{CodeObject, Error, Objects};
 
-use crate::support::{fixture, hip, kernels, position};
+use crate::support::{assemble, fixture, hip, kernels, position};
 
 fn read_everything(bytes: Vec<u8>) -> Result<(), Error> {
     for object in Objects::parse(bytes)? {
@@ -66,4 +66,44 @@ fn damaged_debug_information_is_reported_and_the_code_still_listed() {
     let helper = object.function_named("helper").unwrap();
     assert!(object.frames(helper.address).is_empty());
     assert!(object.instruction(helper.address).is_ok());
+}
+
+#[test]
+fn inline_calls_nested_past_the_limit_are_refused() {
+    // A unit, a function and `depth` inlined calls within one another, each with the addresses of `f`.
+    let nested = |depth: usize| {
+        let source = format!(
+            r#".text
+            .file 1 "f.c"
+            .type f,@function
+            f: .loc 1 1
+            s_nop 0
+            .section .debug_abbrev
+            .byte 1, 0x11, 1, 0x11, 1, 0x12, 0x0b, 0x10, 0x17, 0, 0
+            .byte 2, 0x2e, 1, 0x11, 1, 0x12, 0x0b, 0, 0
+            .byte 3, 0x1d, 1, 0x11, 1, 0x12, 0x0b, 0, 0, 0
+            .section .debug_info
+            .long end - start
+            start: .short 4
+            .long 0
+            .byte 8, 1
+            .quad f
+            .byte 4, 0, 0, 0, 0, 2
+            .quad f
+            .byte 4
+            .rept {depth}
+            .byte 3
+            .quad f
+            .byte 4
+            .endr
+            .fill {depth} + 2
+            end:"#
+        );
+        assemble("gfx942", &source)
+    };
+    let deep = nested(490);
+    assert_eq!(deep.frames(deep.functions()[0].address).len(), 491);
+    let too_deep = nested(50_000);
+    assert!(too_deep.frames(too_deep.functions()[0].address).is_empty());
+    assert!(too_deep.check_debug_info().unwrap_err().to_string().contains("limit of 500"));
 }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use code_object::CodeObject;
 use tempfile::TempDir;
 
 pub fn fixture(name: &str) -> PathBuf {
@@ -37,6 +38,14 @@ pub fn kernels(gpu: &str, flags: &[&str]) -> Built {
     let mut clang = Command::new("clang-22");
     clang.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-O2"]).arg(format!("-mcpu={gpu}"));
     Built::by(clang.args(flags).arg(fixture("sources/kernels.cl")))
+}
+
+pub fn assemble(gpu: &str, source: &str) -> CodeObject {
+    let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
+    std::fs::write(&file, source).unwrap();
+    let mut clang = Command::new("clang-22");
+    let built = Built::by(clang.args(["--target=amdgcn-amd-amdhsa", &format!("-mcpu={gpu}"), "-g"]).arg(file.path()));
+    CodeObject::parse(built.bytes()).unwrap()
 }
 
 pub fn hip(kernel: &str, flags: &[&str]) -> Built {
