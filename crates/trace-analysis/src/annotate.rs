@@ -151,6 +151,11 @@ impl Annotator {
         Annotator { sources, order, notes, missing, too_short, crowded }
     }
 
+    /// For showing more of the files than the listed lines.
+    pub fn sources(&mut self) -> &mut Sources {
+        &mut self.sources
+    }
+
     /// The functions that waves entered, the costliest first. Their costs add up to `costs`.
     pub fn capture(&mut self, capture: &Capture, costs: &Costs) -> Vec<ListedFunction> {
         let mut entered: BTreeMap<(ObjectId, Option<u64>), Vec<u64>> = BTreeMap::new();

@@ -125,7 +125,7 @@ impl Screen<'_> {
         let facts = if facts.is_empty() { String::new() } else { format!("  ({})", facts.join(", ")) };
         writeln!(out, "{}{facts}", printable(&shorten(&kernel.name, if self.all { usize::MAX } else { 160 })))?;
         if kernel.waves == 0 {
-            return writeln!(out, "None of its waves ran on a traced compute unit.");
+            return writeln!(out, "  The trace holds none of its instructions.");
         }
         let each = if kernel.waves == 1 { "" } else { " each" };
         writeln!(

@@ -15,6 +15,8 @@ use crate::isa::Op;
 #[derive(Debug)]
 pub(crate) struct FunctionCode {
     pub function: Function,
+    /// Demangled.
+    pub name: Arc<str>,
     /// Equal for the copies of a function that several processes or GPUs loaded.
     pub fingerprint: u64,
     pub instructions: Vec<Instruction>,
@@ -29,6 +31,7 @@ impl FunctionCode {
         let texts: Vec<_> = instructions.iter().map(|instruction| &instruction.text).collect();
         FunctionCode {
             function: function.clone(),
+            name: function.demangled().into(),
             fingerprint: FxBuildHasher.hash_one((code.target(), &function.name, function.address, texts)),
             nest: Nest::of(&instructions, &ops),
             instructions,

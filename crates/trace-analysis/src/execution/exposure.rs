@@ -69,6 +69,9 @@ impl Exposure {
 
         let (mut late_cycles, mut cursor) = (0, 0);
         self.waits.retain_mut(|(span, instruction)| {
+            if span.start >= window.end {
+                return true;
+            }
             let late = span.end.min(window.start).saturating_sub(span.start);
             let (start, end) = (span.start.max(window.start), span.end.min(window.end));
             let mut exposed = (late as f64 * average) as u64;

@@ -37,7 +37,7 @@ impl Part {
         let place = function.place(at);
         let frame = capture.code(place.object).frames(place.address).into_iter().next();
         let inlined = frame.as_ref().filter(|frame| frame.inlined).map(|frame| frame.name.clone());
-        let name = inlined.unwrap_or_else(|| function.code.function.demangled().into());
+        let name = inlined.unwrap_or_else(|| function.code.name.clone());
         let line = frame.and_then(|frame| frame.location).map(|location| Part::Line(location.file, location.line));
         [Some(Part::Function(name)), line]
     }

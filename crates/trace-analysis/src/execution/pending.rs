@@ -27,19 +27,29 @@ pub(super) struct Awaited {
     pub may_be_last: bool,
 }
 
+/// What one counter counts, oldest first.
 #[derive(Debug, Default)]
-pub(super) struct Pending([VecDeque<InFlight>; Counter::COUNT]);
+struct Queue {
+    accesses: VecDeque<InFlight>,
+    /// Since it was last empty, it has held accesses that can overtake each other.
+    is_mixed: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Pending([Queue; Counter::COUNT]);
 
 impl Pending {
     /// Forgets everything: after a gap in the trace, what is in flight is not known.
     pub fn clear(&mut self) {
-        self.0.iter_mut().for_each(VecDeque::clear);
+        self.0.iter_mut().for_each(|queue| queue.accesses.clear());
     }
 
     #[inline]
     pub fn issue(&mut self, access: Access, instruction: Id, issued: Cycles) {
         for counter in access.counters.into_iter().flatten() {
-            let queue = &mut self.0[counter as usize];
+            let Queue { accesses: queue, is_mixed } = &mut self.0[counter as usize];
+            *is_mixed = access.stream == Stream::Unordered
+                || queue.back().is_some_and(|it| *is_mixed || it.stream != access.stream);
             if queue.len() == MOST_IN_FLIGHT {
                 queue.pop_front();
             }
@@ -51,7 +61,16 @@ impl Pending {
     pub fn wait(&mut self, limits: &Limits, awaited: &mut Vec<Awaited>) {
         awaited.clear();
         for (counter, limit) in limits.iter() {
-            let queue = &mut self.0[counter];
+            let Queue { accesses: queue, is_mixed } = &mut self.0[counter];
+            // The usual case, which needs no look at the accesses that stay in flight.
+            if !*is_mixed {
+                while queue.len() > limit
+                    && let Some(InFlight { instruction, issued, .. }) = queue.pop_front()
+                {
+                    awaited.push(Awaited { instruction, issued, may_be_last: queue.len() == limit });
+                }
+                continue;
+            }
             let mut counts = [0; Stream::COUNT];
             queue.iter().for_each(|access| counts[access.stream as usize] += usize::from(access.weight));
             let total: usize = counts.iter().sum();

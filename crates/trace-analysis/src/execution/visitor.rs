@@ -93,8 +93,12 @@ impl<'a> ExecutionVisitor<'a> {
     fn finish_wave(&mut self, index: usize, cut_off: bool, cx: &Context) {
         let follower = &mut self.followers[index];
         let Wave { slot, launch, begin, .. } = follower.wave;
-        follower.finish(&mut self.tables);
         self.live.retain(|&(other, _)| other != slot);
+        // An engine can report the waves of its traced unit, yet none of their instructions.
+        if !follower.has_rows() {
+            return;
+        }
+        follower.finish(&mut self.tables);
         if self.takes_samples && !cut_off && launch.entry != Pc::UNKNOWN {
             let (life, cycles) = (begin..Cycles(follower.shown), &mut follower.buffers.cycles);
             self.kernels[follower.kernel].sampler.add(life, cycles, cx.capture(), &self.tables.execution);
@@ -127,8 +131,8 @@ impl<'a> ExecutionVisitor<'a> {
                 // The waves that still run are about a segment behind; the last tenth of the time is left for them.
                 self.settle(now - now.saturating_sub(self.settled) / 10);
             }
-            // Doubling keeps the time linear when little can be settled.
-            self.next_batch = (2 * self.held()).max(BATCH);
+            // Growing by a factor keeps the time linear when little can be settled.
+            self.next_batch = (4 * self.held()).clamp(BATCH, 2 * MOST_HELD.max(self.held()));
         }
     }
 }

@@ -214,13 +214,18 @@ impl Follower {
         self.longest = (0, barrier);
     }
 
+    pub fn has_rows(&self) -> bool {
+        self.previous.is_some()
+    }
+
     /// Tells the SIMD all that is known of the wave so far, or up to its `end`.
     pub fn show(&mut self, end: Option<Cycles>, tables: &mut Tables) {
+        if !self.has_rows() {
+            return;
+        }
         let until = end.unwrap_or_default().max(self.previous_time).0.max(self.reached);
         let simd = &mut tables.simds[usize::from(self.wave.slot.simd())];
-        if self.previous.is_some() {
-            simd.active(self.active_since..until);
-        }
+        simd.active(self.active_since..until);
         simd.resident(self.shown..until);
         (self.active_since, self.shown) = (self.active_since.max(until), until);
     }
@@ -229,7 +234,6 @@ impl Follower {
     pub fn finish(&mut self, tables: &mut Tables) {
         let (end, kernel) = (Cycles(self.shown), &mut tables.execution.kernels[self.kernel]);
         self.charge_previous(end, kernel.unknown);
-        self.states.finish(end, |state, cycles| kernel.idle += if state == State::Idle { cycles } else { 0 });
         self.buffers.trips.finish(self.wave.begin, end, &mut tables.execution.loops, &mut self.buffers.cycles.by_loop);
         kernel.waves += 1;
         kernel.cycles += end.since(self.wave.begin);

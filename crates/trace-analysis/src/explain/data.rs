@@ -110,7 +110,7 @@ pub struct CodeSite {
     /// Its text.
     pub text: String,
     /// The function whose code holds it.
-    pub function: String,
+    pub function: Arc<str>,
     /// `file:line`, innermost.
     pub source: Option<String>,
 }

@@ -96,7 +96,7 @@ impl<'a> Explainer<'a> {
         CodeSite {
             place,
             text: function.code.instructions[at].text.clone(),
-            function: function.code.function.demangled().into_owned(),
+            function: function.code.name.clone(),
             source: frames.first().and_then(|frame| Some(frame.location.as_ref()?.to_string())),
         }
     }

@@ -143,6 +143,16 @@ fn engines_and_dispatches_add_up_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn a_wave_without_instructions_counts_for_occupancy_alone() {
+    let kernel = assemble("gfx1201", NESTED);
+    let mut trace = kernel.trace();
+    trace.instructions = false;
+    trace.run(wave(&kernel, 0, 0, nested_rules()));
+    let explained = Scene::of_trace(&kernel, trace).explained();
+    assert_eq!([&explained["waves"], &explained["cycles"], &explained["occupancy"]["waves"]], [0, 0, 1]);
+}
+
+#[test]
 fn occupancy_counts_waves_of_untraced_units_over_time() {
     let kernel = assemble("gfx942", "v_mov_b32 v0, 0 \n s_endpgm");
     let lasting = |cycles, cu, slot| Plan {
