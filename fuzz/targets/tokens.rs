@@ -1,0 +1,52 @@
+//! A thread trace, through the token list, the quick scan and the decoder.
+
+#![no_main]
+
+use std::collections::BTreeSet;
+
+use trace_decoder::encode::Listing;
+use trace_decoder::{
+    Decoder, Header, Needs, Program, Scanner, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
+};
+
+/// Checks what consumers rely on.
+struct Checker {
+    needs: Needs,
+    open: BTreeSet<Slot>,
+    rows: usize,
+}
+
+impl Sink for Checker {
+    fn needs(&self) -> Needs {
+        self.needs
+    }
+
+    fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
+        assert_eq!(self.open.insert(segment.wave.slot), segment.is_first, "a slot's waves come one after the other");
+        assert!(segment.rows.iter().all(|row| row.site.index() < program.site_count()));
+        States::new(segment.wave.begin).extend(segment.rows, |_, _| {});
+        self.rows += segment.rows.len();
+        if segment.end.is_some() {
+            self.open.remove(&segment.wave.slot);
+        }
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|trace: &[u8]| {
+    let Ok(header) = Header::parse(trace) else { return };
+    assert!(Tokens::new(trace).unwrap().count() <= 2 * trace.len());
+
+    let scanner = Scanner::new(header);
+    scanner.clone().scan(trace, |event| assert!(event.offset < trace.len() as u64));
+    assert_eq!(Header::parse(&scanner.standalone(trace, trace.len() / 2..trace.len())), Ok(header));
+
+    let mut code = Listing::new(include_str!("kernel.s"));
+    let mut decoder = Decoder::new();
+    let markers = Needs { shader_data: ShaderDataNeed::Batched, ..Needs::default() };
+    for needs in [Needs::ALL, Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::ALL }, markers] {
+        let mut checker = Checker { needs, open: BTreeSet::new(), rows: 0 };
+        decoder.decode(trace, &mut code, &mut checker).unwrap();
+        assert!(checker.open.is_empty(), "every wave ends");
+        assert!(checker.rows <= 64 * trace.len(), "rows out of proportion to the input");
+    }
+});
