@@ -1,0 +1,37 @@
+//! Why an export failed.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why an export failed. Whatever stood at the output's path is then unchanged.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The capture could not be read.
+    #[error(transparent)]
+    Capture(#[from] marker_resolver::Error),
+    /// The output could not be written.
+    #[error("cannot write {}", path.display())]
+    Write {
+        /// The path that the caller asked for, never that of a temporary file.
+        path: PathBuf,
+        /// What the system said.
+        #[source]
+        cause: io::Error,
+    },
+    /// The output would replace something that is no earlier export.
+    #[error("{} was not written by sqtt, so it is left alone; choose another folder", .0.display())]
+    Foreign(PathBuf),
+    /// AMD's viewer has no form for a CPU capture.
+    #[error("AMD's viewer shows only GPU traces; for a CPU capture, use `sqtt timeline` or `sqtt html`")]
+    NotGpu,
+}
+
+impl Error {
+    /// For `map_err`.
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |cause| Error::Write { path: path.to_owned(), cause }
+    }
+}
+
+/// The result of an export.
+pub type Result<T> = std::result::Result<T, Error>;

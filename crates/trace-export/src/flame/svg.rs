@@ -1,0 +1,66 @@
+//! A flame graph as one SVG file. It is a complete picture without its script, which adds zoom and search.
+
+use std::io::{self, Write};
+
+use marker_resolver::{ScopeKind, Unit};
+
+use super::graph::Graph;
+use crate::text::{grouped, hue, markup};
+
+const STYLE: &str = include_str!("../../web/flame/flame.css");
+const SCRIPT: &str = include_str!("../../web/flame/flame.js");
+
+const ROW: usize = 20;
+const HEADER: usize = 56;
+/// Browsers grow slow with more. The narrowest frames then stay part of their callers.
+const MOST_FRAMES: usize = 20_000;
+
+pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Write) -> io::Result<()> {
+    let whole = graph.total();
+    let least = graph.least_weight_for(MOST_FRAMES);
+    let frames = || graph.placed(least);
+    let height = HEADER + ROW * frames().map(|frame| frame.depth + 1).max().unwrap_or(0) + ROW;
+    let title = markup(title);
+    let mut summary = format!("{} {unit}", grouped(whole));
+    if least > 1 {
+        summary += &format!("; frames under {} {unit} count towards their callers", grouped(least));
+    }
+    write!(
+        output,
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{height}">
+<title>{title}</title>
+<style><![CDATA[{STYLE}]]></style>
+<rect id="paper" width="100%" height="100%"/>
+<text id="heading" x="1%" y="22">{title}</text>
+<text id="status" x="1%" y="44">{summary}</text>
+<svg id="frames" x="1%" y="{HEADER}" width="98%">
+"#
+    )?;
+    let percent = |weight: u64| weight as f64 * 100.0 / whole as f64;
+    for frame in frames() {
+        let (name, width) = (markup(&frame.scope.name), percent(frame.total));
+        // A nested viewport clips its label, at any window size.
+        writeln!(
+            output,
+            concat!(
+                r#"<svg class="{}" x="{:.9}%" y="{}" width="{:.9}%" height="{}" style="--hue:{}">"#,
+                r#"<title>{}: {} {} ({:.2}%), {} self</title>"#,
+                r#"<rect width="100%" height="100%"/><text x="5" y="14">{}</text></svg>"#,
+            ),
+            if frame.scope.kind == ScopeKind::Line { "frame line" } else { "frame" },
+            percent(frame.start),
+            frame.depth * ROW,
+            width,
+            ROW,
+            hue(&frame.scope.name),
+            name,
+            grouped(frame.total),
+            unit,
+            width,
+            grouped(frame.own),
+            name,
+        )?;
+    }
+    writeln!(output, "</svg>\n<script><![CDATA[{SCRIPT}]]></script>\n</svg>")
+}

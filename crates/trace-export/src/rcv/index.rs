@@ -1,0 +1,101 @@
+//! The files that all engines of a dispatch share: the list of files, occupancy and real time.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use trace_decoder::Generation;
+
+use super::VERSION;
+use super::kernels::Kernels;
+use super::list::{HeldList, end_object, write_json};
+use super::records::{EngineRecords, FileEntry, OCCUPANCY_FIELDS};
+use super::waves::WaveIndex;
+
+const FILE: &str = "filenames.json";
+const WRITER: &str = "sqtt";
+
+/// The fields of filenames.json that list files, each by engine.
+#[derive(Default, Serialize)]
+struct Files {
+    wave_filenames: BTreeMap<u32, WaveIndex>,
+    shaderdata_filenames: BTreeMap<u32, [FileEntry; 1]>,
+    other_simd_filenames: BTreeMap<u32, [FileEntry; 1]>,
+}
+
+#[derive(Serialize)]
+struct Filenames {
+    #[serde(flatten)]
+    about: Value,
+    #[serde(flatten)]
+    files: Files,
+}
+
+/// Whether a folder is one of ours, and not rocprofv3's, whose copies of the source may be the only ones left.
+pub(super) fn is_ours(folder: &Path) -> bool {
+    #[derive(Deserialize)]
+    struct Signed {
+        written_by: String,
+    }
+    let read = |file| serde_json::from_reader::<_, Signed>(BufReader::new(file)).ok();
+    File::open(folder.join(FILE)).ok().and_then(read).is_some_and(|signed| signed.written_by == WRITER)
+}
+
+pub(super) struct Index {
+    folder: PathBuf,
+    files: Files,
+    generation: Option<Generation>,
+    occupancy: BufWriter<File>,
+    events: Vec<(u32, HeldList)>,
+    realtime: BTreeMap<String, Value>,
+}
+
+impl Index {
+    pub fn create(folder: &Path) -> io::Result<Index> {
+        let mut occupancy = BufWriter::new(File::create_new(folder.join("occupancy.json"))?);
+        occupancy.write_all(b"{")?;
+        let (files, events, realtime) = Default::default();
+        Ok(Index { folder: folder.to_owned(), files, generation: None, occupancy, events, realtime })
+    }
+
+    pub fn add(&mut self, engine: u32, waves: WaveIndex, records: EngineRecords) -> io::Result<()> {
+        self.generation = self.generation.or(records.generation);
+        self.files.wave_filenames.extend((!waves.is_empty()).then_some((engine, waves)));
+        self.files.shaderdata_filenames.extend(records.shader_data.map(|file| (engine, [file])));
+        self.files.other_simd_filenames.extend(records.other_simd.map(|file| (engine, [file])));
+        if !records.clock.is_empty() {
+            self.realtime.insert(format!("SE{engine}"), json!(records.clock));
+            self.realtime
+                .extend(records.reference_hertz.map(|hertz| ("metadata".to_owned(), json!({"frequency": hertz}))));
+        }
+        self.events.push((engine, records.events));
+        HeldList::write_field(&mut self.occupancy, &engine.to_string(), records.occupancy)?;
+        self.occupancy.write_all(b",")
+    }
+
+    pub fn finish(mut self, kernels: &Kernels) -> io::Result<()> {
+        self.occupancy.write_all(b"\"events\":{")?;
+        for (position, (engine, events)) in self.events.into_iter().enumerate() {
+            self.occupancy.write_all(if position > 0 { b"," } else { b"" })?;
+            HeldList::write_field(&mut self.occupancy, &engine.to_string(), [events])?;
+        }
+        self.occupancy.write_all(b"}")?;
+        let dispatches: BTreeMap<_, _> = kernels.names.iter().enumerate().collect();
+        let rest = json!({"version": VERSION, "occupancy_fields": OCCUPANCY_FIELDS, "dispatches": dispatches});
+        end_object(&mut self.occupancy, &rest)?;
+        self.occupancy.flush()?;
+
+        if !self.realtime.is_empty() {
+            write_json(&self.folder.join("realtime.json"), &self.realtime)?;
+        }
+        let major = self.generation.map_or(0, Generation::major);
+        let about = json!({
+            "version": VERSION, "written_by": WRITER, "gfxip": major, "gfxv": if major > 9 { "navi" } else { "vega" },
+            "global_begin_time": 0, "counter_names": [], "thread_trace": true, "pc_sampling": false,
+        });
+        write_json(&self.folder.join(FILE), &Filenames { about, files: self.files })
+    }
+}

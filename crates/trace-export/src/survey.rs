@@ -1,0 +1,177 @@
+//! A quick first pass, for what a timeline must know before its first slice.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, ScopeId, Trace, Unit, Visitor};
+use trace_decoder::{Change, Occupancy, Slot};
+
+use crate::Result;
+
+/// The outline of one trace.
+#[derive(Debug, Default)]
+pub(crate) struct Outline {
+    /// From its first wave to its last; `None` without any.
+    pub busy: Option<Range<u64>>,
+    /// The time of its last record.
+    pub end: u64,
+    pub clock: Option<Clock>,
+    /// The kernel of its first wave.
+    pub kernel: Option<Arc<str>>,
+    /// How many of the slots whose instructions are traced it uses.
+    pub traced_slots: usize,
+}
+
+/// The outlines of all traces of a capture.
+pub(crate) struct Survey<'a> {
+    pub capture: &'a Capture,
+    pub outlines: Vec<Outline>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn take(capture: &'a Capture) -> Result<Survey<'a>> {
+        let mut outlines = Vec::new();
+        capture.run(
+            |_| Surveyor::default(),
+            |_, outline| {
+                outlines.push(outline);
+                ControlFlow::Continue(())
+            },
+        )?;
+        Ok(Survey { capture, outlines })
+    }
+
+    /// From a dispatch's first wave to its last, with `time` applied to each trace's times.
+    pub fn busy(&self, dispatch: &Dispatch, time: impl Fn(usize, u64) -> u64) -> Option<Range<u64>> {
+        let of_trace = |index: usize| {
+            self.outlines[index].busy.as_ref().map(|busy| time(index, busy.start)..time(index, busy.end))
+        };
+        dispatch.traces.clone().filter_map(of_trace).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    pub fn kernel(&self, dispatch: &Dispatch) -> Option<&str> {
+        self.outlines[dispatch.traces.clone()].iter().find_map(|outline| outline.kernel.as_deref())
+    }
+
+    /// `Dispatch 3: gemm`.
+    pub fn title(&self, dispatch: &Dispatch) -> String {
+        match (dispatch.id, self.kernel(dispatch)) {
+            (Some(id), Some(kernel)) => format!("Dispatch {id}: {kernel}"),
+            (Some(id), None) => format!("Dispatch {id}"),
+            (None, Some(kernel)) => kernel.to_owned(),
+            (None, None) => device_name(self.capture, dispatch),
+        }
+    }
+}
+
+/// The GPU or CPU process that ran a dispatch.
+pub(crate) fn device_name(capture: &Capture, dispatch: &Dispatch) -> String {
+    match (capture.unit(), dispatch.agent) {
+        (Unit::Nanoseconds, _) => format!("Process {}", dispatch.process),
+        (Unit::Cycles, Some(agent)) => format!("GPU {agent} of {}", dispatch.process),
+        (Unit::Cycles, None) => format!("GPU of {}", dispatch.process),
+    }
+}
+
+/// The shader engine or CPU thread of a trace.
+pub(crate) fn lane_name(trace: &Trace) -> String {
+    match (&trace.thread_name, trace.engine) {
+        (Some(thread), _) => thread.clone(),
+        (None, Some(engine)) => format!("SE {engine}"),
+        (None, None) => trace.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+    }
+}
+
+/// The compute unit of a slot.
+pub(crate) fn unit_name(slot: Slot) -> String {
+    match slot.array() {
+        0 => format!("CU {}", slot.cu()),
+        array => format!("SA {array} CU {}", slot.cu()),
+    }
+}
+
+/// Where a trace goes on a timeline. The dispatches of one GPU share its tracks, which keeps them few.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Lane {
+    /// Counts GPUs, or CPU processes, from 0.
+    pub device: usize,
+    pub engine: Option<u32>,
+    /// Keeps apart the traces of one dispatch that name no engine, or the same one.
+    pub ordinal: usize,
+}
+
+/// The lane of each trace.
+pub(crate) fn lanes(capture: &Capture) -> Vec<Lane> {
+    let mut devices = BTreeMap::new();
+    let mut lanes = Vec::new();
+    for (index, dispatch) in capture.dispatches().iter().enumerate() {
+        // Two recordings may hold the same process ID, and their times overlap.
+        let recording = (capture.unit() == Unit::Nanoseconds).then_some(index);
+        let next = devices.len();
+        let device = *devices.entry((&dispatch.process, dispatch.agent, recording)).or_insert(next);
+        for same in capture.traces()[dispatch.traces.clone()].chunk_by(|a, b| a.engine == b.engine) {
+            lanes.extend(same.iter().enumerate().map(|(ordinal, trace)| Lane {
+                device,
+                engine: trace.engine,
+                ordinal,
+            }));
+        }
+    }
+    lanes
+}
+
+/// A set of slots that knows its size.
+#[derive(Debug, Default)]
+pub(crate) struct SlotSet {
+    members: Vec<bool>,
+    pub count: u32,
+}
+
+impl SlotSet {
+    fn set(&mut self, slot: Slot, is_member: bool) {
+        self.members.resize(Slot::COUNT, false);
+        let was_member = std::mem::replace(&mut self.members[slot.index()], is_member);
+        self.count = self.count + u32::from(is_member) - u32::from(was_member);
+    }
+
+    /// Keeps the set to the slots that hold a wave. One whose start the trace lacks is never counted.
+    pub fn follow(&mut self, record: &Occupancy) {
+        self.set(record.slot, matches!(record.change, Change::Start | Change::Restored));
+    }
+}
+
+#[derive(Default)]
+struct Surveyor {
+    outline: Outline,
+    resident: SlotSet,
+    traced: SlotSet,
+}
+
+impl Visitor for Surveyor {
+    type Output = Outline;
+
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    fn occupancy(&mut self, record: &Occupancy, kernel: ScopeId, cx: &Context<'_>) {
+        let time = record.time.0;
+        let busy = self.outline.busy.get_or_insert(time..time);
+        let begin = if record.change == Change::EndWithoutStart { 0 } else { time };
+        *busy = busy.start.min(begin)..busy.end.max(time);
+        self.outline.kernel.get_or_insert_with(|| cx.scope(kernel).name.clone());
+        self.resident.follow(record);
+        self.traced.set(record.slot, record.traced);
+    }
+
+    fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Outline {
+        let busy = match self.outline.busy {
+            Some(busy) if self.resident.count > 0 => Some(busy.start..busy.end.max(ending.end)),
+            None if cx.capture().unit() == Unit::Nanoseconds => Some(0..ending.end),
+            busy => busy,
+        };
+        let traced_slots = self.traced.count as usize;
+        Outline { busy, end: ending.end, clock: ending.clock.clone(), traced_slots, ..self.outline }
+    }
+}

@@ -1,0 +1,74 @@
+//! Users' names and paths, made fit for the places that they are written to.
+
+use std::fmt::{self, Display, Write};
+
+/// Splits `file:line`; the line is 0 if there is none.
+pub(crate) fn split_source(source: &str) -> (&str, u32) {
+    source.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))).unwrap_or((source, 0))
+}
+
+/// Shows text with `replace` applied, and with line breaks and other control characters spelled out.
+fn escaped<'a>(text: &'a str, replace: fn(char) -> Option<&'static str>) -> impl Display + 'a {
+    struct Escaped<'a>(&'a str, fn(char) -> Option<&'static str>);
+    impl Display for Escaped<'_> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0.chars().try_for_each(|c| match self.1(c) {
+                Some(replacement) => f.write_str(replacement),
+                // XML has no way to write the last two.
+                None if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}') => {
+                    c.escape_default().fmt(f)
+                }
+                None => f.write_char(c),
+            })
+        }
+    }
+    Escaped(text, replace)
+}
+
+/// For the text and quoted attributes of HTML and SVG.
+pub(crate) fn markup(text: &str) -> impl Display {
+    escaped(text, |c| match c {
+        '&' => Some("&amp;"),
+        '<' => Some("&lt;"),
+        '>' => Some("&gt;"),
+        '"' => Some("&quot;"),
+        _ => None,
+    })
+}
+
+/// For one frame of a folded stack. That format has no escape for its separator.
+pub(crate) fn folded(text: &str) -> impl Display {
+    escaped(text, |c| (c == ';').then_some(":"))
+}
+
+/// `1234567` as `1,234,567`.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A colour for a name, in degrees, so that a function looks the same in every picture. Reds are left for warnings.
+pub(crate) fn hue(name: &str) -> u16 {
+    let hash = name.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1).rotate_left(13));
+    25 + (hash % 290) as u16
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text() {
+        let name = "</script>\"a\";&\n\x1b[2J";
+        assert_eq!(markup(name).to_string(), r"&lt;/script&gt;&quot;a&quot;;&amp;\n\u{1b}[2J");
+        assert_eq!(folded(name).to_string(), r#"</script>"a":&\n\u{1b}[2J"#);
+    }
+
+    #[test]
+    fn a_source_splits_at_its_last_colon() {
+        assert_eq!(split_source("C:/k.hip:12"), ("C:/k.hip", 12));
+        assert_eq!(split_source("a:b"), ("a:b", 0));
+    }
+}
