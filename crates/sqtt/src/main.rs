@@ -4,6 +4,7 @@ mod address_table;
 mod capture_args;
 mod child;
 mod commands;
+mod exporting;
 mod gpu_only;
 mod output;
 mod parts;

@@ -4,12 +4,17 @@ mod annotate;
 mod cc;
 mod check;
 mod diff;
+mod dump;
 mod explain;
+mod export;
+mod flamegraph;
 mod funcmap;
+mod html;
 mod manual;
 mod record;
 mod report;
 mod stats;
+mod timeline;
 
 use std::process::ExitCode;
 
@@ -33,6 +38,16 @@ pub enum Command {
     Explain(explain::Args),
     /// Compare two captures, wave for wave
     Diff(diff::Args),
+    /// Write a timeline for Perfetto
+    Timeline(timeline::Args),
+    /// Write a flame graph
+    Flamegraph(flamegraph::Args),
+    /// Write one web page with functions, timeline, loops, source and instructions
+    Html(html::Args),
+    /// Write folders for AMD's viewer, or Parquet tables
+    Export(export::Args),
+    /// Print the tokens or records of one trace file
+    Dump(dump::Args),
     /// Print a script that completes sqtt's arguments in a shell
     Completions(manual::Completions),
     /// Write the manual pages
@@ -53,7 +68,12 @@ impl Command {
             Command::Stats(args) => stats::run(args),
             Command::Annotate(args) => annotate::run(args),
             Command::Explain(args) => explain::run(args),
+            Command::Dump(args) => dump::run(args),
             Command::Diff(args) => diff::run(args),
+            Command::Timeline(args) => timeline::run(args),
+            Command::Flamegraph(args) => flamegraph::run(args),
+            Command::Html(args) => html::run(args),
+            Command::Export(args) => export::run(args),
         }
     }
 }

@@ -5,6 +5,8 @@ mod support;
 mod analysis;
 mod cpu;
 mod cpu_report;
+mod exports;
+mod dump;
 mod fixture;
 mod frames;
 mod input;

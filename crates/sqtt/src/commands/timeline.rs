@@ -1,0 +1,37 @@
+//! `sqtt timeline`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use trace_export::{TimeUnit, TimelineFormat};
+
+use crate::capture_args::CaptureArgs;
+use crate::{exporting, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Chrome JSON if it ends in .json, else Perfetto's protobuf (.pftrace); - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// Count shader cycles even if the trace has real time
+    #[arg(long)]
+    cycles: bool,
+
+    #[command(flatten)]
+    capture: CaptureArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    exporting::refuse_terminal(&args.output)?;
+    let capture = exporting::open(&args.capture, &args.output)?;
+    let is_json = exporting::extension(&args.output) == "json";
+    let format = if is_json { TimelineFormat::Chrome } else { TimelineFormat::Perfetto };
+    let wanted = if args.cycles { TimeUnit::Cycles } else { TimeUnit::Nanoseconds };
+    let (unit, verdict) = trace_export::timeline(&capture, &args.output, format, wanted)?;
+    if unit == TimeUnit::Cycles && !args.cycles {
+        output::note("the capture has no usable real time, so each nanosecond of the timeline is a shader cycle");
+    }
+    output::warn_unless_ok(&verdict);
+    Ok(ExitCode::SUCCESS)
+}

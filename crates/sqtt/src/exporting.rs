@@ -1,0 +1,48 @@
+//! What the commands that write files have in common.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use marker_resolver::Capture;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+use crate::capture_args::CaptureArgs;
+
+/// Opens a capture that is to be exported to `output`, and has an interrupt delete what is unfinished by then.
+pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
+    let capture = args.open()?;
+    if let Some(existing) = output.canonicalize().ok().filter(|path| path.is_file()) {
+        let mut inputs = args.paths.iter().chain(capture.traces().iter().map(|trace| &trace.path));
+        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == existing));
+        ensure!(!is_input, "{} is part of the capture; choose another name for the output", output.display());
+    }
+    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
+    let watch = move || {
+        if let Some(signal) = signals.forever().next() {
+            trace_export::abandon_output(|| drop(emulate_default_handler(signal)));
+        }
+    };
+    std::thread::Builder::new().spawn(watch).context("cannot watch for Ctrl-C")?;
+    Ok(capture)
+}
+
+/// For formats that hold users' control characters, or are no text at all.
+pub fn refuse_terminal(output: &Path) -> anyhow::Result<()> {
+    ensure!(output != Path::new("-") || !io::stdout().is_terminal(), "this is not for a terminal; give -o a file name");
+    Ok(())
+}
+
+/// In lower case; empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// What to call a capture: the name of its folder.
+pub fn capture_name(args: &CaptureArgs) -> String {
+    let path = args.paths[0].canonicalize().unwrap_or_else(|_| args.paths[0].clone());
+    let folder = path.ancestors().find(|path| path.is_dir()).unwrap_or(&path);
+    folder.file_name().map_or("capture".into(), |name| name.to_string_lossy().into_owned())
+}

@@ -1,0 +1,9 @@
+//! `timeline`, `flamegraph`, `html` and `export`, each read back by a tool that is not ours.
+
+mod captures;
+mod flame;
+mod page;
+mod parquet;
+mod replacing;
+mod timeline;
+mod viewer;
