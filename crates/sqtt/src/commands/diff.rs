@@ -1,6 +1,6 @@
 //! `sqtt diff`: what changed between two captures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::bail;
 use trace_analysis::diff::{Change, KernelChange, KernelRun, LineChange, LoopChange, Pair, PerWave, diff};
 use trace_analysis::explain::Loop;
-use trace_analysis::{file_name, printable};
+use trace_analysis::{Class, file_name, printable};
 
 use crate::capture_args::Selection;
 use crate::gpu_only::require_gpu;
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
 
-    args.format.print(&comparison, |out| {
+    let printed = args.format.print(&comparison, |out| {
         for (index, kernel) in comparison.kernels.iter().enumerate() {
             if index > 0 {
                 writeln!(out)?;
@@ -73,9 +73,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             kernels.iter().try_for_each(|name| writeln!(out, "only in {side}: {}", printable(&shorten(name, 100))))?;
         }
         Ok(())
-    })?;
+    });
 
-    let mut status = ExitCode::SUCCESS;
+    let mut has_failed = false;
     for KernelChange { runs, cycles, .. } in &comparison.kernels {
         if let Some((percent, limit)) = cycles.percent.zip(args.fail_above).filter(|(percent, limit)| percent > limit) {
             let but = if cycles.significant { "" } else { ", but that is within the noise" };
@@ -83,10 +83,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 "{} is {percent:.1}% slower in B, above the limit of {limit}%{but}",
                 shorten(&runs.b.name, 100)
             ));
-            status = if cycles.significant { ExitCode::FAILURE } else { status };
+            has_failed |= cycles.significant;
         }
     }
-    Ok(status)
+    // A closed pipe ends the command with success, which must not hide a regression.
+    if has_failed { Ok(ExitCode::FAILURE) } else { printed.map(|()| ExitCode::SUCCESS) }
 }
 
 fn write_kernel(out: &mut dyn Write, kernel: &KernelChange, all: bool) -> io::Result<()> {
@@ -136,6 +137,9 @@ fn write_kernel(out: &mut dyn Write, kernel: &KernelChange, all: bool) -> io::Re
     }
     rows.into_iter().for_each(|(change, name)| add_row(&mut table, change, name));
     table.write(out)?;
+    if loops.is_empty() {
+        writeln!(out, "\neach wave: {}", mix_changes(&a.mix, &b.mix))?;
+    }
     for change in loops {
         if let Pair { a: Some(a), b: Some(b) } = &change.loops {
             write_loop(out, &loop_name(change), a, b)?;
@@ -223,13 +227,14 @@ fn write_loop(out: &mut dyn Write, name: &str, a: &Loop, b: &Loop) -> io::Result
     let both = |get: &dyn Fn(&Loop) -> f64| arrow(amount(get(a)), amount(get(b)));
     let (trips, pace) = (both(&|it| it.trips), both(&|it| it.cycles_per_iteration.mean));
     writeln!(out, "\nloop {}: {trips} trips of {pace} cycles", printable(name))?;
-    let classes: BTreeSet<_> = a.mix.keys().chain(b.mix.keys()).collect();
-    let mix = classes.into_iter().map(|class| (both(&|it| it.mix.get(class).copied().unwrap_or(0.0)), class.name()));
-    let changed: Vec<_> =
-        mix.filter(|(counts, _)| counts.contains('>')).map(|(counts, name)| format!("{counts} {name}")).collect();
-    writeln!(
-        out,
-        "  each trip: {}",
-        if changed.is_empty() { "the same instruction mix".into() } else { changed.join(", ") }
-    )
+    writeln!(out, "  each trip: {}", mix_changes(&a.mix, &b.mix))
+}
+
+fn mix_changes(a: &BTreeMap<Class, f64>, b: &BTreeMap<Class, f64>) -> String {
+    let change = |class: &Class| {
+        let [in_a, in_b] = [a, b].map(|mix| amount(mix.get(class).copied().unwrap_or(0.0)));
+        (in_a != in_b).then(|| format!("{in_a} -> {in_b} {}", class.name()))
+    };
+    let changes: Vec<_> = a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect();
+    if changes.is_empty() { "the same instruction mix".to_owned() } else { changes.join(", ") + " instructions" }
 }

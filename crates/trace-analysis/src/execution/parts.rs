@@ -118,14 +118,19 @@ pub(super) struct WaveCycles {
     pub by_loop: SparseSums,
 }
 
+/// The numbers that the [`Sampler`]s of one trace have given to the parts of each instruction and loop.
+#[derive(Debug, Default)]
+pub(super) struct PartNumbers {
+    of_instruction: Vec<Option<[Option<u32>; 2]>>,
+    of_loop: Vec<Option<u32>>,
+}
+
 /// Gathers one kernel's [`Samples`] in one trace.
 #[derive(Debug, Default)]
 pub(super) struct Sampler {
     samples: Samples,
     /// Parts are numbered as they are met, from 1; 0 is the lifetime.
     numbers: FxHashMap<Part, u32>,
-    of_instruction: Vec<Option<[Option<u32>; 2]>>,
-    of_loop: Vec<Option<u32>>,
     sums: Vec<Sums>,
     wave: SparseSums,
     batch: SparseSums,
@@ -134,13 +139,20 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub fn add(&mut self, life: Range<Cycles>, wave: &mut WaveCycles, capture: &Capture, execution: &Execution) {
+    pub fn add(
+        &mut self,
+        life: Range<Cycles>,
+        wave: &mut WaveCycles,
+        known: &mut PartNumbers,
+        capture: &Capture,
+        execution: &Execution,
+    ) {
         if life.start >= self.batch_first_end {
             self.end_batch();
             self.batch_first_end = life.end;
         }
-        self.of_instruction.resize(execution.tallies.len(), None);
-        self.of_loop.resize(execution.loops.len(), None);
+        known.of_instruction.resize(execution.tallies.len(), None);
+        known.of_loop.resize(execution.loops.len(), None);
         let mut number = |part| {
             let next = self.numbers.len() as u32 + 1;
             *self.numbers.entry(part).or_insert(next)
@@ -148,12 +160,12 @@ impl Sampler {
         self.wave.add(0, life.end.since(life.start));
         for (id, cycles) in wave.by_instruction.drain() {
             let look_up = || Part::of(capture, execution, Id(id)).map(|part| part.map(&mut number));
-            let parts = *self.of_instruction[id as usize].get_or_insert_with(look_up);
+            let parts = *known.of_instruction[id as usize].get_or_insert_with(look_up);
             parts.into_iter().flatten().for_each(|part| self.wave.add(part, cycles));
         }
         for (index, cycles) in wave.by_loop.drain() {
             let look_up = || number(Part::of_loop(execution, index as usize));
-            self.wave.add(*self.of_loop[index as usize].get_or_insert_with(look_up), cycles);
+            self.wave.add(*known.of_loop[index as usize].get_or_insert_with(look_up), cycles);
         }
 
         self.sums.resize(self.numbers.len() + 1, Sums::default());

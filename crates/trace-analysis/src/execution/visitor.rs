@@ -5,7 +5,7 @@ use trace_decoder::{Change, Cycles, Generation, Occupancy, Pc, SiteId, Slot, Wav
 
 use super::exposure::SimdCycles;
 use super::occupancy::Residents;
-use super::parts::Sampler;
+use super::parts::{PartNumbers, Sampler};
 use super::tally::entry;
 use super::trips::Shape;
 use super::wave::{Follower, Step, Tables};
@@ -23,8 +23,6 @@ const MOST_HELD: usize = 256 << 10;
 struct Kernel {
     scope: Option<ScopeId>,
     entry: Pc,
-    /// By [`SiteId::index`].
-    ids: Vec<Option<Id>>,
     residents: Option<Residents>,
     sampler: Sampler,
 }
@@ -35,6 +33,9 @@ pub struct ExecutionVisitor<'a> {
     cache: &'a CodeCache,
     tables: Tables,
     kernels: Vec<Kernel>,
+    /// By [`SiteId::index`]: the kernel that last ran the site, and its instruction. Kernels seldom share code.
+    ids: Vec<(usize, Id)>,
+    part_numbers: PartNumbers,
     /// One for each traced slot that has had a wave.
     followers: Vec<Follower>,
     /// For each traced wave that has not been delivered to its end: how far it has been.
@@ -53,6 +54,8 @@ impl<'a> ExecutionVisitor<'a> {
             cache,
             tables: Tables::default(),
             kernels: Vec::new(),
+            ids: Vec::new(),
+            part_numbers: PartNumbers::default(),
             followers: Vec::new(),
             live: Vec::new(),
             latest: Cycles(0),
@@ -70,7 +73,7 @@ impl<'a> ExecutionVisitor<'a> {
 
     fn kernel(&mut self, scope: Option<ScopeId>, entry: Pc, cx: &Context) -> usize {
         self.kernels.iter().rposition(|kernel| (kernel.scope, kernel.entry) == (scope, entry)).unwrap_or_else(|| {
-            self.kernels.push(Kernel { scope, entry, ids: Vec::new(), residents: None, sampler: Sampler::default() });
+            self.kernels.push(Kernel { scope, entry, residents: None, sampler: Sampler::default() });
             self.tables.steps.push(Step::default());
             self.tables.execution.add_kernel(scope.map_or_else(|| "[unknown]".into(), |id| cx.scope(id).name.clone()))
         })
@@ -101,7 +104,13 @@ impl<'a> ExecutionVisitor<'a> {
         follower.finish(&mut self.tables);
         if self.takes_samples && !cut_off && launch.entry != Pc::UNKNOWN {
             let (life, cycles) = (begin..Cycles(follower.shown), &mut follower.buffers.cycles);
-            self.kernels[follower.kernel].sampler.add(life, cycles, cx.capture(), &self.tables.execution);
+            self.kernels[follower.kernel].sampler.add(
+                life,
+                cycles,
+                &mut self.part_numbers,
+                cx.capture(),
+                &self.tables.execution,
+            );
         }
     }
 
@@ -196,12 +205,14 @@ impl Visitor for ExecutionVisitor<'_> {
     fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites, cx: &Context) {
         let index = self.follower(actor, segment, cx);
         let follower = &mut self.followers[index];
-        let ids = &mut self.kernels[follower.kernel].ids;
-        ids.resize(sites.program().site_count(), None);
+        self.ids.resize(sites.program().site_count(), (usize::MAX, Id::default()));
         for row in segment.rows {
-            let id = *ids[row.site.index()]
-                .get_or_insert_with(|| self.tables.identify(follower.kernel, row.site, sites, self.cache, cx));
-            follower.row(row, id, &mut self.tables);
+            let (kernel, id) = &mut self.ids[row.site.index()];
+            if *kernel != follower.kernel {
+                *kernel = follower.kernel;
+                *id = self.tables.identify(*kernel, row.site, sites, self.cache, cx);
+            }
+            follower.row(row, *id, &mut self.tables);
         }
         follower.show(segment.end.map(|end| end.time), &mut self.tables);
         let shown = follower.shown;

@@ -87,6 +87,9 @@ fn the_exit_status_says_whether_b_is_slower_by_more_than_the_limit() {
     let failed = diff(&fast, &slow, &["--fail-above", "10"]).run();
     assert!(failed.status == 1 && failed.stderr.contains("above the limit of 10%"), "{failed:#?}");
     assert_eq!(diff(&fast, &slow, &["--json", "--fail-above", "10%"]).run().status, 1);
+    let mut unread = diff(&fast, &slow, &["--fail-above", "10"]);
+    unread.command.stdout(std::io::pipe().unwrap().1);
+    assert_eq!(unread.run().status, 1);
     diff(&fast, &slow, &["--fail-above", "20"]).ok();
     diff(&fast, &slow, &[]).ok();
     diff(&slow, &fast, &["--fail-above", "0"]).ok();

@@ -94,6 +94,24 @@ fn a_call_does_not_leave_the_loop_around_it() {
 }
 
 #[test]
+fn kernels_that_share_a_function_keep_their_own_trips_through_it() {
+    let source = "__attribute__((noinline)) float power(float x, int n) {
+            _Pragma(\"nounroll\") do x *= x; while (--n);
+            return x;
+        }
+        kernel void many(global float* data, int n) { data[0] = power(data[0], n); }
+        kernel void few(global float* data, int n) { data[1] = power(data[1], n); }";
+    let kernel = Compile::opencl(source).run("gfx942").unwrap();
+    let plan = |slot, name, trips| {
+        Plan::new(Slot::new(0, 0, 0, slot), kernel.entry(name).unwrap(), Seeded::new(1).with_trips(trips))
+    };
+    let all = Scene::new(&kernel, [plan(0, "few", 1500), plan(1, "many", 4000)]).json("explain");
+    let found =
+        items(&all["kernels"]).iter().map(|it| (it["name"].as_str().unwrap(), number(&it["loops"][0]["iterations"])));
+    assert_eq!(found.collect::<Vec<_>>(), [("many", 4000), ("few", 1500)]);
+}
+
+#[test]
 fn a_trap_does_not_end_a_loop() {
     struct Trapped(Rules, u32);
     impl Script for Trapped {
