@@ -1,6 +1,5 @@
 //! Before inlining: placeholders for functions and for the user's markers.
 
-use inkwell::values::FunctionValue;
 use marker_format::{Marker, MarkerKind};
 use rustc_hash::FxHashMap;
 
@@ -11,8 +10,7 @@ use crate::{
     placeholder,
     plan::{
         config::Threshold,
-        growth::{self, Shape},
-        scopes::{self, Effect},
+        growth,
         select::{self, Placement},
     },
     survey, user,
@@ -37,7 +35,7 @@ pub fn run(unit: &Unit<'_, '_>) -> Result<bool> {
     Ok(has_markers || has_checkpoints || ledger.entries().next().is_some())
 }
 
-fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Ledger) -> Result {
+fn mark_functions(unit: &Unit<'_, '_>, threshold: Threshold, ledger: &mut Ledger) -> Result {
     let functions: Vec<_> = llvm::definitions(unit.module).collect();
     if unit.config.filter.needs_files() && !functions.is_empty() && functions.iter().all(|f| f.source().is_none()) {
         shim::error(unit.module, "SQTT_INCLUDE_FILES and SQTT_EXCLUDE_FILES need line tables: add -gline-tables-only");
@@ -46,9 +44,8 @@ fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Le
     let indices: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
     let shapes: Vec<_> =
         functions.iter().map(|&function| survey::shape(function, &indices, threshold.weighted)).collect();
-    let order = growth::callees_first(&shapes);
-    let growth = growth::estimate(&shapes, &order);
-    let effects = scope_effects(unit, &functions, &indices, &shapes, &order);
+    let growth = growth::estimate(&shapes);
+    let effects = survey::scope_effects(&functions, &user::holders(unit.module), user::flags);
 
     for (index, &function) in functions.iter().enumerate() {
         if unit.on_gpu && survey::starts_wave(function) {
@@ -61,7 +58,7 @@ fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Le
             _ if unit.on_gpu && select::folds_away(&name) => Placement::FoldsAway,
             _ if function.has("naked") || function.has("presplitcoroutine") => Placement::NoFrame,
             _ if function.instructions().any(InstructionExt::is_musttail) => Placement::Musttail,
-            _ if effects[index] != Effect::default() => Placement::PassesScope,
+            _ if effects.contains_key(&function) => Placement::PassesScope,
             placement => placement,
         };
         if !placement.is_candidate() && !unit.config.explain {
@@ -84,30 +81,4 @@ fn mark_functions<'c>(unit: &Unit<'_, 'c>, threshold: Threshold, ledger: &mut Le
         }
     }
     Ok(())
-}
-
-/// What calling each function does to its caller's scopes. A scope guard's constructor opens one, for example.
-fn scope_effects<'c>(
-    unit: &Unit<'_, 'c>,
-    functions: &[FunctionValue<'c>],
-    indices: &FxHashMap<FunctionValue<'c>, usize>,
-    shapes: &[Shape],
-    callees_first: &[usize],
-) -> Vec<Effect> {
-    /// Keeps a chain of functions that each open twice the scopes of the next from taking exponential time.
-    const DEPTH_LIMIT: usize = 16;
-    let holders = user::holders(unit.module);
-    let mut effects = vec![Effect::default(); functions.len()];
-    for &index in callees_first {
-        let calls_wrapper = shapes[index].callees.iter().any(|&callee| effects[callee] != Effect::default());
-        if calls_wrapper || holders.contains(&functions[index]) {
-            let (blocks, steps) = survey::flow(functions[index], |call| {
-                let of_callee = || Some(effects[*indices.get(&call.callee()?)?]);
-                user::flags(call).map(survey::effect_of).or_else(of_callee).unwrap_or_default()
-            });
-            let Effect { closes, opens } = scopes::likely_effect(&blocks, steps.len());
-            effects[index] = Effect { closes: closes.min(DEPTH_LIMIT), opens: opens.min(DEPTH_LIMIT) };
-        }
-    }
-    effects
 }

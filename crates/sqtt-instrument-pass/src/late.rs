@@ -98,7 +98,7 @@ fn prune<'c>(unit: &Unit<'_, 'c>, ledger: &Ledger) -> Result<FxHashMap<MarkerId,
 /// Whether every path through `function` leaves the scope `id` as often as it enters it.
 fn is_balanced(function: FunctionValue<'_>, id: MarkerId) -> bool {
     let (blocks, steps) = survey::flow(function, |call| {
-        Site::read(call).filter(|site| site.word.id == id).map(|site| survey::effect_of(site.word)).unwrap_or_default()
+        Site::read(call).filter(|site| site.word.id == id).map(|site| survey::effect_of(site.word))
     });
     scopes::pair(&blocks, steps.len()).effect == Some(Effect::default())
 }

@@ -58,6 +58,14 @@ impl Ledger {
         self.entries.get((id.0 as usize).checked_sub(1)?)
     }
 
+    pub fn is_function(&self, id: MarkerId) -> bool {
+        self.get(id).is_some_and(|entry| entry.marker.kind == MarkerKind::Function)
+    }
+
+    pub fn has_payload(&self, id: MarkerId) -> bool {
+        self.get(id).is_some_and(|entry| entry.marker.payload_words > 0)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = (MarkerId, &Entry)> {
         (1..).map(MarkerId).zip(&self.entries)
     }

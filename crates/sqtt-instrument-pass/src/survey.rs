@@ -5,14 +5,14 @@ use inkwell::{
     values::{FunctionValue, InstructionOpcode as Op, InstructionValue},
 };
 use marker_format::Word;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     llvm::{FunctionExt, InstructionExt, Value},
     placeholder::Site,
     plan::{
-        growth::{Inlining, Shape},
-        scopes::{self, Step},
+        growth::{self, Inlining, Shape},
+        scopes::{self, Effect, Step},
         select::Fate,
     },
     user,
@@ -126,12 +126,12 @@ fn edges(function: FunctionValue<'_>) -> Vec<scopes::Block> {
 /// instruction behind each step's number.
 pub fn flow<'c>(
     function: FunctionValue<'c>,
-    effect: impl Fn(InstructionValue<'c>) -> scopes::Effect,
+    effect: impl Fn(InstructionValue<'c>) -> Option<Effect>,
 ) -> (Vec<scopes::Block>, Vec<InstructionValue<'c>>) {
     let (mut blocks, mut markers) = (edges(function), Vec::new());
     for (block, original) in blocks.iter_mut().zip(function.get_basic_block_iter()) {
         for instruction in original.get_instructions() {
-            let effect = effect(instruction);
+            let effect = effect(instruction).unwrap_or_default();
             for index in 0..effect.closes + effect.opens {
                 block.steps.push(if index < effect.closes {
                     Step::Exit(markers.len())
@@ -145,8 +145,42 @@ pub fn flow<'c>(
     (blocks, markers)
 }
 
-pub fn effect_of(word: Word) -> scopes::Effect {
-    scopes::Effect { closes: word.exit.into(), opens: word.enter.into() }
+/// The functions that open or close scopes for their callers, as a scope guard's constructor does, with their effects.
+///
+/// `flags` reads the user's markers, which only the `holders` have.
+pub fn scope_effects<'c>(
+    functions: &[FunctionValue<'c>],
+    holders: &FxHashSet<FunctionValue<'c>>,
+    flags: impl Fn(InstructionValue<'c>) -> Option<Word>,
+) -> FxHashMap<FunctionValue<'c>, Effect> {
+    /// Keeps a chain of functions that each open twice the scopes of the next from taking exponential time.
+    const DEPTH_LIMIT: usize = 16;
+    let mut effects = FxHashMap::default();
+    if holders.is_empty() {
+        return effects;
+    }
+    let indices: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
+    let callees_of = |function: &FunctionValue<'c>| {
+        function.instructions().filter_map(|call| indices.get(&call.callee()?).copied()).collect::<Vec<usize>>()
+    };
+    let callees: Vec<_> = functions.iter().map(callees_of).collect();
+    for index in growth::callees_first(&callees.iter().map(Vec::as_slice).collect::<Vec<_>>()) {
+        let function = functions[index];
+        if holders.contains(&function) || callees[index].iter().any(|&callee| effects.contains_key(&functions[callee]))
+        {
+            let (blocks, steps) =
+                flow(function, |call| flags(call).map(effect_of).or_else(|| effects.get(&call.callee()?).copied()));
+            let Effect { closes, opens } = scopes::likely_effect(&blocks, steps.len());
+            if closes + opens > 0 {
+                effects.insert(function, Effect { closes: closes.min(DEPTH_LIMIT), opens: opens.min(DEPTH_LIMIT) });
+            }
+        }
+    }
+    effects
+}
+
+pub fn effect_of(word: Word) -> Effect {
+    Effect { closes: word.exit.into(), opens: word.enter.into() }
 }
 
 /// Whether `pointer` plainly points into the function's own stack frame, in whatever address space.

@@ -11,9 +11,10 @@ use inkwell::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    llvm::{Emitter, FunctionExt, Result, shim},
+    ledger::Ledger,
+    llvm::{Emitter, FunctionExt, InstructionExt, Result, shim},
     placeholder::Site,
-    plan::scopes,
+    plan::scopes::{self, Effect},
     survey,
 };
 
@@ -41,28 +42,31 @@ impl<'c> Leader<'c> {
 
 /// The leader for each placeholder that needs one.
 ///
-/// A firm function placeholder never does: it has one exit, which is never copied apart from its enter.
+/// `wrappers` open or close scopes for their callers. A firm function placeholder never does: it has one exit, which is never copied apart from its enter.
 pub fn elect<'c>(
     emit: &Emitter<'_, 'c>,
     function: FunctionValue<'c>,
     sites: &[Site<'c>],
-    is_users: impl Fn(&Site<'c>) -> bool,
+    ledger: &Ledger,
+    wrappers: &FxHashMap<FunctionValue<'c>, Effect>,
 ) -> Result<FxHashMap<InstructionValue<'c>, Leader<'c>>> {
-    // The user's exits name no scope, so all of the user's markers are paired together.
-    let family =
-        |site: &Site<'c>| if is_users(site) { Some(None) } else { site.is_tentative().then_some(Some(site.word.id)) };
+    // The user's exits name no scope, so all of the user's markers are paired together, as the family `None`.
+    let family = |site: &Site<'c>| match ledger.is_function(site.word.id) {
+        true => site.is_tentative().then_some(Some(site.word.id)),
+        false => Some(None),
+    };
     let mut seen = FxHashSet::default();
     let mut groups: Vec<Vec<InstructionValue<'c>>> = Vec::new();
     for wanted in sites.iter().filter_map(family).filter(|&family| seen.insert(family)) {
-        let (blocks, steps) = survey::flow(function, |call| {
-            Site::read(call)
-                .filter(|site| family(site) == Some(wanted))
-                .map(|site| survey::effect_of(site.word))
-                .unwrap_or_default()
+        let (blocks, steps) = survey::flow(function, |call| match Site::read(call) {
+            Some(site) => (family(&site) == Some(wanted)).then(|| survey::effect_of(site.word)),
+            None => wrappers.get(&call.callee()?).copied().filter(|_| wanted.is_none()),
         });
         let forked = scopes::pair(&blocks, steps.len()).forked;
         groups.extend(forked.into_iter().map(|group| group.into_iter().map(|step| steps[step]).collect()));
     }
+    // A marker in another function cannot follow a lane of this one, and gating only the rest would unbalance it.
+    groups.retain(|group| group.iter().all(|&call| Site::read(call).is_some()));
 
     let mut leaders = FxHashMap::default();
     if groups.is_empty() {

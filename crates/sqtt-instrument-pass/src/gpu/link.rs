@@ -15,13 +15,11 @@ use crate::{
     llvm::{self, FunctionExt, InstructionExt, shim},
     plan::{
         config::Ids,
-        number::{self, Numbering},
+        number::{self, Numbering, OUT_OF_IDS},
         target::Gpu,
     },
     user,
 };
-
-pub const OUT_OF_IDS: &str = "there are more markers than IDs: lower SQTT_SHADER_CLOCK_BITS";
 
 fn lowered<'c>(module: &Module<'c>) -> impl Iterator<Item = (InstructionValue<'c>, Written)> {
     llvm::definitions(module).flat_map(FunctionExt::instructions).filter_map(|call| {
@@ -82,7 +80,7 @@ fn rewrite(unit: &Unit<'_, '_>, dialect: Dialect, old: &Funcmap) -> Result<(), S
             }
             _ => return Err(format!("marker {old_id} is in no unit's funcmap")),
         };
-        let id = numbering.assign(marker).ok_or(OUT_OF_IDS)?;
+        let id = numbering.assign(marker, None).ok_or(OUT_OF_IDS)?;
         new.insert(id, marker.clone());
         new.access_bytes.extend(old.access_bytes.get(&old_id).map(|&bytes| (id, bytes)));
         new_ids.insert(old_id, id);

@@ -39,17 +39,17 @@ pub struct Growth {
 }
 
 /// Every function after those that it calls, as far as recursion allows.
-pub fn callees_first(shapes: &[Shape]) -> Vec<usize> {
-    let mut order = Vec::with_capacity(shapes.len());
-    let mut seen = vec![false; shapes.len()];
-    for root in 0..shapes.len() {
+pub fn callees_first(callees: &[&[usize]]) -> Vec<usize> {
+    let mut order = Vec::with_capacity(callees.len());
+    let mut seen = vec![false; callees.len()];
+    for root in 0..callees.len() {
         if std::mem::replace(&mut seen[root], true) {
             continue;
         }
-        let mut path = vec![(root, shapes[root].callees.iter())];
-        while let Some((function, callees)) = path.last_mut() {
-            match callees.find(|&&callee| !std::mem::replace(&mut seen[callee], true)) {
-                Some(&callee) => path.push((callee, shapes[callee].callees.iter())),
+        let mut path = vec![(root, callees[root].iter())];
+        while let Some((function, unvisited)) = path.last_mut() {
+            match unvisited.find(|&&callee| !std::mem::replace(&mut seen[callee], true)) {
+                Some(&callee) => path.push((callee, callees[callee].iter())),
                 None => {
                     order.push(*function);
                     path.pop();
@@ -60,10 +60,10 @@ pub fn callees_first(shapes: &[Shape]) -> Vec<usize> {
     order
 }
 
-/// The estimates for each function, given the order from [`callees_first`].
-pub fn estimate(shapes: &[Shape], order: &[usize]) -> Vec<Growth> {
+/// The estimates for each function.
+pub fn estimate(shapes: &[Shape]) -> Vec<Growth> {
     let mut known: Vec<Option<Growth>> = vec![None; shapes.len()];
-    for &function in order {
+    for function in callees_first(&shapes.iter().map(|shape| &shape.callees[..]).collect::<Vec<_>>()) {
         let shape = &shapes[function];
         let (mut likely, mut at_most, mut loops) = (shape.size, shape.size, shape.loops);
         for &callee in &shape.callees {
@@ -95,7 +95,7 @@ mod tests {
     }
 
     fn sizes(shapes: &[Shape]) -> Vec<(u32, u32)> {
-        estimate(shapes, &callees_first(shapes)).iter().map(|growth| (growth.likely, growth.at_most)).collect()
+        estimate(shapes).iter().map(|growth| (growth.likely, growth.at_most)).collect()
     }
 
     #[test]

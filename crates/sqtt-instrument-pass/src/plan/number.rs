@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use marker_format::{ClockLayout, Marker, MarkerId, Word};
 use rustc_hash::FxHashSet;
 
+pub const OUT_OF_IDS: &str = "there are more markers than IDs: lower SQTT_SHADER_CLOCK_BITS";
+
 /// The distinct IDs in `emissions`, busiest first and then by ID. The first 63 fit `s_ttracedata_imm`.
 pub fn busiest_first(emissions: impl Iterator<Item = MarkerId>) -> Vec<MarkerId> {
     let mut ids: Vec<_> = emissions.collect();
@@ -43,8 +45,8 @@ impl Numbering {
         }
     }
 
-    /// The ID for `marker`; `None` when they have run out.
-    pub fn assign(&mut self, marker: &Marker) -> Option<MarkerId> {
+    /// The ID for the row of `marker`; `None` when they have run out.
+    pub fn assign(&mut self, marker: &Marker, access_bytes: Option<u32>) -> Option<MarkerId> {
         let id = match &self.unit {
             None => {
                 let id = (self.next..self.end).find(|id| !self.taken.contains(id))?;
@@ -54,7 +56,8 @@ impl Numbering {
             Some(unit) => {
                 let half = self.end / 2;
                 let source = marker.source.as_deref().unwrap_or_default();
-                let key = format!("{}\0{}\0{source}\0{}", marker.kind as u8, marker.name, marker.payload_words);
+                let (kind, words, bytes) = (marker.kind as u8, marker.payload_words, access_bytes.unwrap_or(0));
+                let key = format!("{kind}\0{}\0{source}\0{words}\0{bytes}", marker.name);
                 let shared = half + hash(&key) % half;
                 // Memory operations on one line look alike, so clashes are common and must not cost a search.
                 let own = hash(&format!("{key}\0{unit}\0{}", self.taken.len())) % half;
@@ -83,7 +86,7 @@ mod tests {
 
     fn assign(numbering: &mut Numbering, names: &[&str]) -> Vec<Option<u32>> {
         let marker = |name: &str| Marker { kind: MarkerKind::Scope, name: name.into(), source: None, payload_words: 0 };
-        names.iter().map(|name| numbering.assign(&marker(name)).map(|id| id.0)).collect()
+        names.iter().map(|name| numbering.assign(&marker(name), None).map(|id| id.0)).collect()
     }
 
     #[test]

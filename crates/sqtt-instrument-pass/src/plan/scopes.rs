@@ -30,7 +30,8 @@ pub struct Effect {
 pub struct Pairing {
     /// `None` if it depends on the path taken.
     pub effect: Option<Effect>,
-    /// The markers of each scope that has several enters or exits, by number. Empty if paths disagree on what is open.
+    /// The markers of each scope that has several enters or exits, by number. Scopes that are open on some paths into
+    /// a block and not on others cannot be told apart, and come as one group.
     pub forked: Vec<Vec<usize>>,
 }
 
@@ -66,22 +67,25 @@ impl Open {
 }
 
 /// Pairs the markers, which are numbered below `count`.
+///
+/// Each block is followed with the scopes of the first path that reaches it. If another path brings more or fewer, all
+/// of both are tangled; scopes opened after that are still on top for every lane, and pair as usual.
 pub fn pair(blocks: &[Block], count: usize) -> Pairing {
-    let leads_to_marker = leads_to(blocks, |block| !block.steps.is_empty());
-    let leads_to_return = leads_to(blocks, |block| block.returns);
+    let leads_to_marker = leads_to(blocks, |index| !blocks[index].steps.is_empty());
+    let leads_to_return = leads_to(blocks, |index| blocks[index].returns);
     let mut groups = Groups((0..count).collect());
     let mut on_entry: Vec<Option<Open>> = vec![None; blocks.len()];
     let (mut effect, mut same_effect) = (None, true);
+    let (mut tangled, mut unmatched_exits) = (None, Vec::new());
     let mut pending = vec![(0, Open::default())];
     while let Some((index, mut open)) = pending.pop() {
         if let Some(first) = &on_entry[index] {
-            if first.effect() != open.effect() {
-                if leads_to_marker[index] {
-                    return Pairing { effect: None, forked: Vec::new() };
-                }
-                same_effect &= !leads_to_return[index];
-            } else if leads_to_marker[index] {
+            let agree = first.effect() == open.effect();
+            same_effect &= agree || !leads_to_return[index];
+            if leads_to_marker[index] && agree {
                 first.enters.iter().zip(&open.enters).for_each(|(&one, &other)| groups.join(one, other));
+            } else if leads_to_marker[index] {
+                tangled.get_or_insert_with(Vec::new).extend(first.enters.iter().chain(&open.enters));
             }
             continue;
         }
@@ -91,7 +95,10 @@ pub fn pair(blocks: &[Block], count: usize) -> Pairing {
                 Step::Enter(enter) => open.enters.push(enter),
                 Step::Exit(exit) => match open.enters.pop() {
                     Some(enter) => groups.join(enter, exit),
-                    None => open.closed_for_caller += 1,
+                    None => {
+                        open.closed_for_caller += 1;
+                        unmatched_exits.push(exit);
+                    }
                 },
             }
         }
@@ -100,20 +107,32 @@ pub fn pair(blocks: &[Block], count: usize) -> Pairing {
         }
         pending.extend(blocks[index].successors.iter().map(|&next| (next, open.clone())));
     }
+
+    let tangled: Vec<usize> = tangled.map(|enters| [enters, unmatched_exits].concat()).unwrap_or_default();
+    tangled.windows(2).for_each(|pair| groups.join(pair[0], pair[1]));
     let mut forked = vec![Vec::new(); count];
     (0..count).for_each(|marker| forked[groups.root(marker)].push(marker));
-    forked.retain(|group| group.len() > 2);
+    // Under matching conditions, one enter and one exit still balance unless a loop can repeat them.
+    let is_tangled = |group: &[usize]| tangled.first().is_some_and(|marker| group.contains(marker));
+    forked
+        .retain(|group| group.len() > 2 || (is_tangled(group) && group.iter().any(|&marker| repeats(blocks, marker))));
     Pairing { effect: same_effect.then(|| effect.unwrap_or_default()), forked }
 }
 
+fn repeats(blocks: &[Block], marker: usize) -> bool {
+    let holds = |index: usize| blocks[index].steps.iter().any(|&(Step::Enter(step) | Step::Exit(step))| step == marker);
+    let leads_back = leads_to(blocks, holds);
+    (0..blocks.len()).any(|index| holds(index) && blocks[index].successors.iter().any(|&next| leads_back[next]))
+}
+
 /// For each block, whether it is or can reach a `goal`.
-fn leads_to(blocks: &[Block], goal: impl Fn(&Block) -> bool) -> Vec<bool> {
+fn leads_to(blocks: &[Block], goal: impl Fn(usize) -> bool) -> Vec<bool> {
     let mut predecessors = vec![Vec::new(); blocks.len()];
     for (index, block) in blocks.iter().enumerate() {
         block.successors.iter().for_each(|&next| predecessors[next].push(index));
     }
     let mut leads = vec![false; blocks.len()];
-    let mut pending: Vec<_> = (0..blocks.len()).filter(|&index| goal(&blocks[index])).collect();
+    let mut pending: Vec<_> = (0..blocks.len()).filter(|&index| goal(index)).collect();
     while let Some(index) = pending.pop() {
         if !std::mem::replace(&mut leads[index], true) {
             pending.extend(&predecessors[index]);
@@ -189,6 +208,12 @@ mod tests {
         assert_eq!(paired(function), (None, vec![]));
         let (blocks, count) = parse(function);
         assert_eq!(likely_effect(&blocks, count), Effect::default());
+    }
+
+    #[test]
+    fn a_tangle_takes_in_only_the_scopes_that_are_open_there() {
+        assert_eq!(paired("()(12 (2 ()34 )4 )()r"), (None, vec![vec![2, 3, 6, 7]]));
+        assert_eq!(paired("1 23 (3 45 )5 16 r"), (None, vec![vec![0, 1]]));
     }
 
     #[test]
