@@ -73,6 +73,7 @@ mod visitor;
 pub use capture::{Capture, Dispatch, Trace, Unit};
 pub use clock::Clock;
 pub use error::Error;
+pub use mapped::Mapped;
 pub use markers::Markers;
 pub use object::{Object, ObjectId, Place};
 pub use options::{CodeFile, Frames, Options};

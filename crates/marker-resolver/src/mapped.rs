@@ -8,13 +8,15 @@ use std::path::Path;
 
 use memmap2::{Mmap, UncheckedAdvice};
 
+/// A file as a slice of bytes.
 #[derive(Debug)]
-pub(crate) struct Mapped {
+pub struct Mapped {
     file: File,
     map: Mmap,
 }
 
 impl Mapped {
+    /// Maps all of it.
     pub fn open(path: &Path) -> io::Result<Mapped> {
         let file = File::open(path)?;
         // SAFETY: profilers only append to a trace, which leaves the mapped bytes alone. The decoder takes any bytes.
@@ -22,6 +24,7 @@ impl Mapped {
         Ok(Mapped { file, map })
     }
 
+    /// Takes these bytes out of resident memory. They can still be read.
     pub fn release(&self, bytes: Range<usize>) {
         let end = bytes.end.min(self.map.len());
         if bytes.start < end {
@@ -33,7 +36,7 @@ impl Mapped {
     }
 
     /// The file's size now, which may be more than was mapped.
-    pub fn current_size(&self) -> u64 {
+    pub(crate) fn current_size(&self) -> u64 {
         self.file.metadata().map_or(self.map.len() as u64, |metadata| metadata.len())
     }
 }

@@ -1,6 +1,7 @@
 //! Holds our library against AMD's on synthetic traces, feature by feature.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use synthetic_capture::Kernel;
@@ -46,7 +47,9 @@ fn encode(kernel: &Kernel, feature: Feature) -> Result<Vec<u8>> {
         _ => None,
     };
     let script = |seed, _| Interrupted(Seeded::new(seed).with_trips(9), interruption, seed);
-    let mut trace = generate::trace(kernel, Shape::Busy, TRACE_BYTES, script)?;
+    // A GPU swaps all its waves out at once, which AMD's decoder relies on, so one at a time runs here.
+    let shape = if let Feature::ContextSwitches = feature { Shape::LongWave } else { Shape::Busy };
+    let mut trace = generate::trace(kernel, shape, TRACE_BYTES, script)?;
     match feature {
         Feature::Wave64 => trace.wave64 = true,
         Feature::PacketLoss => trace.at(Cycles(3000), Happening::Loss(400)),
@@ -109,13 +112,18 @@ fn read(library: &Library, trace: &[u8], kernel: &Kernel) -> Result<Reading> {
 }
 
 /// Prints, for each GPU and feature, how many records of each kind the two libraries have in common.
-pub fn run(ours: &Library, amd: &Library) -> Result<()> {
+pub fn run(ours: &Library, amd: &Library, keep: Option<&Path>) -> Result<()> {
     use Feature::*;
     let folder = tempfile::tempdir()?;
     for target in TARGETS {
         let kernel = generate::compile(target, true, folder.path())?;
         for feature in [MarkersAndCalls, Wave64, Traps, ContextSwitches, Replays, PacketLoss, Loads] {
             let trace = encode(&kernel, feature)?;
+            if let Some(folder) = keep {
+                std::fs::create_dir_all(folder)?;
+                std::fs::write(folder.join(format!("{target}-{feature:?}.att")), &trace)?;
+                std::fs::write(folder.join(format!("{target}.hsaco")), kernel.object.bytes())?;
+            }
             let mine = read(ours, &trace, &kernel)?;
             let verdict = read(amd, &trace, &kernel).map(|theirs| {
                 let compare = |(kind, mine): (_, &Vec<_>)| {

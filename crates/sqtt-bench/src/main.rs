@@ -1,8 +1,11 @@
 //! Times sqtt on synthetic and real captures, beside the tools that it replaces. `make bench` runs it.
 
 mod agree;
+mod commands;
 mod generate;
 mod library;
+mod race;
+mod suite;
 
 use std::path::PathBuf;
 
@@ -13,6 +16,8 @@ use library::Library;
 
 #[derive(Parser)]
 enum Command {
+    /// Time every command and the decoder libraries
+    Run(suite::Suite),
     /// Write a synthetic capture
     Generate {
         folder: PathBuf,
@@ -33,6 +38,9 @@ enum Command {
         /// AMD's librocprof-trace-decoder.so
         #[arg(long)]
         amd: PathBuf,
+        /// Leave the traces in this folder
+        #[arg(long)]
+        keep: Option<PathBuf>,
     },
 }
 
@@ -47,9 +55,10 @@ fn our_library() -> Result<Library> {
 
 fn main() -> Result<()> {
     match Command::parse() {
+        Command::Run(suite) => suite.run(),
         Command::Generate { folder, target, shape, megabytes, engines, seed } => {
             generate::capture(&folder, &target, shape, megabytes * 1_000_000, engines, seed)
         }
-        Command::Agree { amd } => agree::run(&our_library()?, &Library::open(&amd)?),
+        Command::Agree { amd, keep } => agree::run(&our_library()?, &Library::open(&amd)?, keep.as_deref()),
     }
 }

@@ -110,7 +110,30 @@ pub enum EventKind {
     MonitorSample,
 }
 
+impl Dispatch {
+    /// Its yes-or-no fields, as the mask that AMD's tools give.
+    pub fn flags(&self) -> u8 {
+        let flags = [self.invalidates_scalar_cache, self.invalidates_vector_cache, self.restores_context, self.scratch];
+        (0..).zip(flags).map(|(bit, is_set)| u8::from(is_set) << bit).sum()
+    }
+}
+
+impl Event {
+    /// Whether it is per queue in bit 0, and `bottom_of_pipe` in bit 1, as AMD's tools give them.
+    pub fn flags(&self) -> u8 {
+        let is_per_queue = self.queue.is_some() && !matches!(self.kind, EventKind::Load(_) | EventKind::Unload(_));
+        u8::from(is_per_queue) | u8::from(self.bottom_of_pipe) << 1
+    }
+}
+
 impl EventKind {
+    /// The ID of a code object that is loaded or unloaded, else 0.
+    pub fn payload(&self) -> u64 {
+        match self {
+            EventKind::Load(Load { id, .. }) | EventKind::Unload(id) => id.0,
+            _ => 0,
+        }
+    }
     /// The number that AMD's tools give it. A dispatch has none: it is a record of its own there.
     pub fn number(&self) -> Option<u32> {
         Some(match self {

@@ -128,7 +128,7 @@ pub struct Synthetic<'a> {
     happenings: Vec<(Cycles, Happening)>,
     /// Whether instruction tokens are written. Without them, a trace is occupancy and markers alone.
     pub instructions: bool,
-    /// Whether waves have 64 lanes from gfx10 on.
+    /// Whether waves have 64 lanes on gfx10 to gfx12, so that vector instructions take two passes.
     pub wave64: bool,
     /// Once the trace has this many bytes, no wave starts any more and scripts are told to finish.
     pub size_limit: u64,
@@ -177,7 +177,7 @@ impl<'a> Synthetic<'a> {
             Happening::Load(load) => Some(load),
             _ => None,
         });
-        let mut text = Text::new(self.header, loads.collect(), code);
+        let mut text = Text::new(self.header, self.wave64, loads.collect(), code);
         let mut writer = Writer::new(self.header, self.wave64, out);
         let is_traced = |slot| self.instructions && self.header.traces(slot);
         let mut walkers: Vec<Walker<'_>> = self

@@ -29,7 +29,7 @@ pub(super) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn new(header: Header, loads: Vec<Load>, code: &'a mut dyn Code) -> Text<'a> {
+    pub(super) fn new(header: Header, wave64: bool, loads: Vec<Load>, code: &'a mut dyn Code) -> Text<'a> {
         let mut plain = [(0, 4); 16];
         if header.generation == Generation::Gfx9 {
             let opcodes = opcodes::GFX9.iter().enumerate().rev().filter(|(_, op)| op.effect == Gfx9Effect::None);
@@ -39,6 +39,12 @@ impl<'a> Text<'a> {
             opcodes::rdna(header, &mut table);
             let opcodes = table.into_iter().enumerate().rev().filter(|(_, op)| op.effect == Effect::None);
             opcodes.for_each(|(code, op)| plain[op.category as usize] = (code as u16, op.cycles));
+            if wave64 && header.generation != Generation::Gfx1250 {
+                for category in [Category::Valu, Category::Vmem, Category::Flat, Category::Lds] {
+                    let (opcode, cycles) = &mut plain[category as usize];
+                    (*opcode, *cycles) = (*opcode + opcodes::TWO_PASSES, 2 * *cycles);
+                }
+            }
         }
         Text { code, program: Program::default(), lines: Vec::new(), loads, plain }
     }

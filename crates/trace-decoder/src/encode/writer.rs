@@ -213,7 +213,7 @@ impl<'a> Writer<'a> {
             Action::Issue => self.join_issue(time, slot, gfx9::ISSUED),
             Action::Stall => self.token(time, Kind::Ready, rdna::WAVE_MASK.put(1 << wave)),
             Action::Immediate => self.token(time, Kind::Immediate, layout.immediate_wave.put(wave)),
-            Action::Instruction(opcodes::VALU) if !layout.is_gfx9() && self.short_valu(time, slot.wave()) => {}
+            Action::Instruction(opcode) if self.short_valu(time, slot.wave(), opcode) => {}
             Action::Instruction(opcode) => {
                 if Ranks::OPCODES.contains(&opcode.into()) {
                     self.ranks.promote(slot.wave());
@@ -221,7 +221,9 @@ impl<'a> Writer<'a> {
                 self.token(
                     time,
                     Kind::Instruction,
-                    simd | layout.instruction_wave.put(wave) | layout.opcode.put(opcode.into()),
+                    simd | layout.instruction_wave.put(wave)
+                        | layout.opcode.put(opcode.into())
+                        | layout.two_passes.put((opcode / opcodes::TWO_PASSES).into()),
                 );
             }
             Action::Pc(address) => {
@@ -253,10 +255,17 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Writes the short token of a vector instruction, unless gfx1250 has no code for this wave and delay.
-    fn short_valu(&mut self, time: Cycles, wave: u8) -> bool {
+    /// Writes the short token of a plain vector instruction, if there is one for this wave and delay.
+    fn short_valu(&mut self, time: Cycles, wave: u8, opcode: u16) -> bool {
+        if self.layout.is_gfx9() || opcode % opcodes::TWO_PASSES != opcodes::VALU {
+            return false;
+        }
         if self.layout.generation != Generation::Gfx1250 {
-            self.token(time, Kind::Valu, rdna::VALU_WAVE.put(wave.into()) | rdna::VALU_WAVE64.put(self.wave64.into()));
+            self.token(
+                time,
+                Kind::Valu,
+                rdna::VALU_WAVE.put(wave.into()) | rdna::VALU_TWO_PASSES.put((opcode / opcodes::TWO_PASSES).into()),
+            );
             return true;
         }
         let code = self.ranks.rank_of(wave).zip(time.since(self.now).checked_sub(1)).and_then(|(rank, delay)| {

@@ -93,6 +93,8 @@ pub(crate) struct Opcode {
 
 /// Opcodes have at most nine bits.
 pub(crate) const CODES: usize = 512;
+/// Before gfx1250 they have eight, and this bit is added for an instruction that takes two passes.
+pub(crate) const TWO_PASSES: u16 = 256;
 
 pub(crate) const UNASSIGNED: Opcode = Opcode { category: Unknown, effect: Effect::NoInstruction, cycles: 0 };
 
@@ -126,7 +128,12 @@ pub(crate) fn rdna(header: Header, opcodes: &mut [Opcode]) {
         Generation::Gfx1250 => {
             table.since_gfx12();
             table.gfx1250();
+            return;
         }
+    }
+    let (single, double) = opcodes.split_at_mut(TWO_PASSES.into());
+    for (double, single) in double.iter_mut().zip(single) {
+        *double = Opcode { cycles: single.cycles.saturating_mul(2), ..*single };
     }
 }
 

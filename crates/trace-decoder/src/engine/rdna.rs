@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
-use super::opcodes::{self, CODES, Effect, Opcode};
+use super::opcodes::{self, CODES, Effect, Opcode, TWO_PASSES, VALU};
 use super::queues::{self, CODE_COUNT, NEIGHBOUR};
 use super::{Engine, Flaw, Ranks};
 use crate::bits::Field;
@@ -52,10 +52,14 @@ impl Form {
             form.fixed_code = code_of(kind) as u16;
             let number = match kind {
                 Kind::Instruction => {
-                    (form.opcode, form.fixed_code) = (layout.opcode.max() as u16, 0);
+                    form.opcode = layout.opcode.max() as u16;
+                    form.fixed_code = TWO_PASSES * layout.two_passes.get(byte as u64) as u16;
                     layout.instruction_wave
                 }
-                Kind::Valu => rdna::VALU_WAVE,
+                Kind::Valu => {
+                    form.fixed_code = VALU + TWO_PASSES * rdna::VALU_TWO_PASSES.get(byte as u64) as u16;
+                    rdna::VALU_WAVE
+                }
                 Kind::Immediate => layout.immediate_wave,
                 Kind::ImmediateMask | Kind::Ready => {
                     form.wave_mask = u16::MAX;
@@ -81,7 +85,6 @@ pub(super) const NO_OPCODES: Opcodes = [opcodes::UNASSIGNED; _];
 pub(super) fn fill_opcodes(header: Header, table: &mut Opcodes) {
     opcodes::rdna(header, &mut table[..CODES]);
     for (kind, category, effect) in [
-        (Kind::Valu, Category::Valu, Effect::None),
         (Kind::ValuByRank, Category::Valu, Effect::None),
         (Kind::Immediate, Category::Immediate, Effect::None),
         (Kind::ImmediateMask, Category::Immediate, Effect::None),

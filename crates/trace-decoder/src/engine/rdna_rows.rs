@@ -132,7 +132,7 @@ impl Lane {
                 if opcode.category != Category::Immediate {
                     self.replays = false;
                     if std::mem::take(&mut self.loads_scales) {
-                        (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles + 1);
+                        (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles.saturating_add(1));
                     }
                 }
                 let stalled = std::mem::replace(&mut self.stalled, NEVER);

@@ -81,6 +81,8 @@ pub(crate) struct Layout {
     pub(crate) end_slot: SlotFields,
     pub(crate) instruction_wave: Field,
     pub(crate) opcode: Field,
+    /// In instruction tokens: see [`rdna::VALU_TWO_PASSES`].
+    pub(crate) two_passes: Field,
     pub(crate) immediate_wave: Field,
     pub(crate) pc_wave: Field,
     /// In units of four bytes. gfx12's runs past bit 64.
@@ -135,8 +137,8 @@ pub(crate) mod rdna {
     use super::{Field, QueueFields, at};
 
     pub(crate) const VALU_WAVE: Field = at(7, 5);
-    /// Set for 64 lanes. It changes nothing about the row.
-    pub(crate) const VALU_WAVE64: Field = at(6, 1);
+    /// Set when the instruction takes a second pass, for the upper half of 64 lanes.
+    pub(crate) const VALU_TWO_PASSES: Field = at(6, 1);
     pub(crate) const WAVE_MASK: Field = at(8, 16);
     /// gfx1250: the delay and the wave's rank, in one code.
     pub(crate) const RANK_CODE: Field = at(4, 4);
@@ -175,6 +177,7 @@ const GFX9: Layout = Layout {
     end_slot: GFX9_SLOT,
     instruction_wave: at(5, 4),
     opcode: at(11, 5),
+    two_passes: Field::ABSENT,
     immediate_wave: Field::ABSENT,
     pc_wave: at(5, 4),
     pc: at(16, 48),
@@ -200,6 +203,7 @@ const GFX10: Layout = Layout {
     end_slot: SlotFields::rdna(8, 3, 15),
     instruction_wave: at(8, 5),
     opcode: at(13, 7),
+    two_passes: at(7, 1),
     immediate_wave: at(7, 5),
     pc_wave: at(11, 5),
     pc: at(16, 46),
@@ -229,6 +233,7 @@ const GFX12: Layout = Layout {
     end_slot: SlotFields::rdna(8, 4, 15),
     instruction_wave: at(7, 5),
     opcode: at(12, 8),
+    two_passes: at(6, 1),
     pc: at(16, 55),
     data_slot: SlotFields::rdna(10, 4, 17),
     data_start: 22,
@@ -243,6 +248,7 @@ const GFX1250: Layout = Layout {
     alignment: 2,
     end_slot: SlotFields::rdna(10, 4, 17),
     opcode: at(12, 9),
+    two_passes: Field::ABSENT,
     immediate_wave: at(10, 5),
     status: at(10, 8),
     ..GFX12
