@@ -1,14 +1,9 @@
 //! The decoder's records in AMD's layouts.
 
-use trace_decoder::{self as decoder, Cycles, EventKind, Load, Slot};
+use trace_decoder::{self as decoder, Cycles, EventKind, Slot};
 
 use crate::abi;
 use crate::callbacks::Consumer;
-
-/// One bit per condition, from bit 0.
-fn flags<const N: usize>(conditions: [bool; N]) -> u8 {
-    conditions.iter().rev().fold(0, |bits, &condition| bits << 1 | u8::from(condition))
-}
 
 #[inline]
 pub(crate) fn pc(pc: decoder::Pc) -> abi::Pc {
@@ -57,11 +52,9 @@ pub(crate) fn other_simd(record: &decoder::OtherSimd, traced: Slot) -> abi::Othe
 
 /// Sends an event or a dispatch, alone: rocprofv3 aborts on a batch of them.
 pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
-    let payload = match event.kind {
-        EventKind::Dispatch(ref dispatch) => return consumer.send(&mut [self::dispatch(event, dispatch)]),
-        EventKind::Load(Load { id, .. }) | EventKind::Unload(id) => id.0,
-        _ => 0,
-    };
+    if let EventKind::Dispatch(dispatch) = &event.kind {
+        return consumer.send(&mut [self::dispatch(event, dispatch)]);
+    }
     let queue = event.queue.unwrap_or_default();
     consumer.send(&mut [abi::Event {
         size: size_of::<abi::Event>() as u64,
@@ -69,27 +62,21 @@ pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
         kind: event.kind.number().unwrap_or_default(),
         me_id: queue.engine,
         pipe_id: queue.pipe,
-        flags: flags([event.queue.is_some(), event.bottom_of_pipe]).into(),
-        payload,
+        flags: event.flags().into(),
+        payload: event.kind.payload(),
         byte_offset: event.offset,
     }]);
 }
 
 fn dispatch(event: &decoder::Event, dispatch: &decoder::Dispatch) -> abi::Dispatch {
     let queue = event.queue.unwrap_or_default();
-    let flags = flags([
-        dispatch.invalidates_scalar_cache,
-        dispatch.invalidates_vector_cache,
-        dispatch.restores_context,
-        dispatch.scratch,
-    ]);
     abi::Dispatch {
         size: size_of::<abi::Dispatch>() as u64,
         time: event.time.0,
         me_id: queue.engine,
         pipe_id: queue.pipe,
         user_sgprs: dispatch.user_sgprs,
-        flags: flags.into(),
+        flags: dispatch.flags().into(),
         vgprs: dispatch.vgprs,
         sgprs: dispatch.sgprs,
         lds_size: dispatch.lds_bytes,

@@ -1,4 +1,4 @@
-//! The exported functions. Each is documented in the C header, whose rules are the safety conditions of the unsafe ones.
+//! The exported functions. The C header documents each, and its rules are their safety conditions.
 
 #![allow(unsafe_code)]
 
@@ -157,7 +157,7 @@ unsafe extern "C" fn rocprof_trace_decoder_quick_scan(
     trace: Option<TraceFn>,
     userdata: *mut c_void,
 ) -> Status {
-    // Callers ask this way, with no handle, whether the CPU supports scanning.
+    // AMD's library says so before it looks at the handle, which lets a caller probe for support.
     if data.is_null() || data_size == 0 {
         return Status::SUCCESS;
     }

@@ -100,7 +100,7 @@ unsafe extern "C" fn kernel_created(
     _: *mut c_void,
 ) {
     if status == SUCCESS {
-        // SAFETY: the tracing layer passes the call's arguments and our pointer. The module gave a kernel, so it is live.
+        // SAFETY: the tracing layer passes the call's arguments and our pointer. A module with a kernel is live.
         guard(|| unsafe { (*data.cast::<Collector>()).save(**arguments) });
     }
 }

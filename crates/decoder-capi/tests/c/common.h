@@ -59,7 +59,8 @@ static inline uint64_t give_trace(uint8_t **buffer, uint64_t *size, void *userda
     return *size = input->copies-- > 0 ? input->trace.size : 0;
 }
 
-static inline TYPE(status) give_isa(char *text, uint64_t *memory_size, uint64_t *text_size, TYPE(pc) pc, void *userdata) {
+static inline TYPE(status) give_isa(char *text, uint64_t *memory_size, uint64_t *text_size, TYPE(pc) pc,
+                                    void *userdata) {
     char key[32];
     int key_size = sprintf(key, "\n%" PRIu64 " ", pc.address);
     char *line = strstr((char *)((Input *)userdata)->listing.data, key);

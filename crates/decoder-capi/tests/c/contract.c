@@ -18,7 +18,8 @@ static TYPE(status) tally(TYPE(record_type) type, void *records, uint64_t count,
     if (type == RECORD(GFXIP)) t->traces++;
     if (type == RECORD(INFO)) EACH(info) t->warnings |= 1 << *r;
     if (type == RECORD(WAVE)) EACH(wave) {
-        for (const TYPE(inst) *inst = r->instructions_array; inst < r->instructions_array + r->instructions_size; inst++) {
+        for (uint64_t i = 0; i < r->instructions_size; i++) {
+            const TYPE(inst) *inst = &r->instructions_array[i];
             t->rows++;
             t->stitched += inst->pc.address != 0;
             t->checksum = t->checksum * 31 + inst->pc.address + inst->time;
@@ -43,7 +44,8 @@ static void arguments(void) {
     rocprof_trace_decoder_version_t version;
     OK(get_version, &version);
     assert(version.size == sizeof version && version.major == ROCPROF_TRACE_DECODER_VERSION_MAJOR &&
-           version.minor == ROCPROF_TRACE_DECODER_VERSION_MINOR && version.patch == ROCPROF_TRACE_DECODER_VERSION_PATCH);
+           version.minor == ROCPROF_TRACE_DECODER_VERSION_MINOR &&
+           version.patch == ROCPROF_TRACE_DECODER_VERSION_PATCH);
     assert(strstr(CALL(get_status_string, STATUS(ERROR_INVALID_SHADER_DATA)), "_ERROR_INVALID_SHADER_DATA"));
     assert(*CALL(get_status_string, 99) && *CALL(get_info_string, 99));
 
@@ -102,7 +104,8 @@ static void failing_trace_callback(void) {
 }
 
 static enum {
-    FAILS, NO_SIZE, HUGE_SIZE, NO_TARGET, ALL_UNTRACED, LONG_TEXT, TERMINATED, NEVER_ENOUGH, WANTS_ALL, OVERSTATES, BINARY
+    FAILS, NO_SIZE, HUGE_SIZE, NO_TARGET, ALL_UNTRACED,
+    LONG_TEXT, TERMINATED, NEVER_ENOUGH, WANTS_ALL, OVERSTATES, BINARY
 } quirk;
 
 static TYPE(status) odd_isa(char *text, uint64_t *memory_size, uint64_t *text_size, TYPE(pc) pc, void *userdata) {
@@ -137,7 +140,7 @@ static void odd_isa_callback(void) {
     assert(whole.rows > 0 && whole.stitched == whole.rows && !whole.warnings);
     for (quirk = FAILS; quirk <= BINARY; quirk++) {
         Tally t = parse_with(odd_isa);
-        fprintf(stderr, "quirk %d: %" PRIu64 " of %" PRIu64 " rows, warnings %d\n", quirk, t.stitched, t.rows, t.warnings);
+        fprintf(stderr, "quirk %d: %" PRIu64 " of %" PRIu64 " rows\n", quirk, t.stitched, t.rows);
         assert(t.rows == whole.rows);
         if (quirk == LONG_TEXT || quirk == TERMINATED)
             assert(t.checksum == whole.checksum && !t.warnings);

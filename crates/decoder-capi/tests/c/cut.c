@@ -20,7 +20,8 @@ static TYPE(status) note(TYPE(record_type) type, void *records, uint64_t count, 
     if (type == RECORD(DISPATCH)) {
         chunk->last = *(TYPE(dispatch) *)records;
         chunk->dispatches++;
-        assert(chunk->last.size == sizeof chunk->last && chunk->last.time == 0 && chunk->last.byte_offset < chunk->size);
+        assert(chunk->last.size == sizeof chunk->last && chunk->last.time == 0);
+        assert(chunk->last.byte_offset < chunk->size);
     }
     return STATUS(SUCCESS);
 }
@@ -59,7 +60,8 @@ int main(int count, char **argv) {
 
     uint8_t *data = trace.data + last->start, *cut = malloc(1);
     uint64_t begin = last->last.byte_offset, room = 1;
-    EXPECT(ERROR_OUT_OF_RESOURCES, build_standalone, handle, last->index, data, last->size, begin, last->size, cut, &room);
+    EXPECT(ERROR_OUT_OF_RESOURCES, build_standalone, handle, last->index, data, last->size, begin, last->size, cut,
+           &room);
     cut = realloc(cut, room);
     OK(build_standalone, handle, last->index, data, last->size, begin, last->size, cut, &room);
     FILE *file = fopen("trace.att", "wb");

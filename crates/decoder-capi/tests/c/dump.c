@@ -36,7 +36,10 @@ static TYPE(status) print(TYPE(record_type) type, void *records, uint64_t count,
         break;
     case RECORD(DISPATCH):
         assert(count == 1);
-        EACH(dispatch) printf("dispatch %" PRIu64 ":%" PRIu64 "\n", r->entry_point.code_object_id, r->entry_point.address);
+        EACH(dispatch) {
+            assert(r->size == sizeof *r && r->thread_dim_x >= 32 && r->thread_dim_y == 1 && r->thread_dim_z == 1);
+            printf("dispatch %" PRIu64 ":%" PRIu64 "\n", r->entry_point.code_object_id, r->entry_point.address);
+        }
         break;
     default: break;
     }
