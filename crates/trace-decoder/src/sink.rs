@@ -28,9 +28,11 @@ pub enum ShaderDataNeed {
     /// Not at all.
     #[default]
     None,
-    /// All of it through [`Sink::shader_data`].
+    /// All of it through [`Sink::shader_data`], in the order of the stream.
     Batched,
-    /// That of traced waves in [`WaveSegment::shader_data`], beside their rows; the rest batched.
+    /// Slot by slot: each call of [`Sink::shader_data`] has the words of one slot. They come before the slot's next
+    /// occupancy record, and before any problem of the whole trace. If instructions are needed too, the words of traced
+    /// waves come beside their rows instead, in [`WaveSegment::shader_data`].
     WithWaves,
 }
 

@@ -5,15 +5,13 @@ use std::io::{self, Write};
 use super::{Bits, Happening, Synthetic};
 use crate::engine::{Ranks, opcodes};
 use crate::registers::{self, RegisterWrite};
-use crate::token::Kind;
 use crate::token::layout::{Layout, gfx9, rdna};
+use crate::token::{Kind, LINE_BYTES};
 use crate::{Cycles, Generation, GpuAddress, Header, Queue, Slot, profiler};
 
 /// The value of gfx9's free-running counter at the start of a trace.
 const COUNTER_ORIGIN: u64 = 1 << 32;
 const BUFFER_BYTES: usize = 1 << 16;
-/// The hardware writes whole lines of this many bytes.
-const LINE_BYTES: usize = 32;
 
 /// What a wave does that leaves a token.
 #[derive(Clone, Copy, Debug)]

@@ -42,7 +42,7 @@ pub(crate) struct Lane {
     pub(crate) replays: bool,
     pub(crate) wave: Wave,
     pub(crate) anchors: Vec<Anchor>,
-    pub(crate) words: Vec<ShaderData>,
+
     pub(crate) cursor: Cursor,
     /// When the last delivered row ended; `None` before the first segment.
     pub(crate) delivered: Option<Cycles>,
@@ -51,11 +51,11 @@ pub(crate) struct Lane {
 impl Lane {
     /// Empties the lane and keeps its buffers.
     pub(crate) fn vacate(&mut self) {
-        let Lane { mut rows, mut anchors, mut words, .. } = std::mem::take(self);
+        let Lane { mut rows, mut anchors, .. } = std::mem::take(self);
         rows.remove(0..rows.len());
         anchors.clear();
-        words.clear();
-        *self = Lane { rows, anchors, words, ..Lane::default() };
+
+        *self = Lane { rows, anchors, ..Lane::default() };
     }
 
     pub(crate) fn open(&mut self, wave: Wave) {
@@ -137,21 +137,20 @@ impl Lane {
     }
 
     /// How many rows and words can be delivered now, if it is worth a segment.
-    pub(crate) fn ripe(&self) -> Option<(usize, usize)> {
-        if self.rows.len().max(self.words.len()).max(self.anchors.len()) < SEGMENT {
+    pub(crate) fn ripe(&self, words: &[ShaderData]) -> Option<(usize, usize)> {
+        if self.life == Life::Vacant || self.rows.len().max(words.len()).max(self.anchors.len()) < SEGMENT {
             return None;
         }
         let rows = self.rows.len().saturating_sub(TAIL);
-        let words = self.rows.get(rows).map_or(0, |held| self.words.partition_point(|word| word.time < held.time));
+        let due = self.rows.get(rows).map_or(0, |held| words.partition_point(|word| word.time < held.time));
         // Words without rows must not pile up behind the tail.
-        Some((rows, if self.words.len() - words >= SEGMENT { self.words.len() } else { words }))
+        Some((rows, if words.len() - due >= SEGMENT { words.len() } else { due }))
     }
 
     /// Drops what was delivered.
-    pub(crate) fn discard(&mut self, rows: usize, words: usize) {
+    pub(crate) fn discard(&mut self, rows: usize) {
         let is_all = rows == self.rows.len();
         self.rows.remove(0..rows);
-        self.words.drain(..words);
 
         self.anchors.retain_mut(|anchor| !is_all && anchor.row.checked_sub(rows).map(|row| anchor.row = row).is_some());
         // Of several anchors on one row, only the last counts.

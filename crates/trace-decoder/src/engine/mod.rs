@@ -11,13 +11,12 @@ mod rdna;
 mod rdna_rows;
 mod rows;
 mod waves;
+mod words;
 
-use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
 
-use crate::bits::Field;
 use crate::profiler::Loads;
 use crate::registers::Registers;
 use crate::token::blocks::{Mark, Run};
@@ -30,6 +29,7 @@ use lane::Lane;
 use queues::Queues;
 pub(crate) use ranks::Ranks;
 use waves::{Presence, Start, Tally};
+use words::Words;
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
 const LANES: usize = 64;
@@ -43,7 +43,7 @@ pub(crate) struct Buffers {
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
     launches: Vec<Launch>,
-    words: Vec<ShaderData>,
+    words: Words,
     other_simd: Vec<OtherSimd>,
     events: Vec<Event>,
     /// Rows that stitching adds, and the segment with them in place.
@@ -60,7 +60,7 @@ impl Buffers {
             opcodes: rdna::NO_OPCODES,
             presence: [Presence::Unseen; _],
             launches: vec![Launch::default(); Slot::COUNT],
-            words: Vec::new(),
+            words: Words::new(),
             other_simd: Vec::new(),
             events: Vec::new(),
             added: Vec::new(),
@@ -126,10 +126,8 @@ impl<'a> Engine<'a> {
             rdna::fill_opcodes(header, &mut buffers.opcodes);
         }
         program.set_generation(header.generation);
-        let mut needs = sink.needs();
-        if !needs.instructions && needs.shader_data == ShaderDataNeed::WithWaves {
-            needs.shader_data = ShaderDataNeed::Batched;
-        }
+        let needs = sink.needs();
+
         Engine {
             trace,
             header,
@@ -193,55 +191,6 @@ impl<'a> Engine<'a> {
             }
         }
         ControlFlow::Continue(marks)
-    }
-
-    /// Takes the sound data tokens that `marks` starts with, and returns how many.
-    #[inline(never)]
-    fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &[Mark]) -> usize {
-        let layout = const { &layout::LAYOUTS[GENERATION] };
-        let (clock, words) = (self.clock, &mut self.buffers.words);
-        let (first, mut taken) = (words.len(), 0);
-        for &mark in marks {
-            let (word, kind) = (mark.word, mark.kind(layout));
-            let (slot, immediate) = (layout.data_slot.get(word), !layout.is_gfx9() & (kind == Kind::DataByte));
-            if !((kind == Kind::Data) | immediate) | (slot.wave() >= layout.waves_per_simd) {
-                break;
-            }
-            taken += 1;
-            if !layout.data_is_mask.is_set(word) {
-                let field = |of: fn(&Layout, Kind) -> Field| {
-                    select_unpredictable(
-                        immediate,
-                        of(layout, Kind::DataByte).get(word),
-                        of(layout, Kind::Data).get(word),
-                    )
-                };
-                let (value, privileged) = (field(Layout::data) as u32, field(Layout::data_privilege) != 0);
-                words.push(ShaderData { time: clock.at(run.deltas(mark)), value, slot, immediate, privileged });
-            }
-        }
-        if let Some(&last) = marks[..taken].last() {
-            self.hear(layout, clock.at(run.deltas(last)));
-            match self.needs.shader_data {
-                ShaderDataNeed::None => self.buffers.words.clear(),
-                ShaderDataNeed::Batched => {}
-                ShaderDataNeed::WithWaves => self.move_words_to_lanes(first),
-            }
-        }
-        taken
-    }
-
-    /// Of the words from `first` on, gives those of traced waves to their lanes.
-    fn move_words_to_lanes(&mut self, first: usize) {
-        let mut kept = first;
-        for index in first..self.buffers.words.len() {
-            let word = self.buffers.words[index];
-            match self.occupied_lane(word.slot) {
-                Some(lane) => self.buffers.lanes[lane].words.push(word),
-                None => (self.buffers.words[kept], kept) = (word, kept + 1),
-            }
-        }
-        self.buffers.words.truncate(kept);
     }
 
     /// Any token that is not on the fast path of its generation.
@@ -317,7 +266,7 @@ impl<'a> Engine<'a> {
         if let EventKind::Dispatch(Dispatch { entry: entry @ Pc { object: LoadId::NONE, .. }, .. }) = &mut event.kind {
             *entry = self.resolve(GpuAddress(entry.address));
         }
-        self.deliver_words();
+        self.deliver_batch();
         self.sink.event(&event);
         if event.kind == EventKind::PacketLoss {
             self.problem(event.time, None, ProblemKind::PacketLoss { since });
@@ -346,7 +295,10 @@ impl<'a> Engine<'a> {
     }
 
     fn problem(&mut self, time: Cycles, slot: Option<Slot>, kind: ProblemKind) {
-        self.deliver_words();
+        self.deliver_batch();
+        if slot.is_none() {
+            self.deliver_all_slots();
+        }
         self.sink.problem(Problem { offset: self.offset, time, slot, kind });
     }
 
@@ -356,17 +308,10 @@ impl<'a> Engine<'a> {
         self.problem(self.clock.at(deltas), None, kind);
     }
 
-    fn deliver_words(&mut self) {
-        if !self.buffers.words.is_empty() {
-            self.sink.shader_data(&self.buffers.words);
-            self.buffers.words.clear();
-        }
-    }
-
     /// Hands over what has gathered up to the byte `offset`.
     pub(crate) fn deliver(&mut self, offset: usize) {
         self.offset = offset as u64;
-        self.deliver_words();
+        self.deliver_batch();
         self.deliver_other_simd();
         if self.wants_instruction_tokens() {
             self.deliver_ripe_lanes();
@@ -377,6 +322,7 @@ impl<'a> Engine<'a> {
     pub(crate) fn finish(&mut self, length: usize, deltas: u64, padding: u64) -> Summary {
         let end = self.clock.at(deltas);
         self.deliver(length);
+        self.deliver_all_slots();
         self.finish_waves(end);
         self.counters.finish(self.registers.profiler.counter_interval, self.sink);
         if let Some(sample) = self.clock_sample {

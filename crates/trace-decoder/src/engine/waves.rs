@@ -200,7 +200,8 @@ impl Engine<'_> {
             Change::End | Change::EndWithoutStart | Change::Vanished => Presence::Free,
         };
         self.heard = time;
-        self.deliver_words();
+        self.deliver_batch();
+        self.deliver_slot(slot);
         let (traced, launch) = (self.header.traces(slot), self.buffers.launches[slot.index()]);
         self.sink.occupancy(&Occupancy { time, slot, change, traced, launch });
     }
@@ -244,9 +245,10 @@ impl Engine<'_> {
     pub(super) fn deliver_ripe_lanes(&mut self) {
         for index in 0..LANES {
             self.settle(index);
-            if let Some((rows, words)) = self.buffers.lanes[index].ripe() {
+            let lane = &self.buffers.lanes[index];
+            if let Some((rows, words)) = lane.ripe(&self.buffers.words.by_slot[lane.wave.slot.index()]) {
                 self.deliver_segment(index, rows, words, false);
-                self.buffers.lanes[index].discard(rows, words);
+                self.buffers.lanes[index].discard(rows);
             }
         }
     }
@@ -254,7 +256,12 @@ impl Engine<'_> {
     fn retire(&mut self, index: usize) {
         let lane = &self.buffers.lanes[index];
         if lane.life != Life::Vacant {
-            self.deliver_segment(index, lane.rows.len(), lane.words.len(), true);
+            self.deliver_segment(
+                index,
+                lane.rows.len(),
+                self.buffers.words.by_slot[lane.wave.slot.index()].len(),
+                true,
+            );
             self.buffers.lanes[index].vacate();
         }
     }
@@ -262,6 +269,7 @@ impl Engine<'_> {
     fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
         let buffers = &mut *self.buffers;
         let lane = &mut buffers.lanes[index];
+        let all_words = &mut buffers.words.by_slot[lane.wave.slot.index()];
         let since = lane.delivered.unwrap_or(lane.wave.begin);
         let mut stitcher = Stitcher {
             header: self.header,
@@ -281,12 +289,12 @@ impl Engine<'_> {
         let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match lane.life {
             Life::Ended(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
-            _ => WaveEnd { time: lane.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
+            _ => WaveEnd { time: all_words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
         let is_first = lane.delivered.replace(reached).is_none();
-        let segment =
-            WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &lane.words[..words], end };
+        let segment = WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &all_words[..words], end };
         self.sink.wave(&segment, self.program);
+        all_words.drain(..words);
 
         let slot = lane.wave.slot;
         for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {

@@ -21,6 +21,8 @@ use layout::Layout;
 pub(crate) type Position = usize;
 
 pub(crate) const FIRST_TOKEN: Position = 2 * Header::SIZE;
+/// The hardware writes whole lines of this many bytes.
+pub(crate) const LINE_BYTES: usize = 32;
 
 /// The bits from `position` on, with zeros past the end. No token is longer.
 #[inline]

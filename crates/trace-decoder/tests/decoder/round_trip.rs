@@ -126,6 +126,11 @@ fn long_waves_come_in_short_segments_with_their_own_words() {
         let words: Vec<_> = decoded.waves.iter().flat_map(|wave| &wave.words).chain(&decoded.words).copied().collect();
         assert_eq!(words, encoded.words);
         assert!(decoded.words.iter().all(|word| word.slot == AWAY));
+
+        let mut by_slot = decode_with(Needs { instructions: false, ..needs }, &encoded.bytes, &mut NoCode).words;
+        assert!(by_slot.chunk_by(|a, b| a.slot == b.slot).count() < by_slot.len() / 100);
+        by_slot.sort_by_key(|word| word.slot);
+        assert_eq!(by_slot, encoded.words);
     }
 }
 
