@@ -19,11 +19,17 @@ const LAYOUT: &Layout = Layout::of(Generation::Gfx9);
 /// A SIMD gets to issue once in this many cycles.
 const SLOT: u64 = 4;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct State {
-    /// The cycle within a slot at which SIMD 0 issues. The trace does not say, so it starts at 0 and moves on
-    /// whenever it has made one instruction overlap the next.
+    /// The cycle within a slot at which SIMD 0 issues. The trace does not say, so it starts at the last and
+    /// moves on whenever it has made one instruction overlap the next.
     phase: u64,
+}
+
+impl Default for State {
+    fn default() -> State {
+        State { phase: SLOT - 1 }
+    }
 }
 
 impl Engine<'_> {
