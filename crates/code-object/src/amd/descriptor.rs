@@ -8,7 +8,6 @@ pub(crate) type Descriptor = [u8; 64];
 
 const LDS_SIZE: usize = 0;
 const SCRATCH_SIZE: usize = 4;
-const PGM_RSRC3: usize = 44;
 const PGM_RSRC1: usize = 48;
 const CODE_PROPERTIES: usize = 56;
 
@@ -23,10 +22,8 @@ pub(crate) fn descriptors<'a>(symbols: &[Symbol<'a>]) -> FxHashMap<&'a [u8], &'a
 /// What an AMD kernel is allocated. Registers come in blocks, so the counts are those in use, rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resources {
-    /// Vector registers per lane, accumulation registers included.
+    /// Vector registers per lane, with the accumulation registers of MI200 and later.
     pub vgprs: u32,
-    /// How many of `vgprs` are accumulation registers, on MI200 and later.
-    pub agprs: u32,
     /// Scalar registers per wave. From gfx10 every wave gets all of them.
     pub sgprs: Option<u32>,
     /// Local data share per workgroup, without what the launch adds.
@@ -44,16 +41,15 @@ impl Resources {
         let from_gfx10 = gpu.starts_with('1');
         let shares_registers = ["90a", "94", "95", "9-4"].iter().any(|family| gpu.starts_with(family));
         let wave32 = from_gfx10 && word(CODE_PROPERTIES) & 1 << 10 != 0;
-        let block = match () {
-            () if gpu.starts_with("125") => 16,
-            () if shares_registers || wave32 => 8,
-            () => 4,
+        let block = if gpu.starts_with("125") {
+            16
+        } else if shares_registers || wave32 {
+            8
+        } else {
+            4
         };
-        let vgprs = ((word(PGM_RSRC1) & 0x3f) + 1) * block;
-        let first_agpr = ((word(PGM_RSRC3) & 0x3f) + 1) * 4;
         Some(Self {
-            vgprs,
-            agprs: if shares_registers { vgprs.saturating_sub(first_agpr) } else { 0 },
+            vgprs: ((word(PGM_RSRC1) & 0x3f) + 1) * block,
             sgprs: (!from_gfx10).then(|| (((word(PGM_RSRC1) >> 6 & 0xf) + 1) * 8).next_multiple_of(16)),
             lds_bytes: word(LDS_SIZE),
             scratch_bytes: word(SCRATCH_SIZE),

@@ -145,7 +145,7 @@ fn assembly_without_type_or_size_is_listed_with_its_data() {
     assert!(matches!(object.instruction(0), Err(Error::NotCode(0))));
 
     let resources = object.resources(kernel).unwrap();
-    assert_eq!((resources.vgprs, resources.agprs, resources.sgprs), (32, 24, Some(32)));
+    assert_eq!((resources.vgprs, resources.sgprs), (32, Some(32)));
     let [frame] = &object.frames(kernel.address + 8)[..] else { panic!() };
     assert_eq!((&*frame.name, frame.location.as_ref().unwrap().line), ("bare", 5));
 }
