@@ -10,7 +10,7 @@
 //! let folder = tempfile::tempdir()?;
 //! let recording = sqtt_recorder::Recording::create(&folder.path().join("cpu.sqtt"))?;
 //! // Run the program here, with the library in LD_PRELOAD and the path in CAPTURE_VARIABLE.
-//! recording.finish(None)?;
+//! recording.finish(None);
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
@@ -57,7 +57,9 @@ impl Recording {
     }
 
     /// Marks the capture as complete. `signal` is what ended the program, if it did not exit.
-    pub fn finish(self, signal: Option<i32>) -> io::Result<()> {
-        self.0.note(Body::Finish { signal: signal.unwrap_or(0).cast_unsigned() })
+    ///
+    /// Like any other failed write, a failure here becomes one of the capture's problems.
+    pub fn finish(self, signal: Option<i32>) {
+        self.0.note(Body::Finish { signal: signal.unwrap_or(0).cast_unsigned() }).ok();
     }
 }

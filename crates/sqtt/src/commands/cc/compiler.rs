@@ -85,7 +85,9 @@ impl<'a> Compiler<'a> {
         let stamp =
             |path: &Path| fs::metadata(path).and_then(|file| Ok((path.to_owned(), file.len(), file.modified()?))).ok();
         let compiler = which::which(self.name()).ok().and_then(|path| stamp(&path));
-        let remembered = compiler.and_then(|compiler| parts::cache_entry((compiler, stamp(plugin)?)).ok());
+        let behind_hipcc = ["HIP_CLANG_PATH", "ROCM_PATH", "HIP_PATH"].map(std::env::var_os);
+        let remembered =
+            compiler.and_then(|compiler| parts::cache_entry((compiler, stamp(plugin)?, behind_hipcc)).ok());
         if remembered.as_ref().is_some_and(|entry| entry.exists()) {
             return Ok(());
         }

@@ -20,9 +20,9 @@ pub fn record(mut program: Command, folder: &Path) -> Result<ExitStatus> {
         super::run_program(program.env(CAPTURE_VARIABLE, &path)).inspect_err(|_| drop(fs::remove_file(&path)))?;
 
     // The program has run, so its status is passed on whatever became of the capture.
-    let finished = recording.finish(status.signal());
-    if let Err(error) = summarise(&path, folder).and(finished.map_err(Into::into)) {
-        output::note(format!("cannot complete {}: {error}", path.display()));
+    recording.finish(status.signal());
+    if let Err(error) = summarise(&path, folder) {
+        output::say("warning", format!("cannot read {}: {error}", path.display()));
     }
     Ok(status)
 }
