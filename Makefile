@@ -6,13 +6,13 @@ SQTT := $(RELEASE)/sqtt
 
 export PATH := $(TARGET)/venv/bin:$(PATH)
 
-.PHONY: build demo test setup-test lint cargo-test lit dist
+.PHONY: build demo test setup-test lint cargo-test lit-19 test-dist dist
 .NOTPARALLEL:
 
 # The libraries stay beside the command; embedding them would build them twice.
 build:
 	scripts/setup.sh build
-	cargo build --release --locked --workspace --no-default-features
+	cargo build --release --locked --workspace --no-default-features --features sqtt-instrument-pass/llvm22
 
 demo: build
 	rm -rf "$(DEMO)" && mkdir -p "$(DEMO)"
@@ -26,7 +26,7 @@ demo: build
 	  examples/mandelbrot.cpp -o "$(DEMO)/mandelbrot.hsaco"
 	"$(SQTT)" funcmap "$(DEMO)/mandelbrot.hsaco"
 
-test: lint cargo-test lit
+test: lint cargo-test lit-19 test-dist
 
 setup-test:
 	scripts/setup.sh test
@@ -37,12 +37,24 @@ lint: setup-test
 	shellcheck .ci/run fuzz/run $$(git ls-files '*.sh')
 	ruff check .
 	ruff format --check .
+	mypy --strict --cache-dir "$(TARGET)/mypy" tests/lit/tools tests/lit/lit.cfg.py
 	npm run --silent --prefix crates/trace-export/web lint
 
+# This includes lit on LLVM 22.
 cargo-test: setup-test
 	cargo test --locked --workspace --no-fail-fast
 
-lit: setup-test
+# A folder of its own keeps this plugin from replacing the one for LLVM 22.
+lit-19: setup-test
+	cargo test --locked --package sqtt-instrument-pass --no-default-features --features llvm19 \
+	  --target-dir "$(TARGET)/llvm19" --test lit
+
+# The debug build is enough to test the packing.
+test-dist: setup-test
+	cargo build --locked --workspace
+	rm -rf "$(TARGET)/test-dist"
+	DPKG_DEB_COMPRESSOR_TYPE=none scripts/dist.sh "$(TARGET)/debug" "$(TARGET)/test-dist"
+	scripts/test-dist.sh "$(TARGET)/test-dist"
 
 dist: build
 	scripts/dist.sh "$(RELEASE)" "$(TARGET)/dist"
