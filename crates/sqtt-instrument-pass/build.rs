@@ -26,6 +26,7 @@ fn build() -> Result<(), String> {
     println!("cargo::rerun-if-changed=src/llvm/shim.cpp");
     println!("cargo::rerun-if-changed={}/llvm/Config/llvm-config.h", ask("--includedir")?);
     println!("cargo::rustc-env=SQTT_LLVM_MAJOR={major}");
+    println!("cargo::rustc-env=SQTT_LLVM_VERSION={}", ask("--version")?);
     println!("cargo::rustc-env=SQTT_LLVM_BINDIR={}", ask("--bindir")?);
     let mut shim = cc::Build::new();
     shim.cpp(true).file("src/llvm/shim.cpp").flag("-isystem").flag(ask("--includedir")?);

@@ -12,7 +12,7 @@ use inkwell::{llvm_sys::prelude::LLVMModuleRef, module::Module};
 use crate::{Stage, llvm::shim};
 
 /// `sqtt cc` looks for this text in the file, to explain a mismatch without loading the plugin.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " sqtt-plugin-llvm=", env!("SQTT_LLVM_MAJOR"), "\0");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " sqtt-plugin-llvm=", env!("SQTT_LLVM_VERSION"), "\0");
 
 /// LLVM's `PassPluginLibraryInfo`.
 #[repr(C)]

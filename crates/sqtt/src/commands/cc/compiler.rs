@@ -93,13 +93,13 @@ impl<'a> Compiler<'a> {
         }
 
         let bytes = fs::read(plugin).with_context(|| format!("cannot read the plugin {}", plugin.display()))?;
-        let needed = number_after("sqtt-plugin-llvm=", &bytes)
+        let needed = version_after("sqtt-plugin-llvm=", &bytes)
             .with_context(|| format!("{} is not sqtt's plugin", plugin.display()))?;
         let mut ask = self.bare_command();
         let answer =
             ask.arg("--version").stdin(Stdio::null()).output().map_err(|error| child::cannot_run(&ask, error))?;
         let name = self.name().display();
-        match number_after("clang version ", &answer.stdout) {
+        match version_after("clang version ", &answer.stdout) {
             None => bail!("{name} does not call itself clang, and the plugin needs clang {needed}"),
             Some(found) if found != needed => bail!(
                 "{name} is LLVM {found} but the plugin was built for LLVM {needed}: use clang {needed}, or build one for \
@@ -112,7 +112,10 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn number_after(label: &str, bytes: &[u8]) -> Option<u32> {
-    let text = String::from_utf8_lossy(bytes);
-    text.split(label).skip(1).find_map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok())
+/// `MAJOR.MINOR`. The minor counts too: ROCm's compilers are snapshots, numbered N.0, whose ABI is not release N.1's.
+fn version_after(label: &str, bytes: &[u8]) -> Option<String> {
+    String::from_utf8_lossy(bytes).split(label).skip(1).find_map(|rest| {
+        let mut numbers = rest.split(|letter: char| !letter.is_ascii_digit()).map(str::parse::<u32>);
+        Some(format!("{}.{}", numbers.next()?.ok()?, numbers.next()?.ok()?))
+    })
 }

@@ -56,12 +56,26 @@ fn no_step_of_a_build_warns_and_failures_are_passed_on() {
 fn an_unsuitable_compiler_is_explained_in_a_line() {
     let folder = tempfile::tempdir().unwrap();
     let compile = |compiler: &str| cc(folder.path(), "", compiler);
-    fails_with(&mut compile("clang-19 -c a.c"), "clang-19 is LLVM 19 but the plugin was built for LLVM 22");
+    fails_with(&mut compile("clang-19 -c a.c"), "clang-19 is LLVM 19.1 but the plugin was built for LLVM 22.1");
     fails_with(&mut compile("gcc -c a.c"), "gcc does not call itself clang");
     fails_with(&mut compile("no-such-compiler"), "cannot run no-such-compiler");
     fails_with(&mut compile("clang-22 -static a.c"), "statically linked");
     fails_with(compile("clang-22 -c a.c").env("SQTT_PLUGIN", "absent.so"), "cannot read the plugin");
     fails_with(compile("clang-22 -c a.c").env("SQTT_PLUGIN", EXAMPLE), "is not sqtt's plugin");
+}
+
+#[test]
+fn the_clang_behind_a_wrapper_is_what_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    let wrapped = |version: &str| {
+        let mut command = cc(folder.path(), "", "");
+        command.arg(program("hipcc.sh")).arg("-c").arg(program("threads.c"));
+        command.env("CLANG_VERSION", version).env("HIP_CLANG_PATH", version);
+        command
+    };
+    succeed(&mut wrapped("22.1.8"));
+    assert!(succeed(Command::new("nm").arg(folder.path().join("threads.o"))).contains("__sqtt_enter_scope"));
+    fails_with(&mut wrapped("22.0.0git"), "is LLVM 22.0 but the plugin was built for LLVM 22.1");
 }
 
 #[test]

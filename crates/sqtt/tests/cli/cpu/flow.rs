@@ -19,7 +19,10 @@ static BUILDS: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("flow{level}"));
         fs::create_dir_all(&folder).unwrap();
         succeed(Command::new("clang++-22").current_dir(&folder).args([level, "-c"]).arg(program("unmarked.cpp")));
-        succeed(cc(&folder, MARK, &format!("clang++-22 {level} -fverify-intermediate-code unmarked.o -o flow")).arg(program("flow.cpp")));
+        succeed(
+            cc(&folder, MARK, &format!("clang++-22 {level} -fverify-intermediate-code unmarked.o -o flow"))
+                .arg(program("flow.cpp")),
+        );
         for name in ["one", "two"] {
             let compiler = format!("clang-22 {level} -shared -fPIC -Wl,-z,defs -DNAME=m_{name} -o {name}.so");
             succeed(cc(&folder, MARK, &compiler).arg(program("module.c")));
