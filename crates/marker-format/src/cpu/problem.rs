@@ -45,13 +45,6 @@ pub enum Problem {
     UnknownMarker(u32),
 }
 
-impl Problem {
-    /// Whether the file was harmed after it was written, rather than written incompletely.
-    pub fn is_damage(self) -> bool {
-        !matches!(self, Self::Unfinished | Self::Killed(_) | Self::WriteFailed(_))
-    }
-}
-
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const EFBIG: u32 = 27;

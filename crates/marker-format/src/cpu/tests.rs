@@ -105,6 +105,24 @@ fn a_truncated_file_gives_what_is_left() {
 }
 
 #[test]
+fn a_hole_is_stepped_over_but_unwritten_space_ends_a_block() {
+    let with_zeros = |words: usize| {
+        let mut builder = Builder::default();
+        let id = builder.marker(MarkerKind::Point, "p", "");
+        builder.thread(1, 1, "t", (0..100).map(|time| (time, Record::Point(id))));
+        let mut file = builder.finish();
+        let block = 4 * HEAD_BYTES;
+        file[block + layout::SEAL_OFFSET..][..8].fill(0);
+        // A point takes two words, so this starts at the eleventh.
+        file[block + HEAD_BYTES + layout::THREAD_NAME_BYTES + 4 * 20..][..4 * words].fill(0);
+        let events = read(&file).0;
+        (events.len(), events[events.len() - 1].0)
+    };
+    assert_eq!(with_zeros(1), (99, 99));
+    assert_eq!(with_zeros(40), (10, 9));
+}
+
+#[test]
 fn foreign_and_newer_files_are_refused() {
     assert_eq!(Capture::open(&b"SQTTCPU\0"[..]).unwrap_err(), Error::NotACapture);
     assert_eq!(Capture::open(&[7; 200][..]).unwrap_err(), Error::NotACapture);

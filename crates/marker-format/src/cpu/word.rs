@@ -19,6 +19,9 @@ const SHORT_TIME_BITS: u32 = 16;
 const TIME_BITS: u32 = 29;
 const CLOCK_BITS: u32 = 56;
 
+/// More zero words than this are no hole, but the end of what was written.
+const LONGEST_HOLE: usize = 16;
+
 const ENTER: u32 = 0;
 const RESUME: u32 = 1;
 const POINT: u32 = 2;
@@ -117,6 +120,8 @@ pub(super) fn decode(bytes: &[u8], mut now: u64, mut visit: impl FnMut(u64, Reco
     let mut words = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
     while let Some(word) = words.next() {
         match word & 3 {
+            // A running thread may have written more by the time the rest was read, but not what belongs here.
+            0 if word == 0 && words.clone().take(LONGEST_HOLE).all(|word| word == 0) => break,
             0 => {}
             1 => {
                 now = advance(now, word >> 3, TIME_BITS);
