@@ -89,6 +89,8 @@ pub struct Header {
     word: u64,
     /// The first traced slot.
     traced: Slot,
+    /// How many are traced: those of a compute unit, or of a SIMD.
+    traced_count: u8,
 }
 
 impl Header {
@@ -139,7 +141,8 @@ impl Header {
             Generation::Gfx1250 => Slot::new(field(ARRAY), field(WIDE_WGP), field(SIMD), 0),
             _ => Slot::new(field(ARRAY), field(WGP), field(SIMD), 0),
         };
-        Header { generation, word, traced }
+        let last = Slot::new(0, 0, if generation == Generation::Gfx9 { u8::MAX } else { 0 }, u8::MAX);
+        Header { generation, word, traced, traced_count: last.index() as u8 + 1 }
     }
 
     pub(crate) fn to_bytes(self) -> [u8; Header::SIZE] {
@@ -155,9 +158,7 @@ impl Header {
     /// Whether the instructions of waves in `slot` are traced.
     #[inline]
     pub fn traces(&self, slot: Slot) -> bool {
-        let traced = self.traced();
-        (slot.array(), slot.cu()) == (traced.array(), traced.cu())
-            && (self.generation == Generation::Gfx9 || slot.simd() == traced.simd())
+        slot.index().wrapping_sub(self.traced.index()) < self.traced_count.into()
     }
 
     /// Whether the profiler swapped buffers while it traced, so that the trace may be endless.

@@ -51,11 +51,11 @@ pub(crate) struct Lane {
 impl Lane {
     /// Empties the lane and keeps its buffers.
     pub(crate) fn vacate(&mut self) {
-        let Lane { mut rows, mut anchors, .. } = std::mem::take(self);
-        rows.remove(0..rows.len());
-        anchors.clear();
-
-        *self = Lane { rows, anchors, ..Lane::default() };
+        self.rows.remove(0..self.rows.len());
+        self.anchors.clear();
+        (self.unnamed, self.delivered) = (0, None);
+        (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
+        self.set_life(Life::Vacant);
     }
 
     pub(crate) fn open(&mut self, wave: Wave) {

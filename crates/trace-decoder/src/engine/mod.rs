@@ -28,7 +28,7 @@ use counters::Counters;
 use lane::Lane;
 use queues::Queues;
 pub(crate) use ranks::Ranks;
-use waves::{Presence, Start, Tally};
+use waves::{Presence, Tally};
 use words::Words;
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
@@ -98,6 +98,8 @@ pub(crate) struct Engine<'a> {
     buffers: &'a mut Buffers,
     pub(crate) clock: Clock,
     registers: Registers,
+    /// Where each queue's waves begin, until a register changes.
+    entries: [Option<Pc>; Queue::COUNT],
     /// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
     early_loads: Option<Loads>,
     /// The last token that was handled here, for the location of problems.
@@ -139,6 +141,7 @@ impl<'a> Engine<'a> {
             buffers,
             clock: Clock::default(),
             registers: Registers::new(header),
+            entries: [None; _],
             early_loads: None,
             offset: 0,
             heard: Cycles(0),
@@ -206,7 +209,7 @@ impl<'a> Engine<'a> {
         self.offset = position as u64 / 2;
         let time = self.clock.at(deltas);
         match kind {
-            Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(Start::read(layout, kind, word), time),
+            Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(layout, kind, word, time),
             Kind::WaveEnd => self.wave_end(layout.end_slot.get(word), time),
             Kind::Pc => {
                 let simd = if layout.is_gfx9() { layout::gfx9::SIMD.get(word) } else { 0 };
@@ -249,6 +252,8 @@ impl<'a> Engine<'a> {
     fn engine_token(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
         if kind == Kind::Status {
             self.rdna.follow_clusters(layout, word);
+        } else {
+            self.entries = [None; _];
         }
         let events = &mut self.buffers.events;
         self.registers.apply(layout, kind, word, (time, self.offset), |event| events.push(event));

@@ -29,9 +29,7 @@ pub(super) struct Queues {
 
 impl Queues {
     pub(super) fn new() -> Queues {
-        let tokens =
-            vec![0; STRIDE * (NEIGHBOUR + 1)].try_into().unwrap_or_else(|_| unreachable!("the length is right"));
-        Queues { lengths: [0; _], tokens }
+        Queues { lengths: [0; _], tokens: bytemuck::zeroed_box() }
     }
 
     pub(super) fn clear(&mut self) {
@@ -40,9 +38,9 @@ impl Queues {
 
     #[inline(always)]
     pub(super) fn push(&mut self, wave: usize, code: usize, time: Cycles) {
-        let length = &mut self.lengths[wave];
-        self.tokens[wave * STRIDE + usize::from(*length) % CAPACITY] = time.0 << CODE_BITS | code as u64;
-        *length += 1;
+        let length = self.lengths[wave];
+        self.lengths[wave] = length + 1;
+        self.tokens[wave * STRIDE + usize::from(length) % CAPACITY] = time.0 << CODE_BITS | code as u64;
     }
 
     #[inline(never)]

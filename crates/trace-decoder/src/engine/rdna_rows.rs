@@ -76,23 +76,26 @@ impl Lane {
         };
         let (mut last_end, mut floor, mut stalled) = (last.end(), earliest_stall(last), self.stalled);
         let spare = self.rows.spare(queue.len());
-        let (mut rest, mut rows) = (queue, 0);
-        while let (Some((&token, later)), Some(slot)) = (rest.split_first(), spare.get_mut(rows)) {
+        let mut rows = 0;
+        let stop = queue.iter().position(|&token| {
             let (code, time) = unpack(token);
             let opcode = &opcodes[code];
-            let (is_ready, is_wait) = (opcode.effect == Effect::Ready, opcode.category == Category::Immediate);
-            *slot = row(opcode, select_unpredictable(is_wait, last_end, stalled), time);
-            let next_stalled = select_unpredictable(is_ready, Cycles(time.0.saturating_sub(IS_LATE.into())), NEVER);
-            if opcode.effect > Effect::Ready || next_stalled < floor {
-                break;
+            let is_wait = opcode.category == Category::Immediate;
+            if opcode.effect == Effect::None {
+                spare[rows] = row(opcode, select_unpredictable(is_wait, last_end, stalled), time);
+                (last_end, floor) = (time + opcode.cycles.into(), time + is_wait.into());
+                (stalled, rows) = (NEVER, rows + 1);
+                return false;
             }
-            last_end = select_unpredictable(is_ready, last_end, time + opcode.cycles.into());
-            (stalled, floor) = (next_stalled, time + is_wait.into());
-            (rest, rows) = (later, rows + usize::from(!is_ready));
-        }
+            let is_usual = opcode.effect == Effect::Ready && time >= floor + IS_LATE.into();
+            if is_usual {
+                stalled = Cycles(time.0 - u64::from(IS_LATE));
+            }
+            !is_usual
+        });
         self.rows.commit(rows);
         self.stalled = stalled;
-        rest
+        &queue[stop.unwrap_or(queue.len())..]
     }
 
     /// gfx10 and gfx11 report a stall one cycle late, so it can stand behind the issue that ended it.

@@ -43,38 +43,6 @@ impl Tally {
     }
 }
 
-/// The fields of a start token.
-pub(super) struct Start {
-    slot: Slot,
-    queue: Queue,
-    threads: u64,
-    workgroup: Option<u8>,
-}
-
-impl Start {
-    #[inline(always)]
-    pub(super) fn read(layout: &Layout, kind: Kind, word: u64) -> Start {
-        let has_workgroup =
-            layout.has_extensions && kind == Kind::WaveStartExtended && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
-        Start {
-            slot: layout.start_slot.get(word),
-            queue: layout.start_queue.get(word),
-            threads: layout.start_threads.get(word),
-            workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
-        }
-    }
-}
-
-/// Why a start token was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Arrival {
-    Launch,
-    Save,
-    Restore,
-    /// A step of a context switch that changes nothing here.
-    Other,
-}
-
 impl Engine<'_> {
     /// The lane of a slot whose instructions are wanted and traced.
     #[inline]
@@ -100,62 +68,67 @@ impl Engine<'_> {
         self.buffers.presence[self.buffers.lanes[lane].wave.slot.index()] != Presence::Saved
     }
 
+    /// Inlined where `layout` is a constant. Most starts are launches in a free slot that is not traced.
+    #[inline(always)]
+    pub(super) fn wave_start(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
+        let (slot, queue) = (layout.start_slot.get(word), layout.start_queue.get(word));
+        let threads = layout.start_threads.get(word);
+        if if layout.is_gfx9() { threads > 64 } else { (66..90).contains(&threads) } {
+            return self.context_switch(slot, queue, threads, time);
+        }
+        let has_workgroup =
+            layout.has_extensions && kind == Kind::WaveStartExtended && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
+        let launch = Launch {
+            entry: self.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue)),
+            queue,
+            workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
+            cluster: if layout.generation == Generation::Gfx1250 { self.rdna.take_cluster() } else { 0 },
+        };
+        if self.header.traces(slot) || self.buffers.presence[slot.index()] == Presence::Running {
+            return self.move_in(slot, time, launch, Change::Start);
+        }
+        self.buffers.launches[slot.index()] = launch;
+        self.change(slot, time, Change::Start);
+    }
+
+    #[inline(never)]
+    fn find_entry(&mut self, queue: Queue) -> Pc {
+        let entry = self.resolve(self.registers.entry(queue));
+        *self.entries[queue.index()].insert(entry)
+    }
+
     /// A context switch passes as a start with more threads than a wave has.
-    fn arrival(&self, slot: Slot, threads: u64) -> Arrival {
-        match (self.layout.is_gfx9(), threads) {
-            (true, 65..) if self.buffers.presence[slot.index()] == Presence::Running => Arrival::Save,
-            (true, 65..) => Arrival::Restore,
-            (false, 66 | 67 | 70 | 71) => Arrival::Save,
-            (false, 68 | 69 | 72..=75) => Arrival::Restore,
-            (false, 76..90) => Arrival::Other,
-            _ => Arrival::Launch,
-        }
-    }
-
-    pub(super) fn wave_start(&mut self, Start { slot, queue, threads, workgroup }: Start, time: Cycles) {
-        let layout = self.layout;
-        let issue_slot = 1 << layout.tick_shift;
+    #[cold]
+    fn context_switch(&mut self, slot: Slot, queue: Queue, code: u64, time: Cycles) {
+        let (is_gfx9, presence) = (self.layout.is_gfx9(), self.buffers.presence[slot.index()]);
+        let is_save = match (presence, code) {
+            (Presence::Running, _) if is_gfx9 => true,
+            (Presence::Running, 66 | 67 | 70 | 71) => true,
+            (Presence::Running, _) => return,
+            (_, 68 | 69 | 72..=75) => false,
+            _ if is_gfx9 => false,
+            _ => return,
+        };
         self.settle_slot(slot);
-        let presence = self.buffers.presence[slot.index()];
-        match self.arrival(slot, threads) {
-            Arrival::Launch => {
-                let launch = Launch {
-                    entry: self.resolve(self.registers.entry(queue)),
-                    queue,
-                    workgroup,
-                    cluster: self.rdna.take_cluster(),
-                };
-                self.move_in(slot, time, launch, Change::Start);
-            }
-            Arrival::Save if presence == Presence::Running => {
-                self.change(slot, time, Change::Saved);
-                if let Some(lane) = self.occupied_lane(slot) {
-                    let lane = &mut self.buffers.lanes[lane];
-                    lane.leave_barrier(time);
-                    lane.suspend(time, issue_slot);
-                    lane.wave.context_switches = lane.wave.context_switches.saturating_add(1);
-                }
-            }
-            Arrival::Restore if presence != Presence::Running => {
-                if presence == Presence::Saved {
-                    self.change(slot, time, Change::Restored);
-                } else {
-                    self.move_in(slot, time, Launch { queue, ..Launch::default() }, Change::Restored);
-                }
-                if let Some(lane) = self.occupied_lane(slot) {
-                    let lane = &mut self.buffers.lanes[lane];
-                    lane.suspend(time, issue_slot);
-                    // AMD's tools count the way back too, but not on gfx9.
-                    lane.wave.context_switches = lane.wave.context_switches.saturating_add((!layout.is_gfx9()).into());
-                }
-            }
-            _ => {}
+        match presence {
+            Presence::Running => self.change(slot, time, Change::Saved),
+            Presence::Saved => self.change(slot, time, Change::Restored),
+            _ => self.move_in(slot, time, Launch { queue, ..Launch::default() }, Change::Restored),
+        }
+        if let Some(lane) = self.occupied_lane(slot) {
+            let lane = &mut self.buffers.lanes[lane];
+            lane.leave_barrier(time);
+            lane.suspend(time, 1 << self.layout.tick_shift);
+            // AMD's tools count the way back too, but not on gfx9.
+            lane.wave.context_switches = lane.wave.context_switches.saturating_add((is_save || !is_gfx9).into());
         }
     }
 
+    #[inline(never)]
     fn move_in(&mut self, slot: Slot, time: Cycles, launch: Launch, change: Change) {
         let lane = self.lane_of(slot);
         if let Some(lane) = lane {
+            self.settle(lane);
             self.retire(lane);
         }
         if self.buffers.presence[slot.index()] == Presence::Running {
@@ -168,7 +141,16 @@ impl Engine<'_> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn wave_end(&mut self, slot: Slot, time: Cycles) {
+        if self.header.traces(slot) || self.buffers.presence[slot.index()] != Presence::Running {
+            return self.move_out(slot, time);
+        }
+        self.change(slot, time, Change::End);
+    }
+
+    #[inline(never)]
+    fn move_out(&mut self, slot: Slot, time: Cycles) {
         self.settle_slot(slot);
         match self.buffers.presence[slot.index()] {
             Presence::Saved => return,
@@ -193,6 +175,7 @@ impl Engine<'_> {
         }
     }
 
+    #[inline(always)]
     fn change(&mut self, slot: Slot, time: Cycles, change: Change) {
         self.buffers.presence[slot.index()] = match change {
             Change::Start | Change::Restored => Presence::Running,
@@ -201,7 +184,9 @@ impl Engine<'_> {
         };
         self.heard = time;
         self.deliver_batch();
-        self.deliver_slot(slot);
+        if self.needs.shader_data == ShaderDataNeed::WithWaves {
+            self.deliver_slot(slot);
+        }
         let (traced, launch) = (self.header.traces(slot), self.buffers.launches[slot.index()]);
         self.sink.occupancy(&Occupancy { time, slot, change, traced, launch });
     }

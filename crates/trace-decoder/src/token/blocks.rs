@@ -7,6 +7,8 @@
 
 use std::ops::ControlFlow;
 
+use bytemuck::Zeroable;
+
 use super::layout::{LAYOUTS, Layout};
 pub(crate) use super::steps::Keep;
 use super::steps::{Stance, Steps};
@@ -15,15 +17,13 @@ use crate::Generation;
 
 pub(crate) const BLOCK_BYTES: usize = 6 * 1024;
 const STRIPS: usize = 6;
-/// Room for a strip that is nothing but one-nibble tokens.
-const STRIP_TOKENS: usize = 2 * BLOCK_BYTES / STRIPS;
+// A strip can be nothing but one-nibble tokens.
+const _: () = assert!(2 * BLOCK_BYTES / STRIPS + 2 * OVERHANG < Stance::KEPT_LIMIT);
 /// A token that starts in a block may end past it.
 const OVERHANG: usize = 16;
-/// A power of two, so that a position can be masked rather than checked.
-const WINDOW: usize = BLOCK_BYTES.next_power_of_two();
 
 /// A kept token.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 pub(crate) struct Mark {
     /// At least its first 60 bits, and whatever follows it.
     pub(crate) word: u64,
@@ -74,19 +74,20 @@ impl Progress {
 }
 
 /// The buffers of a walk.
-#[derive(Debug)]
+#[derive(Debug, Zeroable)]
 pub(crate) struct Blocks {
-    /// A copy of the block, padded so that no read needs a bounds check.
-    window: [u8; WINDOW + OVERHANG],
-    /// One list per strip, and one for the true walk. The spare entries keep the lists apart in the cache.
-    lists: [[Mark; STRIP_TOKENS + 36]; STRIPS + 1],
+    /// A copy of the block. Like the lists, it has room for any stance, so that no access needs a bounds check.
+    window: [u8; Stance::POSITION_LIMIT / 2 + OVERHANG],
+    /// One list of [`Mark`]s per strip, and one for the true walk. The spare entries keep the lists apart in the cache.
+    lists: [[Mark; Stance::KEPT_LIMIT + 36]; STRIPS + 1],
 }
 
 type Consume<'a, B> = &'a mut dyn FnMut(&Run<'_>) -> ControlFlow<B>;
 
 impl Blocks {
     pub(crate) fn new() -> Box<Blocks> {
-        Box::new(Blocks { window: [0; _], lists: [[Mark::default(); _]; _] })
+        // Made in place: it would not be safe on the small stack of a caller's thread.
+        bytemuck::zeroed_box()
     }
 
     /// Gives `consume` the kept tokens that start from `progress` up to the byte `end`, at most a block further on.
@@ -193,7 +194,7 @@ impl Blocks {
     #[inline(always)]
     fn word<const FAMILY: usize>(&self, stance: Stance) -> u64 {
         let position = stance.position();
-        let word = u64::from_le_bytes(*self.window[position / 2 % WINDOW..].first_chunk().unwrap_or(&[0; 8]));
+        let word = u64::from_le_bytes(*self.window[position / 2..].first_chunk().unwrap_or(&[0; 8]));
         if LAYOUTS[FAMILY].is_gfx9() { word } else { word >> (position % 2 * 4) }
     }
 
@@ -202,7 +203,7 @@ impl Blocks {
     fn step<const FAMILY: usize>(&mut self, steps: &Steps, stance: Stance, list: usize) -> Stance {
         let word = self.word::<FAMILY>(stance);
         let after = steps.after(const { &LAYOUTS[FAMILY] }, stance, word);
-        self.lists[list][stance.kept() % STRIP_TOKENS] = Mark { word, after };
+        self.lists[list][stance.kept()] = Mark { word, after };
         after
     }
 }

@@ -5,33 +5,36 @@ use super::{Kind, Position};
 
 /// The state of a walk through a block. It is one word, so that a step is two additions.
 ///
-/// From the low end: 16 bits count the kept tokens, 31 sum the deltas, one says that extensions may follow, and 16
-/// give the position in the block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// Bit 0 says that extensions may follow, bits 4 to 15 count the kept tokens, the next 32 sum the deltas, and the top
+/// 16 give the position in the block. Each lies where its use needs the least shifting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, bytemuck::Zeroable)]
 pub(super) struct Stance(u64);
 
 impl Stance {
+    const KEPT: u32 = 4;
     const DELTAS: u32 = 16;
-    const EXTENDING: u32 = 47;
     const POSITION: u32 = 48;
+    /// One more than the largest [`kept`](Stance::kept).
+    pub(super) const KEPT_LIMIT: usize = 1 << (Stance::DELTAS - Stance::KEPT);
+    pub(super) const POSITION_LIMIT: usize = 1 << (64 - Stance::POSITION);
 
     pub(super) fn new(position: Position, is_extending: bool) -> Stance {
-        Stance((position as u64) << Stance::POSITION | u64::from(is_extending) << Stance::EXTENDING)
+        Stance((position as u64) << Stance::POSITION | u64::from(is_extending))
     }
 
     #[inline(always)]
     pub(super) fn kept(self) -> usize {
-        usize::from(self.0 as u16)
+        usize::from(self.0 as u16 >> Stance::KEPT)
     }
 
     #[inline(always)]
     pub(super) fn deltas(self) -> u64 {
-        self.0 << (64 - Stance::EXTENDING) >> (64 - Stance::EXTENDING + Stance::DELTAS)
+        u64::from((self.0 >> Stance::DELTAS) as u32)
     }
 
     #[inline(always)]
     pub(super) fn is_extending(self) -> bool {
-        self.0 >> Stance::EXTENDING & 1 == 1
+        self.0 & 1 == 1
     }
 
     #[inline(always)]
@@ -42,7 +45,7 @@ impl Stance {
     /// The same place, with nothing counted. Two walks that agree in it are in step.
     #[inline(always)]
     pub(super) fn place(self) -> Stance {
-        Stance(self.0 >> Stance::EXTENDING << Stance::EXTENDING)
+        Stance::new(self.position(), self.is_extending())
     }
 }
 
@@ -112,10 +115,10 @@ impl Steps {
             steps.delta_mask[index] = shape.delta.put(u64::MAX) as u32;
             steps.delta_factor[index] = 1 << (Stance::DELTAS as u8 + layout.tick_shift - shape.delta.start);
             steps.advance[index] = ((shape.length as u64) << Stance::POSITION)
-                + ((is_extending as u64) << Stance::EXTENDING)
+                + is_extending as u64
                 + ((shape.bias as u64) << Stance::DELTAS)
-                + is_kept as u64
-                - ((was_extending as u64) << Stance::EXTENDING);
+                + ((is_kept as u64) << Stance::KEPT)
+                - was_extending as u64;
             index += 1;
         }
         steps
