@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::engine::{Buffers, Engine, Flaw};
 use crate::token::blocks::{BLOCK_BYTES, Blocks, Keep, Progress};
 use crate::token::layout::Layout;
-use crate::token::{FIRST_TOKEN, LINE_BYTES, Position, soundness};
+use crate::token::{FIRST_TOKEN, Position, soundness};
 use crate::{Code, Error, Header, ProblemKind, Program, Sink, Summary};
 
 /// The sink hears of progress, and may release the input, in steps of this many bytes.
@@ -95,10 +95,10 @@ impl Walk<'_> {
             self.report(self.progress.position / 2)?;
         }
         // From gfx10 on, the hardware itself stops at the end of a line, wherever in a token that is.
-        if let Some(position) =
-            self.progress.cut_token.filter(|_| layout.is_gfx9() || !trace.len().is_multiple_of(LINE_BYTES))
-        {
-            self.engine.problem_at(position / 2, self.progress.deltas, ProblemKind::CutToken);
+        let cut_token = self.progress.cut_token.filter(|_| layout.is_gfx9());
+        if cut_token.is_some() || padding == 0 && layout.missing_from_line(trace.len()) != 0 {
+            let offset = self.progress.cut_token.map_or(trace.len(), |position| position / 2);
+            self.engine.problem_at(offset, self.progress.deltas, ProblemKind::CutToken);
         }
         self.engine.sink.release(self.reported..trace.len());
         self.engine.sink.progress(trace.len() as u64)?;

@@ -43,7 +43,7 @@ pub enum ProblemKind {
         /// How many bytes.
         length: u64,
     },
-    /// The trace stops in the middle of a token.
+    /// The trace stops where the hardware never does: within a line of 32 bytes or, on gfx9, within a token.
     CutToken,
     /// The trace ends while waves are running: the buffer filled up or the file was cut.
     UnfinishedWaves {

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use super::{Bits, Happening, Synthetic};
 use crate::engine::{Ranks, opcodes};
 use crate::registers::{self, RegisterWrite};
+use crate::token::Kind;
 use crate::token::layout::{Layout, gfx9, rdna};
-use crate::token::{Kind, LINE_BYTES};
 use crate::{Cycles, Generation, GpuAddress, Header, Queue, Slot, profiler};
 
 /// The value of gfx9's free-running counter at the start of a trace.
@@ -290,8 +290,8 @@ impl<'a> Writer<'a> {
         self.close_issue();
         let mut bytes = self.bits.into_bytes();
         // AMD's reader needs a whole word behind the last token.
-        let end = (self.flushed as usize + bytes.len() + 8).next_multiple_of(LINE_BYTES);
-        bytes.resize(end - self.flushed as usize, 0);
+        let length = bytes.len() + 8;
+        bytes.resize(length + self.layout.missing_from_line(self.flushed as usize + length), 0);
         self.out.write_all(&bytes)
     }
 }

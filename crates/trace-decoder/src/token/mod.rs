@@ -22,7 +22,7 @@ pub(crate) type Position = usize;
 
 pub(crate) const FIRST_TOKEN: Position = 2 * Header::SIZE;
 /// The hardware writes whole lines of this many bytes.
-pub(crate) const LINE_BYTES: usize = 32;
+const LINE_BYTES: usize = 32;
 
 /// The bits from `position` on, with zeros past the end. No token is longer.
 #[inline]
@@ -77,6 +77,10 @@ impl Iterator for Pieces<'_> {
 }
 
 impl Layout {
+    /// How many bytes a trace of this length lacks to end where the hardware can. gfx9's header is not the hardware's.
+    pub(crate) fn missing_from_line(&self, length: usize) -> usize {
+        (if self.is_gfx9() { Header::SIZE } else { 0 }).wrapping_sub(length) % LINE_BYTES
+    }
     /// The shape of the token that starts with `byte`, and whether extensions may follow it.
     #[inline]
     const fn shape_after(&self, is_extending: bool, byte: u8) -> (Shape, bool) {

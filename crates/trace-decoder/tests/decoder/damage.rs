@@ -38,6 +38,8 @@ fn a_trace_cut_at_any_byte_gives_a_true_prefix_and_says_so() {
             assert_no_false_pc(&decoded, &whole);
             let is_reported = decoded.kinds().iter().any(|kind| matches!(kind, ProblemKind::UnfinishedWaves { .. }));
             assert!(is_reported || !running.contains(&length), "{generation} cut at {length}");
+            let is_whole_lines = (whole.bytes.len() - length).is_multiple_of(32);
+            assert!(is_whole_lines || decoded.kinds().contains(&ProblemKind::CutToken), "{generation} cut at {length}");
             assert!(
                 decoded
                     .kinds()
@@ -110,7 +112,7 @@ fn noise_behind_a_header_gives_nothing() {
     {
         let trace = [&preamble(generation)[..Header::SIZE], &noise(100_000, seed)].concat();
         let decoded = decode(&trace, KERNEL);
-        assert_eq!(decoded.kinds(), [ProblemKind::Garbage { length: 100_000 }], "{generation}");
+        assert_eq!(decoded.kinds()[0], ProblemKind::Garbage { length: 100_000 }, "{generation}");
         assert_eq!((decoded.waves.len(), decoded.occupancy.len(), decoded.words.len()), (0, 0, 0));
     }
 }

@@ -194,7 +194,7 @@ pub fn straight(generation: Generation, listing: &str) -> Encoded {
 pub fn with_tokens(mut trace: Vec<u8>, tokens: &[(u128, usize)]) -> Vec<u8> {
     let mut nibbles: Vec<u8> =
         tokens.iter().flat_map(|&(bits, width)| (0..width / 4).map(move |at| (bits >> (4 * at)) as u8 & 15)).collect();
-    nibbles.push(0);
+    nibbles.resize(nibbles.len().next_multiple_of(64), 0);
     trace.extend(nibbles.chunks_exact(2).map(|pair| pair[0] | pair[1] << 4));
     trace
 }
