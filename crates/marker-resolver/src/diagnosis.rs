@@ -6,6 +6,7 @@ use marker_format::{Funcmap, Lookup, MarkerId, cpu};
 use trace_decoder::{Header, LoadId, Pc, ProblemKind as Flaw, ShaderData};
 
 use crate::placement::{Absence, CodeMap};
+use crate::verdict::Findings;
 use crate::{Actor, Dispatch, Problem, ProblemKind as Kind, limits};
 
 const CAPTURE_AGAIN: &str = "Copy the file again from where it was recorded, or capture again.";
@@ -64,7 +65,21 @@ pub(crate) fn flaw(trace: &Path, found: &trace_decoder::Problem, code: &CodeMap<
 pub(crate) fn missing_code(trace: &Path, pc: Pc, code: &CodeMap<'_>) -> Problem {
     if let Some(place) = code.locate(pc) {
         return match code.capture.code(place.object).check_disassembler() {
-            Ok(()) => wrong_code(trace, pc, code, "waves ran an address without a valid instruction in"),
+            Ok(()) if code.capture.code(place.object).function_at(place.address).is_some() => {
+                let path = code.capture.object(place.object).path();
+                let message = format!(
+                    "{} has an instruction that this version cannot disassemble; waves have no PCs after it",
+                    path.display()
+                );
+                let problem = Problem::new(
+                    Kind::UnknownInstruction,
+                    trace,
+                    message,
+                    "Use a newer sqtt, unless the code object is damaged.",
+                );
+                Problem { pc: Some(pc.to_string()), ..problem.about(format_args!("{pc} in {}", path.display())) }
+            }
+            Ok(()) => wrong_code(trace, pc, code, "waves ran outside every function of"),
             Err(error) => {
                 let path = code.capture.object(place.object).path();
                 Problem::new(
@@ -155,12 +170,18 @@ pub(crate) fn padding(trace: &Path, size: u64, padding: u64, has_waves: bool) ->
     Problem { offset, ..problem }
 }
 
-pub(crate) fn no_traced_waves(trace: &Path, dispatch: &Dispatch, header: Option<Header>, elsewhere: u64) -> Problem {
+pub(crate) fn no_traced_waves(trace: &Path, dispatch: &Dispatch, header: Option<Header>, found: &Findings) -> Problem {
     let unit = header.map_or_else(|| "unit".to_owned(), |header| format!("CU {}", header.traced().cu()));
     let which = dispatch.id.map(|id| format!(" in dispatch {id}")).unwrap_or_default();
-    let message = match elsewhere {
+    if found.used_traced_unit {
+        let message = format!("waves ran on the traced {unit}{which}, but the trace has none of their instructions");
+        return Problem::new(Kind::NoTracedWaves, trace, message, "Trace more SIMDs (--att-simd-select).");
+    }
+    let message = match found.all_waves {
         0 => format!("no wave ran on the traced shader engines{which}"),
-        _ => format!("no instructions were traced{which}: {} ran, but none on the traced {unit}", waves(elsewhere)),
+        elsewhere => {
+            format!("no instructions were traced{which}: {} ran, but none on the traced {unit}", waves(elsewhere))
+        }
     };
     let advice =
         "Launch more workgroups, trace more engines (--att-shader-engine-mask) or another unit (--att-target-cu).";

@@ -82,7 +82,7 @@ impl Tally {
         if found.is_empty() && last.thread.is_none() && !is_unselected && !is_explained {
             let dispatch = &capture.dispatches[last.dispatch];
             let first = &capture.traces[dispatch.traces.start].path;
-            found.add(diagnosis::no_traced_waves(first, dispatch, self.header, found.all_waves));
+            found.add(diagnosis::no_traced_waves(first, dispatch, self.header, &found));
         }
         self.all.merge(found);
     }

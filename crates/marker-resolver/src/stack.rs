@@ -53,8 +53,8 @@ pub(crate) struct Stack {
     open: Vec<Open>,
     /// The own time of all closed spans. What it gains while a span is open is the time of that span's children.
     accounted: u64,
-    /// One bit for each scope that is open.
-    active: Vec<u64>,
+    /// By scope: whether it is open.
+    active: Vec<bool>,
 }
 
 impl Stack {
@@ -75,52 +75,68 @@ impl Stack {
     /// returns `false`.
     #[inline(always)]
     pub fn push<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) -> bool {
-        let Opening { scope, origin, resumed } = opening;
-        let (word, bit) = (scope.index() / 64, 1 << (scope.index() % 64));
-        if (self.open.len() == self.open.capacity() || word >= self.active.len()) && !self.grow(scope, out) {
-            return false;
+        let has_room = self.has_room(opening.scope) || self.grow(opening.scope, out);
+        if has_room {
+            self.push_in_room(opening, begin, out);
         }
-        let recursive = self.active[word] & bit != 0;
-        self.active[word] |= bit;
+        has_room
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self, scope: ScopeId) -> bool {
+        self.open.len() != self.open.capacity() && scope.index() < self.active.len()
+    }
+
+    /// For a scope that it [`has_room`](Self::has_room) for.
+    #[inline(always)]
+    pub fn push_in_room<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) {
+        let Opening { scope, origin, resumed } = opening;
+        let recursive = std::mem::replace(&mut self.active[scope.index()], true);
         let path = if out.needs.paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
         let depth = self.open.len() as u32;
         self.open.push(Open { begin, accounted: self.accounted, scope, path, origin, recursive, resumed });
-        if out.needs.spans {
-            out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
-        }
-        true
+        out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
     }
 
     /// Closes the innermost span and returns its duration.
     #[inline(always)]
     pub fn pop<V: Visitor>(&mut self, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
-        let Some(Open { begin, accounted, scope, path, origin, recursive, resumed }) = self.open.pop() else {
-            return 0;
-        };
-        self.active[scope.index() / 64] &= !(u64::from(!recursive) << (scope.index() % 64));
-        let own = (end - begin) - self.accounted.wrapping_sub(accounted);
-        self.accounted = self.accounted.wrapping_add(own);
-        if out.needs.spans {
-            let Closing { cut_off, earlier, gathered, bare, states } = closing;
-            let depth = self.open.len() as u32;
-            let span = Span {
-                scope,
-                origin,
-                begin,
-                end,
-                own,
-                depth,
-                path,
-                cut_off,
-                recursive,
-                resumed,
-                earlier,
-                gathered,
-                bare,
-                states,
-            };
-            out.visitor.span(&self.actor, &span, &out.cx);
+        let Some(open) = self.open.pop() else { return 0 };
+        self.close(open, end, closing, out)
+    }
+
+    /// The same for a span that a GPU marker opened, which the visitor's code can then be specialised for.
+    #[inline(always)]
+    pub fn pop_marker<V: Visitor>(&mut self, end: u64, out: &mut Emitter<'_, V>) {
+        if let Some(open) = self.open.pop() {
+            self.close(Open { origin: Origin::Marker, resumed: false, ..open }, end, Closing::default(), out);
         }
+    }
+
+    #[inline(always)]
+    fn close<V: Visitor>(&mut self, open: Open, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
+        let Open { begin, accounted, scope, path, origin, recursive, resumed } = open;
+        let Closing { cut_off, earlier, gathered, bare, states } = closing;
+        let (own, depth) = ((end - begin) - (self.accounted - accounted), self.open.len() as u32);
+        self.active[scope.index()] = recursive;
+        self.accounted += own;
+        let span = Span {
+            scope,
+            origin,
+            begin,
+            end,
+            own,
+            depth,
+            path,
+            cut_off,
+            recursive,
+            resumed,
+            earlier,
+            gathered,
+            bare,
+            states,
+        };
+        out.visitor.span(&self.actor, &span, &out.cx);
         end - begin
     }
 
@@ -149,7 +165,7 @@ impl Stack {
     #[cold]
     #[inline(never)]
     fn grow<V: Visitor>(&mut self, scope: ScopeId, out: &mut Emitter<'_, V>) -> bool {
-        self.active.resize(self.active.len().max(scope.index() / 64 + 1), 0);
+        self.active.resize(self.active.len().max(scope.index() + 1), false);
         let room = self.open.capacity();
         if self.open.len() < room {
             return true;

@@ -60,6 +60,8 @@ pub struct Verdict {
 pub(crate) struct Findings {
     /// Waves on any compute unit.
     pub all_waves: u64,
+    /// Some of them ran where instructions are traced.
+    pub used_traced_unit: bool,
     pub waves: u64,
     pub instructions: u64,
     pub stitched: u64,
@@ -109,6 +111,7 @@ impl Findings {
 
     pub fn merge(&mut self, other: Findings) {
         self.all_waves += other.all_waves;
+        self.used_traced_unit |= other.used_traced_unit;
         self.waves += other.waves;
         self.instructions += other.instructions;
         self.stitched += other.stitched;

@@ -110,8 +110,11 @@ impl Script for Interrupted {
 
     fn timing(&mut self, visit: &Visit<'_>) -> Timing {
         self.1 += u32::from(visit.text == "v_nop");
-        let kind = if self.1 % 2 == 0 { Interruption::Trap(200) } else { Interruption::ContextSwitch(400) };
-        Timing { interruption: (visit.text == "v_nop" && self.1 % 23 == 0).then_some(kind), ..self.0.timing(visit) }
+        let kind = if self.1.is_multiple_of(2) { Interruption::Trap(200) } else { Interruption::ContextSwitch(400) };
+        Timing {
+            interruption: (visit.text == "v_nop" && self.1.is_multiple_of(23)).then_some(kind),
+            ..self.0.timing(visit)
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod gpu_only;
 mod output;
 mod parts;
 mod progress;
+mod shortened;
 mod source_args;
 mod table;
 mod wording;
@@ -27,6 +28,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    shortened::report_instead_of_crashing();
     match Cli::parse().command.run() {
         Ok(status) => status,
         // Whoever closed the pipe has all that they wanted.

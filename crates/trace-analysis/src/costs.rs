@@ -1,9 +1,9 @@
 //! What each instruction cost, summed over waves by rocprofv3's rule.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, ControlFlow};
 
-use marker_resolver::{Actor, Context, Ending, Needs, Place, Sites, Visitor};
+use marker_resolver::{Actor, Capture, Context, Ending, Error, Needs, Place, Sites, Verdict, Visitor};
 use serde::Serialize;
 use trace_decoder::{Category, Cycles, SiteId, Slot, WaveSegment};
 
@@ -40,6 +40,19 @@ pub struct Costs {
 }
 
 impl Costs {
+    /// Of all selected traces.
+    pub(crate) fn of(capture: &Capture) -> Result<(Costs, Verdict), Error> {
+        let mut costs = Costs::default();
+        let verdict = capture.run(
+            |_| CostVisitor::default(),
+            |_, more| {
+                costs.merge(more);
+                ControlFlow::Continue(())
+            },
+        )?;
+        Ok((costs, verdict))
+    }
+
     /// Adds the costs of another trace.
     pub fn merge(&mut self, other: Costs) {
         for (place, cost) in other.by_place {

@@ -1,9 +1,12 @@
 //! Percentiles of any number of values, in little memory.
 
-/// Each doubling is cut into this power of two of buckets, so the middle of one is within 3.2% of all its values.
+/// Each doubling is cut into this power of two of buckets, so the middle of one is within about 3% of all its values.
 const PRECISION: u32 = 4;
+const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - PRECISION;
+/// Larger values share a bucket.
+const LARGEST: u64 = 1 << 62;
 
-/// Counts values in buckets that widen with the value. Values below 32 are kept exactly, as are the extremes.
+/// Counts values in buckets that widen with the value. Values below 31 are kept exactly, as are the extremes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Histogram {
     /// The buckets from `first` on; only the range in use is stored.
@@ -85,16 +88,14 @@ impl Histogram {
     }
 }
 
+/// The exponent and leading bits of a float, which take fewer cycles to get than an integer's logarithm.
 #[inline(always)]
 fn bucket(value: u64) -> usize {
-    let dropped = (value | 1 << PRECISION).ilog2() - PRECISION;
-    ((u64::from(dropped) << PRECISION) + (value >> dropped)) as usize
+    (((value.min(LARGEST) + 1) as i64 as f64).to_bits() >> DROPPED_BITS) as usize
 }
 
 fn middle(bucket: usize) -> u64 {
-    let dropped = (bucket >> PRECISION).saturating_sub(1);
-    let kept = (bucket - (dropped << PRECISION)) as u64;
-    (kept << dropped) + ((1 << dropped) >> 1)
+    f64::from_bits((bucket as u64) << DROPPED_BITS | 1 << (DROPPED_BITS - 1)) as u64 - 1
 }
 
 #[cfg(test)]
@@ -109,8 +110,8 @@ mod tests {
 
     #[test]
     fn a_bucket_stands_for_its_values_within_the_stated_error() {
-        for value in (0..5000).chain((12..64).map(|bits| 1 << bits)).chain([u64::MAX]) {
-            assert!(middle(bucket(value)).abs_diff(value) <= value / 32, "{value}");
+        for value in (0..5000).chain((12..63).map(|bits| 1 << bits)) {
+            assert!(middle(bucket(value)).abs_diff(value) <= (value + 1) / 32, "{value}");
         }
     }
 
@@ -120,6 +121,7 @@ mod tests {
         assert_eq!([0.0, 0.5, 0.9, 0.99].map(|fraction| histogram.percentile(fraction)), [1, 10, 18, 20]);
         assert_eq!(of([123_457; 9]).percentile(0.5), 123_457);
         assert_eq!(of([]).percentile(0.5), 0);
+        assert_eq!(of([u64::MAX; 3]).percentile(0.5), u64::MAX);
     }
 
     #[test]

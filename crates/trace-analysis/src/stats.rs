@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::ControlFlow;
 
 use code_object::{Instruction, demangle};
 use marker_resolver::{Capture, Error, Place, Verdict};
 use serde::Serialize;
 
-use crate::{Cost, CostVisitor, Costs, printable};
+use crate::{Cost, Costs, printable};
 
 /// Every instruction of every function that a wave entered, by code object and address.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -44,14 +43,7 @@ pub struct StatsRow {
 
 /// Sums the cost of each instruction over all selected traces.
 pub fn stats(capture: &Capture) -> Result<Stats, Error> {
-    let mut costs = Costs::default();
-    let verdict = capture.run(
-        |_| CostVisitor::default(),
-        |_, more| {
-            costs.merge(more);
-            ControlFlow::Continue(())
-        },
-    )?;
+    let (costs, verdict) = Costs::of(capture)?;
     Ok(Stats::new(capture, &costs, verdict))
 }
 

@@ -64,7 +64,7 @@ pub(super) enum Role {
     Marker(u16),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct SiteFrames {
     pub node: NodeId,
     pub role: Role,
@@ -139,6 +139,12 @@ impl FrameTree {
             node.interned = (self.trace, out.intern(node.scope.clone()));
         }
         (node.interned.1, node.origin)
+    }
+
+    /// By site, as far as they have been looked up.
+    #[inline(always)]
+    pub fn known_sites(&self) -> &[SiteFrames] {
+        &self.by_site
     }
 
     #[inline(always)]

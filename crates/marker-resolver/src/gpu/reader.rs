@@ -3,10 +3,13 @@
 
 use marker_format::{Funcmap, Lookup, Marker, MarkerId, Word};
 use rustc_hash::FxHashMap;
+use trace_decoder::ShaderData;
 
 use crate::emitter::Emitter;
-use crate::stack::Stack;
-use crate::{Capture, Markers, ObjectId, Point, ProblemKind, Scope, ScopeId, ScopeKind, Visitor, diagnosis, limits};
+use crate::stack::{Opening, Stack};
+use crate::{
+    Capture, Markers, ObjectId, Origin, Point, ProblemKind, Scope, ScopeId, ScopeKind, Visitor, diagnosis, limits,
+};
 
 /// Compilers number markers from 1, unless they must hash them.
 const DENSE_IDS: usize = 1 << 16;
@@ -29,7 +32,8 @@ struct Meaning<'a> {
 
 impl Meaning<'_> {
     const UNFRAMED: u32 = u32::MAX;
-    const UNRESOLVED: Meaning<'static> = Meaning { scope: ScopeId::UNRESOLVED, payload_words: 0, marker: None };
+    const UNRESOLVED: Meaning<'static> =
+        Meaning { scope: ScopeId::UNRESOLVED, payload_words: Self::UNFRAMED, marker: None };
 }
 
 pub(super) type Tables<'a> = Vec<Table<'a>>;
@@ -83,7 +87,7 @@ impl<'a> Table<'a> {
                 if !out.findings.has(ProblemKind::Overflow) {
                     out.findings.add(diagnosis::too_many_numeric_markers(&out.cx.trace.path));
                 }
-                return Meaning { scope: out.intern(unnamed("other markers")), ..Meaning::UNRESOLVED };
+                return Meaning { scope: out.intern(unnamed("other markers")), payload_words: 0, marker: None };
             }
             _ => {
                 self.numeric += 1;
@@ -150,6 +154,30 @@ impl<'a> Reader<'a> {
             self.expecting = Expecting::Nothing;
         }
         self.is_used
+    }
+
+    /// Takes as many `words` as need nothing looked up, grown or reported, and returns their number. `open` counts the
+    /// marker scopes on `stack`, and `latest` is the time of the last marker.
+    ///
+    /// This is [`read`](Self::read) for a wave without rows, in a loop that keeps its state in registers. A trace can be
+    /// a hundred million markers and nothing else.
+    #[inline(always)]
+    pub fn read_plain<V: Visitor>(
+        &mut self,
+        words: &[ShaderData],
+        (stack, open, latest): (&mut Stack, &mut usize, &mut u64),
+        table: &Table<'a>,
+        out: &mut Emitter<'_, V>,
+    ) -> usize {
+        if self.expecting != Expecting::Marker {
+            return 0;
+        }
+        let floor = stack.depth() - *open;
+        let taken = plain_words(words, stack, floor, latest, table, out);
+        *open = stack.depth() - floor;
+        self.is_used |= taken > 0;
+        out.findings.markers += taken as u64;
+        taken
     }
 
     #[inline(always)]
@@ -229,6 +257,42 @@ impl<'a> Reader<'a> {
             unbalanced(stack, self.header.1, "a marker lacks part of its payload, and was left out", out);
         }
     }
+}
+
+/// `floor` is the depth of the stack without marker scopes.
+#[inline(never)]
+fn plain_words<V: Visitor>(
+    words: &[ShaderData],
+    stack: &mut Stack,
+    floor: usize,
+    time: &mut u64,
+    table: &Table<'_>,
+    out: &mut Emitter<'_, V>,
+) -> usize {
+    let mut rest = words;
+    while let [data @ ShaderData { privileged: false, .. }, later @ ..] = rest {
+        let (word, now) = (Word::from_bits(data.value), data.time.0.max(*time));
+        if data.value == Word::EXIT.to_bits() && stack.depth() > floor {
+            stack.pop_marker(now, out);
+        } else {
+            let Some(&meaning @ Meaning { payload_words: 0, scope, .. }) = table.dense.get(word.id.0 as usize) else {
+                break;
+            };
+            match (word.exit, word.enter) {
+                (false, true) if stack.has_room(scope) => {
+                    stack.push_in_room(Opening::new(scope, Origin::Marker), now, out)
+                }
+                (true, true) if stack.has_room(scope) && stack.depth() > floor => {
+                    stack.pop_marker(now, out);
+                    stack.push_in_room(Opening::new(scope, Origin::Marker), now, out);
+                }
+                (false, false) => point(stack, (meaning, now), &[], table, out),
+                _ => break,
+            }
+        }
+        (*time, rest) = (now, later);
+    }
+    words.len() - rest.len()
 }
 
 #[inline(always)]

@@ -64,6 +64,7 @@ pub(super) struct TraceSink<'a, 'w, V> {
     spares: Vec<Option<Box<Wave<'a>>>>,
     /// By slot: whether its wave's kernel is not selected.
     is_skipped: Vec<bool>,
+    used_slots: Vec<Slot>,
     next_actor: u64,
     samples: Samples,
     follows_instructions: bool,
@@ -80,6 +81,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             waves: Box::new([const { None }; Slot::COUNT]),
             spares: (0..Slot::COUNT).map(|_| None).collect(),
             is_skipped: vec![false; Slot::COUNT],
+            used_slots: Vec::new(),
             next_actor: 0,
             samples: Samples::default(),
             follows_instructions: needs.instructions || needs.spans,
@@ -88,7 +90,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
     }
 
     pub fn finish(mut self, summary: &Summary, sites: Sites<'_>) -> Result<Outcome<V::Output>, Error> {
-        (0..Slot::COUNT).for_each(|index| self.retire(index, summary.end.0, false));
+        std::mem::take(&mut self.used_slots).iter().for_each(|slot| self.retire(slot.index(), summary.end.0, false));
         let Shared { mut out, bytes, .. } = self.shared;
         let (path, size, found) = (&out.cx.trace.path, bytes.len() as u64, &mut out.findings);
         if bytes.current_size() != size {
@@ -126,8 +128,9 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
         if kernel.is_selected {
             let actor = Actor { track: Track::Slot(slot), number: self.next_actor, kernel: Some(kernel.scope), begin };
             self.next_actor += 1;
-            self.waves[slot.index()] =
-                Some(Wave::begin(self.spares[slot.index()].take(), actor, kernel, &mut self.shared));
+            let previous = self.spares[slot.index()].take();
+            self.used_slots.extend(previous.is_none().then_some(slot));
+            self.waves[slot.index()] = Some(Wave::begin(previous, actor, kernel, &mut self.shared));
         }
     }
 
@@ -160,10 +163,9 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             _ => losses.push(loss),
         }
         // Batched words are in step with the stream, so their waves must take the loss now.
-        for index in 0..Slot::COUNT {
-            if let Some(Track::Slot(slot)) = self.waves[index].as_ref().map(|wave| wave.scopes.stack.actor.track)
-                && !self.is_followed(slot)
-                && let Some(wave) = &mut self.waves[index]
+        for &slot in &self.used_slots {
+            if !self.is_followed(slot)
+                && let Some(wave) = &mut self.waves[slot.index()]
             {
                 wave.scopes.next_loss = self.shared.losses.len() - 1;
                 wave.lose_before(u64::MAX, &mut self.shared);
@@ -175,11 +177,8 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
 impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
     fn needs(&self) -> trace_decoder::Needs {
         let needs = self.shared.out.needs;
-        let shader_data = match (self.follows_markers || needs.shader_data, self.follows_instructions) {
-            (false, _) => ShaderDataNeed::None,
-            (true, false) => ShaderDataNeed::Batched,
-            (true, true) => ShaderDataNeed::WithWaves,
-        };
+        let shader_data =
+            if self.follows_markers || needs.shader_data { ShaderDataNeed::WithWaves } else { ShaderDataNeed::None };
         trace_decoder::Needs { instructions: self.follows_instructions, shader_data, hardware: needs.hardware }
     }
 
@@ -214,7 +213,9 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         let (slot, time, kernel) = (record.slot, record.time.0, self.kernel(record.launch.entry));
         if kernel.is_selected {
             let out = &mut self.shared.out;
-            out.findings.all_waves += u64::from(matches!(record.change, Change::Start | Change::EndWithoutStart));
+            let is_new = matches!(record.change, Change::Start | Change::EndWithoutStart);
+            out.findings.all_waves += u64::from(is_new);
+            out.findings.used_traced_unit |= record.traced;
             out.visitor.occupancy(record, kernel.scope, &out.cx);
         }
         if !self.follows_markers || self.is_followed(slot) {
@@ -233,13 +234,11 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         if self.shared.out.needs.shader_data {
             self.shared.out.visitor.shader_data(words);
         }
-        if self.follows_markers {
-            for word in words {
-                match &mut self.waves[word.slot.index()] {
-                    Some(wave) => wave.word(word, &mut self.shared),
-                    None => self.stray_word(word),
-                }
-            }
+        // Each call has the words of one slot.
+        match words.first().filter(|_| self.follows_markers).map(|first| &mut self.waves[first.slot.index()]) {
+            Some(Some(wave)) => wave.read(words, &mut self.shared),
+            Some(None) => words.iter().for_each(|word| self.stray_word(word)),
+            None => {}
         }
     }
 
@@ -267,6 +266,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
             Flaw::PacketLoss { since } => (since.0, LossCause::PacketLoss),
             Flaw::Garbage { .. } => (problem.time.0, LossCause::Garbage),
             Flaw::UnfinishedWaves { .. } => (problem.time.0, LossCause::CutShort),
+
             _ if problem.slot.is_some_and(|slot| self.is_skipped[slot.index()]) => return,
             _ => return out.findings.add(describe()),
         };

@@ -4,10 +4,11 @@
 //! how rocprofv3 charges them, except that overlapping instructions never count a cycle twice.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use trace_decoder::{Category, Row, SiteId};
 
-use super::frames::{NodeId, Role};
+use super::frames::{NodeId, Role, SiteFrames};
 use super::gather::{Block, Run};
 use super::nesting::{MarkersAmongFrames, Nesting};
 use super::sink::Shared;
@@ -83,17 +84,22 @@ impl Timing {
         let is_last = scopes.end != u64::MAX;
         let known = rows.last().map(|row| row.time.0).or(self.words.back().map(|word| word.0));
         let horizon = if is_last { u64::MAX } else { known.unwrap_or(0).saturating_sub(slack) };
+        let count_ripe =
+            |rows: &[Row]| rows.iter().rposition(|row| issue_time(row) <= horizon).map_or(0, |last| last + 1);
         let mut held = std::mem::take(&mut self.held);
-        held.extend_from_slice(rows);
-        let ripe = held.iter().rposition(|row| issue_time(row) <= horizon).map_or(0, |last| last + 1);
-        let ripe = ripe.max(held.len().saturating_sub(MOST_HELD_ROWS));
+        let ripe = count_ripe(rows);
+        let ripe_held = if ripe > 0 || held.len() > MOST_HELD_ROWS { held.len() } else { count_ripe(&held) };
 
         self.last_seen.resize(self.last_seen.len().max(sites.program.site_count()), 0);
         self.find_interrupt(scopes, shared);
-        for row in &held[..ripe] {
-            self.row(row, sites, scopes, shared);
+        for mut rest in [&held[..ripe_held], &rows[..ripe]] {
+            while let Some((row, later)) = rest.split_first() {
+                self.row(row, sites, scopes, shared);
+                rest = self.plain_rows(later, shared.tree.known_sites());
+            }
         }
-        held.drain(..ripe);
+        held.drain(..ripe_held);
+        held.extend_from_slice(&rows[ripe..]);
         // Words without rows must not pile up.
         if rows.is_empty() && !is_last {
             self.wait_until(held.first().map_or(horizon, |row| row.time.0.min(horizon)), scopes, shared);
@@ -121,6 +127,38 @@ impl Timing {
             let is_cut = cut_off || scopes.stack.depth() > 1;
             self.nesting.pop(is_cut, &mut scopes.stack, &mut shared.out);
         }
+    }
+
+    /// Does what [`row`](Self::row) would, for as long as nothing happens but time passing in the current run. Returns
+    /// the other rows.
+    #[inline(always)]
+    fn plain_rows<'r>(&mut self, mut rows: &'r [Row], known: &[SiteFrames]) -> &'r [Row] {
+        if self.previous.1 != Role::Plain {
+            return rows;
+        }
+        let (mut cursor, mut busy_until, mut cycles) = (self.cursor, self.busy_until, self.run.cycles);
+        let (node, block, interrupt) = (self.run.node, self.nesting.block, self.interrupt);
+        let landmark = if node == NodeId::NONE { u32::MAX } else { LONG_STALL };
+        let last_seen = &mut self.last_seen[..];
+        while let [row, later @ ..] = rows
+            && known.get(row.site.index()).is_some_and(|site| site.node == node && matches!(site.role, Role::Plain))
+            && row.stall < landmark
+            && issue_time(row) <= interrupt
+        {
+            let (time, issue) = (row.time.0.max(cursor), issue_time(row).max(cursor));
+            let idle_from = busy_until.min(time).max(cursor);
+            let waited = select_unpredictable(waits(row), issue - time, 0);
+            cycles += Split {
+                executing: idle_from - cursor,
+                stalled: issue - time - waited,
+                waiting: waited,
+                idle: time - idle_from,
+            };
+            (cursor, busy_until, rows) = (issue, busy_until.max(row.end().0), later);
+            last_seen[row.site.index()] = block;
+        }
+        (self.cursor, self.busy_until, self.run.cycles) = (cursor, busy_until, cycles);
+        rows
     }
 
     #[inline(always)]
@@ -158,7 +196,7 @@ impl Timing {
         }
 
         self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
-        let waits = matches!(row.category, Category::Immediate | Category::Message);
+        let waits = waits(row);
         self.spend(
             issue_time(row),
             |cycles| if waits { &mut cycles.waiting } else { &mut cycles.stalled },
@@ -313,6 +351,11 @@ impl Timing {
         self.nesting.forget_calls(NodeId::NONE);
         (self.run.node, self.previous.1) = (NodeId::NONE, Role::Plain);
     }
+}
+
+#[inline(always)]
+fn waits(row: &Row) -> bool {
+    matches!(row.category, Category::Immediate | Category::Message)
 }
 
 #[inline(always)]

@@ -59,7 +59,7 @@ impl<V: Visitor> Nest<V> for MarkersAlone<'_> {
     fn exit(&mut self, time: u64, out: &mut Emitter<'_, V>) -> bool {
         let Some(fewer) = self.open.checked_sub(1) else { return false };
         *self.open = fewer;
-        self.stack.pop(time, Closing::default(), out);
+        self.stack.pop_marker(time, out);
         true
     }
 
@@ -109,13 +109,27 @@ impl<'a> Wave<'a> {
     }
 
     /// For a wave without rows.
-    #[inline(always)]
-    pub fn word<V: Visitor>(&mut self, word: &ShaderData, shared: &mut Shared<'a, '_, V>) {
-        let time = self.time_of(word, shared);
-        let Scopes { stack, open, reader, latest, end, .. } = &mut self.scopes;
-        if !word.privileged {
-            *latest = time.min(*end).max(*latest);
-            reader.read(word.value, *latest, &mut MarkersAlone { stack, open }, &mut shared.tables, &mut shared.out);
+    pub fn read<V: Visitor>(&mut self, mut words: &[ShaderData], shared: &mut Shared<'a, '_, V>) {
+        let mut in_life = words.iter().rposition(|word| word.time.0 <= self.scopes.end).map_or(0, |last| last + 1);
+        loop {
+            let Scopes { stack, open, reader, latest, .. } = &mut self.scopes;
+            let table = &shared.tables[reader.table];
+            let taken = reader.read_plain(&words[..in_life], (stack, open, latest), table, &mut shared.out);
+            let Some((word, later)) = words[taken..].split_first() else { return };
+            (words, in_life) = (later, in_life.saturating_sub(taken + 1));
+
+            let time = self.time_of(word, shared);
+            let Scopes { stack, open, reader, latest, end, .. } = &mut self.scopes;
+            if !word.privileged {
+                *latest = time.min(*end).max(*latest);
+                reader.read(
+                    word.value,
+                    *latest,
+                    &mut MarkersAlone { stack, open },
+                    &mut shared.tables,
+                    &mut shared.out,
+                );
+            }
         }
     }
 
@@ -175,7 +189,7 @@ impl<'a> Wave<'a> {
             self.lose_before(first.time.0, shared);
             let next_loss = shared.losses.get(self.scopes.next_loss).map_or(u64::MAX, |loss| loss.begin);
             let (before, after) = words.split_at(words.partition_point(|word| word.time.0 <= next_loss).max(1));
-            before.iter().for_each(|word| self.word(word, shared));
+            self.read(before, shared);
             words = after;
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use std::process::ExitCode;
 
-use marker_resolver::{Origin, Split, Unit};
+use marker_resolver::{Origin, ScopeKind, Split, Unit};
 use trace_analysis::{FunctionRow, PointRow, Report, printable};
 
 use crate::capture_args::CaptureArgs;
@@ -122,11 +122,19 @@ impl Layout<'_> {
 
     fn footnotes(&self) -> Vec<&'static str> {
         let any = |test: fn(&FunctionRow) -> bool| self.report.functions.iter().any(test);
+        let is_derived =
+            |row: &FunctionRow| row.origins.iter().any(|origin| matches!(origin, Origin::Call | Origin::Inline));
         let notes = [
             (any(|row| row.own_states.is_some()), "exec, stall, wait and idle split the self time of traced waves."),
             (
                 any(|row| row.origins.contains(&Origin::Inline)),
                 "~ Calls of inlined code are estimated; its cycles are exact.",
+            ),
+            (
+                any(|row| {
+                    row.kind == ScopeKind::Function && row.origins == [Origin::Marker] && row.own_states.is_some()
+                }) && !any(is_derived),
+                "Functions without markers count for their callers; --frames all shows them too.",
             ),
             (any(|row| row.too_short), "* Too short to measure reliably: its own markers are much of its time."),
             (

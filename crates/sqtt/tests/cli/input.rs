@@ -145,3 +145,17 @@ fn a_closed_pipe_ends_quietly_and_a_full_disk_does_not() {
         call.fails("No space left");
     }
 }
+
+#[test]
+fn a_trace_that_is_shortened_while_it_is_read_gets_one_line() {
+    let kernel = assemble("gfx942", "again: word 6; word 1; s_cbranch_scc1 again", "");
+    let fixture = Fixture::of(&kernel, "kernel", UNTRACED, 1, Seeded::new(1).with_trips(20_000));
+    // This command prints as it reads, so the full pipe holds it in the middle of the file.
+    let mut call = sqtt(["dump"]).arg(&fixture.trace);
+    let mut child = call.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    fs::write(&fixture.trace, "").unwrap();
+    let output = child.wait_with_output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(1) && stderr.contains("was shortened"), "{}: {stderr}", output.status);
+}

@@ -160,3 +160,16 @@ fn code_from_another_build_or_gpu_is_wrong_code() {
         assert!(!fixture.sqtt(&["stats"]).ok().stdout.contains("ds_read_b32 v0, v1\",4"));
     }
 }
+
+#[test]
+fn an_instruction_never_seen_before_ends_the_pcs_there() {
+    let kernel = looping("gfx942");
+    let fixture = healthy("gfx942");
+    let instructions = kernel.object.disassemble(&kernel.object.functions()[0]);
+    let address = instructions.iter().find(|found| found.text.starts_with("s_add_u32")).unwrap().address;
+    let unknown = assemble("gfx942", &LOOP.replace("s_add_u32 s0, s0, 1", ".long 0xbfff0000"), "U:1:all\nU:2:trip\n");
+    fs::write(fixture.code_object(), unknown.object.bytes()).unwrap();
+    let problem = expect(&fixture, "partial", "unknown-instruction");
+    assert_eq!(problem["pc"], format!("{address:#x} in code object 1"));
+    assert_eq!(figures(&fixture.report(), "trip")[0], 200);
+}
