@@ -15,6 +15,13 @@ pub struct PluginOption {
     pub help: &'static str,
 }
 
+/// Reads the value of a switch; `None` if it is neither on nor off.
+pub fn switch(value: &str) -> Option<bool> {
+    let among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
+    let is_on = among(["1", "y", "yes", "true", "on"]);
+    (is_on || among(["0", "n", "no", "false", "off"])).then_some(is_on)
+}
+
 macro_rules! options {
     ($($name:ident: $flag:literal, $value:expr, $default:literal, $help:literal;)*) => {
         $(

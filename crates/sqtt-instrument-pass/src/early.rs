@@ -57,7 +57,7 @@ fn mark_functions(unit: &Unit<'_, '_>, threshold: Threshold, ledger: &mut Ledger
             _ if name.is_empty() || !unit.config.filter.admits(&name, source.as_deref()) => Placement::Filtered,
             _ if unit.on_gpu && select::folds_away(&name) => Placement::FoldsAway,
             _ if function.has("naked") || function.has("presplitcoroutine") => Placement::NoFrame,
-            _ if function.instructions().any(InstructionExt::is_musttail) => Placement::Musttail,
+            _ if function.instructions().any(InstructionExt::has_musttail) => Placement::Musttail,
             _ if effects.contains_key(&function) => Placement::PassesScope,
             placement => placement,
         };

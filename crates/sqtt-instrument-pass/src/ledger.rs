@@ -128,5 +128,5 @@ pub fn take_tags<'c>(emit: &Emitter<'_, 'c>) -> Vec<(FunctionValue<'c>, MarkerId
     let kind = emit.context.get_kind_id(FUNCTION_ID);
     let tagged =
         emit.module.get_functions().filter_map(|function| Some((function, shim::detach_number(function, kind)?)));
-    tagged.filter(|(function, _)| function.is_defined()).map(|(function, id)| (function, MarkerId(id))).collect()
+    tagged.filter(|(function, _)| function.has_body()).map(|(function, id)| (function, MarkerId(id))).collect()
 }

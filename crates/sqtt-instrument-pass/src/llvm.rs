@@ -16,7 +16,7 @@ pub use value::Value;
 
 /// The functions of `module` that have a body.
 pub fn definitions<'c>(module: &Module<'c>) -> impl Iterator<Item = FunctionValue<'c>> + use<'c> {
-    module.get_functions().filter(|function| function.is_defined())
+    module.get_functions().filter(|function| function.has_body())
 }
 
 /// The attribute `name`, which takes no value.

@@ -46,7 +46,7 @@ const REQUESTS: [(&str, Request); 11] = [
 ];
 
 fn request(call: InstructionValue<'_>) -> Option<Request> {
-    let callee = call.callee().filter(|callee| call.get_opcode() == InstructionOpcode::Call && !callee.is_defined())?;
+    let callee = call.callee().filter(|callee| call.get_opcode() == InstructionOpcode::Call && !callee.has_body())?;
     let name = callee.name();
     let &(_, request) = REQUESTS.iter().find(|(known, _)| *known == name)?;
     let arguments = call.call_site()?.count_arguments();
@@ -61,7 +61,7 @@ fn request(call: InstructionValue<'_>) -> Option<Request> {
 }
 
 fn declarations<'c>(module: &Module<'c>) -> impl Iterator<Item = FunctionValue<'c>> {
-    REQUESTS.iter().filter_map(|(name, _)| module.get_function(name)).filter(|function| !function.is_defined())
+    REQUESTS.iter().filter_map(|(name, _)| module.get_function(name)).filter(|function| !function.has_body())
 }
 
 /// The functions that hold a marker of the user's.

@@ -136,7 +136,6 @@ impl<'c> TracedAccess<'c> {
     }
 
     /// The words that all lanes share, and for each pass over the lanes the words of one lane.
-    #[expect(clippy::type_complexity, reason = "it is described above and used once")]
     fn words(&self, emit: &Emitter<'_, 'c>) -> Result<(Vec<IntValue<'c>>, Vec<Vec<IntValue<'c>>>)> {
         let operand = |offset| self.at.operand(self.address + offset).basic();
         let int = |offset| operand(offset).into_int_value();

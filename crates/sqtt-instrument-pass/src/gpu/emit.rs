@@ -132,7 +132,7 @@ impl<'u, 'c> Writer<'u, 'c> {
     fn fence(&self) {
         if self.boundary == Boundary::Fence {
             let context = self.emit.context;
-            // LLVM 21 renamed the tag, and each version ignores the other's.
+            // The tag was renamed between LLVM 19 and 22, and each version ignores the other's.
             let tags = ["amdgpu-as", "amdgpu-synchronize-as"].map(|tag| {
                 context
                     .metadata_node(&[context.metadata_string(tag).into(), context.metadata_string("local").into()])

@@ -55,7 +55,8 @@ pub fn prepare(unit: &Unit<'_, '_>) -> Result<bool> {
     let returns_twice =
         |function: &FunctionValue<'_>| function.has("returns_twice") || function.name() == "llvm.eh.sjlj.setjmp";
     let setjmps: Vec<_> = unit.module.get_functions().filter(returns_twice).flat_map(FunctionExt::calls).collect();
-    for setjmp in setjmps.into_iter().filter(|call| call.get_opcode() == InstructionOpcode::Call && !call.is_musttail())
+    for setjmp in
+        setjmps.into_iter().filter(|call| call.get_opcode() == InstructionOpcode::Call && !call.has_musttail())
     {
         restore_after(emit, setjmp, save_before(emit, setjmp)?)?;
     }

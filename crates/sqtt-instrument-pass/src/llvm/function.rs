@@ -19,7 +19,7 @@ pub trait FunctionExt<'c> {
     /// `file:line` of its definition.
     fn source(self) -> Option<String>;
     /// Whether it has a body.
-    fn is_defined(self) -> bool;
+    fn has_body(self) -> bool;
     /// Whether it has the attribute `name`, such as `noinline`.
     fn has(self, name: &str) -> bool;
     /// The value of a string attribute, such as `target-cpu`.
@@ -48,7 +48,7 @@ impl<'c> FunctionExt<'c> for FunctionValue<'c> {
         }
     }
 
-    fn is_defined(self) -> bool {
+    fn has_body(self) -> bool {
         self.get_first_basic_block().is_some()
     }
 

@@ -28,7 +28,7 @@ pub trait InstructionExt<'c> {
     /// Changes the text of the inline assembly that this calls, which has side effects.
     fn set_assembly(self, assembly: &str);
     /// Whether this is a `musttail` call.
-    fn is_musttail(self) -> bool;
+    fn has_musttail(self) -> bool;
     /// The blocks that this may branch to.
     fn successors(self) -> impl Iterator<Item = BasicBlock<'c>>;
     /// `file:line` of this instruction, then of each call that it was inlined through.
@@ -105,7 +105,7 @@ impl<'c> InstructionExt<'c> for InstructionValue<'c> {
         }
     }
 
-    fn is_musttail(self) -> bool {
+    fn has_musttail(self) -> bool {
         matches!(self.get_tail_call_kind(), Ok(LLVMTailCallKind::LLVMTailCallKindMustTail))
     }
 

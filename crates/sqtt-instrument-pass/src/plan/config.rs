@@ -2,7 +2,7 @@
 
 use marker_format::{
     ClockLayout,
-    options::{self, PluginOption},
+    options::{self, PluginOption, switch},
 };
 
 use super::{filter::Filter, runs::RunLimits};
@@ -117,14 +117,6 @@ impl Config {
 
 fn number(text: &str) -> Option<u32> {
     text.parse().ok()
-}
-
-fn switch(text: &str) -> Option<bool> {
-    match text {
-        "1" | "y" | "yes" | "true" | "on" => Some(true),
-        "0" | "n" | "no" | "false" | "off" => Some(false),
-        _ => None,
-    }
 }
 
 fn threshold(text: &str) -> Option<Threshold> {

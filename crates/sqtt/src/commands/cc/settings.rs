@@ -11,7 +11,7 @@ pub struct Settings(BTreeMap<&'static str, String>);
 
 impl Settings {
     pub fn is_on(&self, switch: &PluginOption) -> bool {
-        self.0.get(switch.variable).is_some_and(|value| ["1", "y", "yes", "true", "on"].contains(&value.as_str()))
+        self.0.get(switch.variable).is_some_and(|value| options::switch(value) == Some(true))
     }
 
     pub fn variables(&self) -> &BTreeMap<&'static str, String> {
