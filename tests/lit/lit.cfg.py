@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ here = Path(__file__).resolve().parent
 sys.path.insert(0, str(here / "tools"))
 sys.dont_write_bytecode = True
 
-from each_gpu import EachGpu  # noqa: E402
+from each_gpu import EachGpu
 
 
 def given(name: str) -> Path:
@@ -24,7 +25,7 @@ def given(name: str) -> Path:
 
 plugin, llvm = given("plugin"), given("llvm")
 # Without this check, another version's tool further down the PATH would stand in for a missing one.
-for tool in ("clang", "opt", "ld.lld", "llvm-objdump", "FileCheck"):
+for tool in ("clang", "opt", "ld.lld", "llvm-objdump", "llvm-config", "FileCheck"):
     if not (llvm / tool).exists():
         lit_config.fatal(f"{llvm} has no {tool}")
 
@@ -37,6 +38,8 @@ config.test_exec_root = lit_config.params.get("scratch", str(plugin.parent / "li
 config.environment["PATH"] = os.pathsep.join([str(llvm), os.environ["PATH"]])
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.recursiveExpansionLimit = 4
+version = subprocess.run([llvm / "llvm-config", "--version"], check=True, capture_output=True, text=True).stdout
+config.available_features.add(f"llvm-{version.split('.')[0]}")
 
 
 def quoted(path: Path | str) -> str:

@@ -16,6 +16,10 @@ yes:
   ret i1 true
 no:
   store volatile i64 2, ptr addrspace(1) %p
+  %high = icmp ugt i32 %lane, 20
+  br i1 %high, label %yes, label %middle
+middle:
+  store volatile i8 5, ptr addrspace(1) %p
   ret i1 false
 }
 

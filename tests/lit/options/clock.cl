@@ -5,7 +5,10 @@
 // RUN: %{build} && %{listing} code %t | FileCheck %s
 // RUN: %{listing} funcmap %t | FileCheck %s --check-prefix=MAP
 // RUN: %{build} -mcpu=gfx1100 && %{listing} funcmap %t | FileCheck %s --check-prefix=IGNORED --implicit-check-not=M:
+// RUN: %if llvm-22 %{ %{build} -mcpu=gfx1250 -S -o - | FileCheck %s --check-prefix=GFX1250 %}
 
+// GFX1250: s_get_shader_cycles_u64 s[[[CYCLES:[0-9]+]]:
+// GFX1250: s_lshr_b32 m0, s[[CYCLES]], 2
 // MAP: M:shader_clock_bits=12;shader_clock_shift=2
 // IGNORED: U:1:timed
 

@@ -36,7 +36,9 @@ def main() -> None:
         if arguments.view == "markers":
             print(f"{name}: {', '.join(meaning for _, meaning in listed if meaning)};")
         else:
-            print(f"{name}:", *(f"  {line} {meaning and f'<{meaning}>'}".rstrip() for line, meaning in listed), sep="\n")
+            print(
+                f"{name}:", *(f"  {line} {meaning and f'<{meaning}>'}".rstrip() for line, meaning in listed), sep="\n"
+            )
 
 
 if __name__ == "__main__":

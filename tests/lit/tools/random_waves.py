@@ -41,7 +41,9 @@ class Source:
         if kind == "if":
             return f"if ({condition}) {{ {self.statements(scopes, depth)} }}"
         if kind == "else":
-            return f"if ({condition}) {{ {self.statements(scopes, depth)} }} else {{ {self.statements(scopes, depth)} }}"
+            return (
+                f"if ({condition}) {{ {self.statements(scopes, depth)} }} else {{ {self.statements(scopes, depth)} }}"
+            )
         if kind == "loop" and self.forked_scopes and self.dice.random() < 0.5:
             body = self.statements(inner, depth)
             return f"for (int i = 0; i < 3; i++) {{ {enter} if (DECIDE) {{ {leave} break; }} {body} {leave} }}"

@@ -6,6 +6,8 @@
 // RUN: %{listing} code %t | FileCheck %s --check-prefix=CALL
 // RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %{hip} %{device} %{on} -O0 %s -o %t
 // RUN: %{listing} markers %t | FileCheck %s --check-prefix=O0
+// At -O0 the guard's exit stays in its destructor, so its enter must not follow one lane.
+// RUN: %{hip} %{device} %{on} -O0 -S -emit-llvm %s -o - | not grep ballot
 
 // CHECK: apart: enter apart, point inside, exit;
 // CHECK: run: enter ours, enter theirs, enter _ZL5timedPKcPVi, enter passed, exit, exit, exit, exit;
@@ -37,4 +39,9 @@ extern "C" __global__ void run(volatile int *p) {
   Guard guard("theirs", p);
   timed("passed", p);
   apart(p);
+}
+
+__device__ void repeated(volatile int *p) {
+  for (int i = 0; i < *p; i++)
+    Guard guard("round", p);
 }
