@@ -33,6 +33,7 @@ setup-test:
 
 lint: setup-test
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run fuzz/run $$(git ls-files '*.sh')
 	ruff check .
