@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Display, Write};
 
+/// A file and a line in it.
+pub(crate) type SourceLine<'a> = (&'a str, u32);
+
 /// Splits `file:line`; the line is 0 if there is none.
-pub(crate) fn split_source(source: &str) -> (&str, u32) {
+pub(crate) fn split_source(source: &str) -> SourceLine<'_> {
     source.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))).unwrap_or((source, 0))
 }
 

@@ -2,21 +2,21 @@
 
 use std::cmp::Reverse;
 
-use marker_resolver::{Place, ScopeKind};
+use marker_resolver::Place;
 use rustc_hash::FxHashMap;
 use trace_analysis::annotate::{ListedFunction, ListedInstruction, ListedLine};
 use trace_analysis::explain::Explanation;
 
 use super::budget::{self, Budget, clipped};
 use super::data::{self, View};
-use super::scopes::Scopes;
+use super::scopes::{Functions, Scopes};
 use super::source::{Marks, Rows};
-use crate::text::{grouped, split_source};
+use crate::text::{SourceLine, grouped, split_source};
 
 /// One of the nested functions that an instruction is part of, and where in it.
 struct Level<'a> {
     scope: Option<usize>,
-    line: Option<(&'a str, u32)>,
+    line: Option<SourceLine<'a>>,
 }
 
 /// An instruction that the page shows.
@@ -25,6 +25,27 @@ struct Shown<'a> {
     instruction: &'a ListedInstruction,
     /// Innermost first.
     levels: Vec<Level<'a>>,
+}
+
+impl<'a> Shown<'a> {
+    fn new(
+        function: &'a ListedFunction,
+        line: &'a ListedLine,
+        instruction: &'a ListedInstruction,
+        finder: &Functions<'_>,
+    ) -> Self {
+        let mut line = line.key.file.as_deref().zip(line.key.line);
+        let mut levels = Vec::new();
+        for call in &instruction.inlined {
+            // Triton names all that it inlines after the kernel, so such code is known by the place of its call.
+            let by_call = call.at.as_deref().filter(|_| function.is_kernel && *call.function == function.name);
+            let scope = by_call.map_or_else(|| finder.named(&call.function, line), |call| finder.defined_at(call));
+            levels.push(Level { scope, line });
+            line = call.at.as_deref().map(split_source);
+        }
+        levels.push(Level { scope: finder.named(&function.name, line), line });
+        Shown { function, instruction, levels }
+    }
 }
 
 pub(super) struct Code<'a>(Vec<Shown<'a>>);
@@ -47,28 +68,8 @@ impl<'a> Code<'a> {
             all.sort_by_key(|&(position, _)| position);
         }
 
-        let by_name = scopes.by_name();
-        // Of several functions with one name, such as lambdas, a line is in the last that begins above it.
-        let scope = |name: &str, line: Option<(&str, u32)>| {
-            let named = by_name.get(name)?.iter().copied();
-            let start = |&number: &usize| {
-                let (file, start) = split_source(scopes.list[number].source.as_deref()?);
-                line.filter(|&(own_file, line)| file == own_file && start <= line).map(|_| start)
-            };
-            named
-                .filter(|&number| matches!(scopes.list[number].kind, ScopeKind::Kernel | ScopeKind::Function))
-                .max_by_key(start)
-        };
-        let show =
-            |(_, (function, line, instruction)): (_, (&'a ListedFunction, &'a ListedLine, &'a ListedInstruction))| {
-                let names = instruction.inlined.iter().map(|call| &*call.function).chain([function.name.as_str()]);
-                let own_line = line.key.file.as_deref().zip(line.key.line);
-                let lines = [own_line]
-                    .into_iter()
-                    .chain(instruction.inlined.iter().map(|call| call.at.as_deref().map(split_source)));
-                let levels = names.zip(lines).map(|(name, line)| Level { scope: scope(name, line), line }).collect();
-                Shown { function, instruction, levels }
-            };
+        let finder = scopes.functions();
+        let show = |(_, (function, line, instruction))| Shown::new(function, line, instruction, &finder);
         Code(all.into_iter().map(show).collect())
     }
 

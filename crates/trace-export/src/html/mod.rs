@@ -60,7 +60,7 @@ pub fn html_page(capture: &Capture, path: &Path, title: &str, sources: Sources) 
             detailed.insert(index, view);
         }
 
-        let mut notes: Vec<_> = verdict.notes.iter().map(advised).chain(viewer.annotator.notes()).collect();
+        let mut notes: Vec<_> = verdict.notes.iter().map(advised).collect();
         if count > 1 && detailed.len() < count {
             let (shown, all) = (detailed.len(), grouped(count as u64));
             let others = if capture.unit() == Unit::Cycles { " For others, use --dispatch." } else { "" };

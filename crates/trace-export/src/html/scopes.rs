@@ -1,15 +1,13 @@
 //! The names that the panels of a view share, with the function table and the flame graph.
 
-use std::sync::Arc;
-
-use marker_resolver::Scope;
+use marker_resolver::{Scope, ScopeKind};
 use rustc_hash::FxHashMap;
 use trace_analysis::Report;
 
 use super::budget::{Budget, clipped};
 use super::data::{self, View};
 use crate::flame::Graph;
-use crate::text::{grouped, hue};
+use crate::text::{SourceLine, grouped, hue, split_source};
 
 /// Numbers scopes as they are first mentioned.
 #[derive(Default)]
@@ -59,14 +57,16 @@ impl Scopes {
         view.flame = frames.map(|frame| (self.number(frame.scope), frame.depth, frame.start, frame.total)).collect();
     }
 
-    /// The scopes that bear each name.
-    pub fn by_name(&self) -> FxHashMap<Arc<str>, Vec<usize>> {
-        let mut named = FxHashMap::<_, Vec<_>>::default();
-        self.list
-            .iter()
-            .enumerate()
-            .for_each(|(number, scope)| named.entry(scope.name.clone()).or_default().push(number));
-        named
+    pub fn functions(&self) -> Functions<'_> {
+        let mut functions = Functions::default();
+        for (number, scope) in self.list.iter().enumerate() {
+            if matches!(scope.kind, ScopeKind::Kernel | ScopeKind::Function) {
+                let source = scope.source.as_deref();
+                functions.by_name.entry(&scope.name).or_default().push((number, source.map(split_source)));
+                functions.by_source.extend(source.map(|source| (source, number)));
+            }
+        }
+        functions
     }
 
     /// `line` finds the row of a `file:line` in the source panel.
@@ -80,5 +80,24 @@ impl Scopes {
             cost: costs.next(),
         };
         self.list.iter().map(describe).collect()
+    }
+}
+
+/// Finds the scope of a function that debug information speaks of.
+#[derive(Default)]
+pub(super) struct Functions<'a> {
+    by_name: FxHashMap<&'a str, Vec<(usize, Option<SourceLine<'a>>)>>,
+    by_source: FxHashMap<&'a str, usize>,
+}
+
+impl Functions<'_> {
+    /// Of several with one name, such as lambdas, `line` is in the last that begins above it.
+    pub fn named(&self, name: &str, line: Option<SourceLine<'_>>) -> Option<usize> {
+        let is_above = |start: &SourceLine<'_>| line.is_some_and(|line| start.0 == line.0 && start.1 <= line.1);
+        self.by_name.get(name)?.iter().max_by_key(|(_, start)| start.filter(is_above)).map(|&(number, _)| number)
+    }
+
+    pub fn defined_at(&self, source: &str) -> Option<usize> {
+        self.by_source.get(source).copied()
     }
 }

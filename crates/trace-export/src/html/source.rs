@@ -8,6 +8,7 @@ use trace_analysis::{Sources, file_name};
 
 use super::budget::clipped;
 use super::data::{Line, View};
+use crate::text::SourceLine;
 
 /// Lines shown before and after each marked one.
 const CONTEXT: u32 = 12;
@@ -17,11 +18,11 @@ const CONTEXT: u32 = 12;
 pub(super) struct Marks<'a>(BTreeMap<&'a str, BTreeMap<u32, (u64, Option<usize>)>>);
 
 /// The row of each line that is shown.
-pub(super) type Rows<'a> = FxHashMap<(&'a str, u32), usize>;
+pub(super) type Rows<'a> = FxHashMap<SourceLine<'a>, usize>;
 
 impl<'a> Marks<'a> {
     /// A line keeps the first scope that it is given.
-    pub fn add(&mut self, (file, line): (&'a str, u32), time: u64, scope: Option<usize>) {
+    pub fn add(&mut self, (file, line): SourceLine<'a>, time: u64, scope: Option<usize>) {
         if line != 0 {
             let mark = self.0.entry(file).or_default().entry(line).or_default();
             *mark = (mark.0.saturating_add(time), mark.1.or(scope));

@@ -7,7 +7,7 @@ use trace_analysis::annotate::Annotator;
 use trace_analysis::explain::Explanation;
 use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Profile, ReportVisitor};
 
-use super::budget::Budget;
+use super::budget::{Budget, clipped};
 use super::code::Code;
 use super::data::View;
 use super::scopes::Scopes;
@@ -72,6 +72,7 @@ impl Viewer<'_> {
         code.mark_lines(&mut marks);
         let lines = marks.lay_out(self.annotator.sources(), budget.lines, &mut view);
         code.finish(&Explanation::new(capture, &execution, Verdict::default()), &lines, &mut view);
+        view.notes.code.extend(self.annotator.notes().iter().map(|note| format!("{}.", clipped(note))));
         view.scopes = scopes.finish(function_costs, |source| lines.get(&split_source(source)).copied());
         Ok((view, report.verdict))
     }

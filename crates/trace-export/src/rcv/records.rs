@@ -7,9 +7,7 @@ use marker_resolver::{Context, Ending, Needs, ScopeId, Visitor};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
-use trace_decoder::{
-    Change, CounterSample, Event, EventKind, Generation, Load, Occupancy, OtherSimd, ShaderData, Slot,
-};
+use trace_decoder::{Change, CounterSample, Event, EventKind, Generation, Occupancy, OtherSimd, ShaderData, Slot};
 
 use super::Engine;
 use super::list::{HeldList, List, end_object};
@@ -96,11 +94,6 @@ impl<'a> Records<'a> {
     }
 }
 
-/// One bit for each condition, from bit 0.
-fn flags(conditions: &[bool]) -> u8 {
-    conditions.iter().rev().fold(0, |bits, &condition| bits << 1 | u8::from(condition))
-}
-
 impl Writer<'_> {
     fn occupancy(&mut self, record: &Occupancy) -> io::Result<()> {
         let (slot, launch, kernel) = (record.slot, record.launch, self.engine.kernels.number(record.launch.entry));
@@ -135,19 +128,15 @@ impl Writer<'_> {
             EventKind::Dispatch(launch) => {
                 let kernel = self.engine.kernels.number(launch.entry);
                 let [x, y, z] = launch.workgroup_size;
-                let caches = [launch.invalidates_scalar_cache, launch.invalidates_vector_cache];
                 json!({
                     "kind": "dispatch", "kernel_id": kernel, "kernel_name": self.engine.kernels.names[kernel],
                     "entry_point": {"address": launch.entry.address, "code_object_id": launch.entry.object.0},
                     "vgprs": launch.vgprs, "sgprs": launch.sgprs, "user_sgprs": launch.user_sgprs,
                     "lds_size": launch.lds_bytes, "thread_dim_x": x, "thread_dim_y": y, "thread_dim_z": z,
-                    "dispatch_pkt_addr": launch.packet.0, "flags": flags(&[caches[0], caches[1], launch.restores_context, launch.scratch]),
+                    "dispatch_pkt_addr": launch.packet.0, "flags": launch.flags(),
                 })
             }
-            kind => json!({
-                "kind": "event", "type": kind.number(), "flags": flags(&[event.queue.is_some(), event.bottom_of_pipe]),
-                "payload": if let EventKind::Load(Load { id, .. }) | EventKind::Unload(id) = kind { id.0 } else { 0 },
-            }),
+            kind => json!({"kind": "event", "type": kind.number(), "flags": event.flags(), "payload": kind.payload()}),
         };
         let queue = event.queue.unwrap_or_default();
         (record["time"], record["byte_offset"]) = (event.time.0.into(), event.offset.into());

@@ -18,7 +18,7 @@ function heatColumn(times, total) {
     title: "Time",
     help: "Its share of all time",
     kind: "number",
-    width: "68px",
+    width: "72px",
     cell: (item) => (times[item] > 0 ? meter(percent(times[item], total), times[item] / hottest, "heat") : ""),
   };
 }
@@ -126,6 +126,7 @@ export function showLoops(view, selection) {
 /** @param {View} view @param {Selection} selection */
 export function showWaits(view, selection) {
   const { waits, instructions, total } = view;
+  const instruction = (/** @type {number} */ wait) => instructions[waits[wait].instruction];
   /** @param {number} wait */
   const loads = (wait) => {
     const { loads, ambiguous } = waits[wait];
@@ -137,7 +138,8 @@ export function showWaits(view, selection) {
   /** @type {Column[]} */
   const columns = [
     heatColumn(waits.map((wait) => wait.time), total),
-    { title: "Wait", kind: "code", width: "2fr", cell: (wait) => instructions[waits[wait].instruction].text },
+    { title: "Address", kind: "code faint", width: "72px", cell: (wait) => instruction(wait).address ?? "" },
+    { title: "Wait", kind: "code", width: "2fr", cell: (wait) => instruction(wait).text },
     { title: "For", kind: "code", width: "3fr", cell: loads },
   ];
   const chosen = () => waits.findIndex((wait) => wait.instruction === selection.current.instruction);

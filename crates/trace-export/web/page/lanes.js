@@ -35,9 +35,9 @@ export function arrange(tracks, shown) {
     };
     const hasStates = shown.states && track.states !== "";
     if (track.group !== lanes.at(-1)?.track.group) add("group", 22, []);
-    track.rows.slice(0, shown.scopes ? undefined : hasStates ? 0 : 1).forEach((slices) => add("slices", 15, slices));
     if (hasStates) add("states", 15, []);
-    top += shown.scopes ? 5 : 2;
+    track.rows.slice(0, shown.scopes ? undefined : hasStates ? 0 : 1).forEach((slices) => add("slices", 15, slices));
+    top += shown.scopes ? 6 : 3;
   }
   return { lanes, height: top };
 }

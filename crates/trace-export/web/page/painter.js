@@ -43,6 +43,7 @@ export class Painter {
     const first = firstWhere(lanes, (lane) => lane.top + lane.height > scroll);
     for (const lane of lanes.slice(first, firstWhere(lanes, (each) => each.top > scroll + height))) {
       const top = this.header + lane.top - scroll;
+      if (lane.label) this.#fill("--shade", 0, top - 3, width, 1);
       if (lane.kind === "slices") this.#slices(lane, top, chosen);
       if (lane.kind === "states") this.#states(lane, top);
       if (lane.kind === "group") this.#fill("--shade", 0, top + 1, width, lane.height - 4);

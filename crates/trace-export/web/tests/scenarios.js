@@ -93,8 +93,8 @@ async function exploresTimeline(page) {
   const whole = await stretch();
   assert.ok((await pixelsOf(page, "--waiting")) > 1000 && (await pixelsOf(page, "--accent-soft")) > 1000);
 
-  // The first wave's slice is just below the header and the heading of its group.
-  await page.click("canvas", { position: { x: 200, y: 95 } });
+  // The first wave's slice is below the header, the heading of its group and its states.
+  await page.click("canvas", { position: { x: 200, y: 110 } });
   assert.equal((await chosen(page, "functions"))[0], "total");
   await page.keyboard.press("ArrowDown");
   assert.match((await chosen(page, "functions"))[0], /fetch|square/);
