@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +10,7 @@ use marker_resolver::{Capture, Error, ObjectId, Place, Verdict};
 use serde::Serialize;
 
 use crate::sources::Sources;
-use crate::{Cost, CostVisitor, Costs};
+use crate::{Cost, Costs};
 
 /// Up to this many lines without code are shown between two that have some.
 const MOST_LINES_BETWEEN: u32 = 4;
@@ -117,14 +116,7 @@ pub struct Annotation {
 
 /// Reads a capture and lists the code that ran.
 pub fn annotate(capture: &Capture, annotator: &mut Annotator) -> Result<Annotation, Error> {
-    let mut costs = Costs::default();
-    let verdict = capture.run(
-        |_| CostVisitor::default(),
-        |_, more| {
-            costs.merge(more);
-            ControlFlow::Continue(())
-        },
-    )?;
+    let (costs, verdict) = Costs::of(capture)?;
     let functions = annotator.capture(capture, &costs);
     Ok(Annotation {
         total: sum(functions.iter().map(|function| function.cost)).unwrap_or_default(),

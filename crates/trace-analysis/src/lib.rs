@@ -4,6 +4,9 @@
 //! same pass: [`check`] gives that alone, [`report`] the time of each function and scope, and [`stats`] the cost of
 //! each instruction. Their visitors, [`ReportVisitor`] and [`CostVisitor`], can share one pass with others.
 //!
+//! From the instructions of GPU traces, [`annotate`] lists source with costs, [`explain`] finds loops and the causes of
+//! waits, and [`diff`] compares two captures. [`addresses`] sums up address traces.
+//!
 //! ```
 //! use marker_resolver::{Capture, Options};
 //! # use marker_format::cpu::{Builder, MarkerKind, Record::*};

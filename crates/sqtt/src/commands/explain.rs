@@ -205,20 +205,22 @@ impl Screen<'_> {
         for access in shown {
             let lead = match access.cycles {
                 0 => "after".to_owned(),
+                // Their shares are only an even split.
+                _ if wait.ambiguous > wait.cycles / 2 => "maybe for".to_owned(),
                 all if all == wait.cycles => "for".to_owned(),
                 part => format!("{} for", percent(part, wait.cycles)),
             };
             causes.push(format!(
-                "{lead} {}, issued {} cycles earlier",
+                "{lead} {}, issued {} earlier",
                 brief(&access.site),
-                count(access.ahead.round() as u64)
+                counted(access.ahead.round() as u64, "cycle")
             ));
         }
         if wait.ambiguous > wait.cycles / NEGLIGIBLE {
             let how_much =
                 if wait.ambiguous == wait.cycles { String::new() } else { percent(wait.ambiguous, wait.cycles) + " " };
             let suspects = wait.accesses.iter().filter(|access| access.cycles > 0).count();
-            causes.push(format!("{how_much}ambiguous: shared among {suspects} accesses that can return out of order"));
+            causes.push(format!("{how_much}ambiguous: {suspects} accesses can return out of order"));
         } else if shown.is_empty() && !rest.is_empty() {
             causes.push(format!("for {} different accesses", rest.len()));
         }
