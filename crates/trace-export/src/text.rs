@@ -52,12 +52,6 @@ pub(crate) fn grouped(number: u64) -> String {
     }
 }
 
-/// A colour for a name, in degrees, so that a function looks the same in every picture. Reds are left for warnings.
-pub(crate) fn hue(name: &str) -> u16 {
-    let hash = name.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1).rotate_left(13));
-    25 + (hash % 290) as u16
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

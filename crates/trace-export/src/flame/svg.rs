@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use marker_resolver::{ScopeKind, Unit};
+use trace_analysis::file_name;
 
 use super::graph::Graph;
-use crate::text::{grouped, hue, markup};
+use crate::text::{grouped, markup};
 
 const STYLE: &str = include_str!("../../web/flame/flame.css");
 const SCRIPT: &str = include_str!("../../web/flame/flame.js");
@@ -14,6 +15,12 @@ const ROW: usize = 20;
 const HEADER: usize = 56;
 /// Browsers grow slow with more. The narrowest frames then stay part of their callers.
 const MOST_FRAMES: usize = 20_000;
+
+/// A colour for a name, in degrees, so that a function looks the same in every picture.
+fn hue(name: &str) -> u16 {
+    let hash = name.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9e37_79b1).rotate_left(13));
+    25 + (hash % 290) as u16
+}
 
 pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Write) -> io::Result<()> {
     let whole = graph.total();
@@ -40,6 +47,8 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
     let percent = |weight: u64| weight as f64 * 100.0 / whole as f64;
     for frame in frames() {
         let (name, width) = (markup(&frame.scope.name), percent(frame.total));
+        let is_line = frame.scope.kind == ScopeKind::Line;
+        let label = markup(if is_line { file_name(&frame.scope.name) } else { &frame.scope.name });
         // A nested viewport clips its label, at any window size.
         writeln!(
             output,
@@ -48,7 +57,7 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
                 r#"<title>{}: {} {} ({:.2}%), {} self</title>"#,
                 r#"<rect width="100%" height="100%"/><text x="5" y="14">{}</text></svg>"#,
             ),
-            if frame.scope.kind == ScopeKind::Line { "frame line" } else { "frame" },
+            if is_line { "frame line" } else { "frame" },
             percent(frame.start),
             frame.depth * ROW,
             width,
@@ -59,7 +68,7 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
             unit,
             width,
             grouped(frame.own),
-            name,
+            label,
         )?;
     }
     writeln!(output, "</svg>\n<script><![CDATA[{SCRIPT}]]></script>\n</svg>")

@@ -7,7 +7,7 @@ use trace_analysis::Report;
 use super::budget::{Budget, clipped};
 use super::data::{self, View};
 use crate::flame::Graph;
-use crate::text::{SourceLine, grouped, hue, split_source};
+use crate::text::{SourceLine, grouped, split_source};
 
 /// Numbers scopes as they are first mentioned.
 #[derive(Default)]
@@ -72,14 +72,15 @@ impl Scopes {
     /// `line` finds the row of a `file:line` in the source panel.
     pub fn finish(&self, costs: Vec<data::Cost>, line: impl Fn(&str) -> Option<usize>) -> Vec<data::Scope> {
         let mut costs = costs.into_iter();
-        let describe = |scope: &Scope| data::Scope {
+        let describe = |(number, scope): (usize, &Scope)| data::Scope {
             name: clipped(&scope.name),
             source: scope.source.as_deref().map(clipped),
-            hue: hue(&scope.name),
+            // Steps of the golden angle keep the costliest functions, which come first, furthest apart.
+            hue: ((210 + number * 137) % 360) as u16,
             line: scope.source.as_deref().and_then(&line),
             cost: costs.next(),
         };
-        self.list.iter().map(describe).collect()
+        self.list.iter().enumerate().map(describe).collect()
     }
 }
 

@@ -18,6 +18,8 @@ use crate::survey::{Lane, SlotSet, Survey};
 pub(super) const POINTS: u32 = u32::MAX;
 /// A wave ends this soon after the record that says so.
 const TAIL: u64 = 16;
+/// Leaves room for slots that the survey missed, because no wave starts or ends in them.
+const LEAST_SLOTS: usize = 8;
 
 /// What is decided before the pass: where each dispatch goes, and how fine the columns are.
 pub(super) struct Plan<'a> {
@@ -39,7 +41,9 @@ impl<'a> Plan<'a> {
         let mut traced_slots = FxHashMap::<Lane, usize>::default();
         for index in dispatches {
             let dispatch = &capture.dispatches()[index];
-            let busy = survey.busy(dispatch, |_, time| time).unwrap_or_default();
+            // A stretch from the middle of a long run may hold no wave's start or end.
+            let whole = || 0..dispatch.traces.clone().map(|trace| survey.outlines[trace].end).max().unwrap_or(0);
+            let busy = survey.busy(dispatch, |_, time| time).unwrap_or_else(whole);
             let begin = if capture.unit() == Unit::Cycles { length } else { 0 };
             let end = begin.saturating_add(busy.end - busy.start).saturating_add(TAIL);
             placed.insert(index, (busy.start, begin..end));
@@ -50,7 +54,7 @@ impl<'a> Plan<'a> {
                 bytes += capture.traces()[trace].size;
             }
         }
-        let columns = budget.state_columns / traced_slots.values().sum::<usize>().max(1);
+        let columns = budget.state_columns / traced_slots.values().sum::<usize>().max(LEAST_SLOTS);
         Plan {
             survey,
             lanes,
@@ -144,7 +148,8 @@ impl Visitor for Sketcher {
         let fresh = (States::new(segment.wave.begin), self.time(segment.wave.begin.0));
         let (mut states, mut reached) = match self.waves.remove(&actor.track) {
             Some(running) => running,
-            None if segment.rows.is_empty() && segment.end.is_some() => return,
+            // Without instructions a wave's states are unknown, not idle.
+            None if segment.rows.is_empty() => return,
             None => fresh,
         };
         let columns =

@@ -77,7 +77,12 @@ impl Writer<'_> {
     }
 
     fn segment(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>) -> io::Result<()> {
-        let mut open = self.open.remove(&segment.wave.slot).map_or_else(|| self.begin(segment.wave), Ok)?;
+        let mut open = match self.open.remove(&segment.wave.slot) {
+            Some(open) => open,
+            // A wave without instructions gets no file, which would show it as idle throughout.
+            None if segment.rows.is_empty() => return Ok(()),
+            None => self.begin(segment.wave)?,
+        };
         let code = self.engine.code;
         self.lines.resize(sites.program().site_count(), None);
         for row in segment.rows {

@@ -94,7 +94,7 @@ export function showInstructions(view, selection) {
   const table = new Table(byId("isa"), columns, {
     choose: (index) => selection.chooseInstruction(index),
     chosen: () => selection.current.instruction,
-    rowKind: (index) => (selection.current.instructions.has(index) ? "related" : instructions[index].hits ? "" : "faint"),
+    rowKind: (row) => (selection.current.instructions.has(row) ? "related" : instructions[row].hits ? "" : "faint"),
     heading: (index) => (instructions[index].address === null ? instructions[index].text : null),
   });
   table.show(instructions.keys());
@@ -130,7 +130,8 @@ export function showWaits(view, selection) {
   /** @param {number} wait */
   const loads = (wait) => {
     const { loads, ambiguous } = waits[wait];
-    const kinds = new Set(loads.map((load) => `${instructions[load].text.split(" ", 1)} ${placeOf(view, load)}`.trim()));
+    const named = loads.map((load) => `${instructions[load].text.split(" ", 1)} ${placeOf(view, load)}`.trim());
+    const kinds = new Set(named);
     const node = element("span", "", `${ambiguous ? "one of " : ""}${[...kinds].join(", ")}`);
     node.title = [...kinds].join("\n");
     return node;

@@ -30,7 +30,8 @@ export function arrange(tracks, shown) {
     /** @param {Lane["kind"]} kind @param {number} height @param {Slice[]} slices */
     const add = (kind, height, slices) => {
       const isFirst = lanes.at(-1)?.track !== track || lanes.at(-1)?.kind === "group";
-      lanes.push({ kind, track, slices, label: kind === "group" ? track.group : isFirst ? track.name : "", top, height });
+      const label = kind === "group" ? track.group : isFirst ? track.name : "";
+      lanes.push({ kind, track, slices, label, top, height });
       top += height;
     };
     const hasStates = shown.states && track.states !== "";

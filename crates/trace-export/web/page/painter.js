@@ -78,7 +78,8 @@ export class Painter {
 
   /** The pixels of a stretch of time, within the part in sight. @param {number} begin @param {number} end */
   #extent(begin, end) {
-    const [left, right] = [begin, end].map((time) => clamp(this.viewport.x(time), GUTTER, GUTTER + this.viewport.width));
+    const { viewport } = this;
+    const [left, right] = [begin, end].map((time) => clamp(viewport.x(time), GUTTER, GUTTER + viewport.width));
     return { left, width: Math.max(1, right - left) };
   }
 
@@ -95,7 +96,7 @@ export class Painter {
       // Many slices may share a pixel. One is enough, unless the other is what the user looks for.
       if (left + width < painted + 0.5 && !isChosen) continue;
       painted = left + width;
-      pen.globalAlpha = chosen.scope === null || isChosen ? 1 : 0.3;
+      pen.globalAlpha = chosen.scope === null || isChosen ? 1 : 0.45;
       pen.fillStyle = length === 0 ? ink : `hsl(${this.view.scopes[scope].hue} ${tone})`;
       const inset = merged > 1 ? 2 : 0;
       pen.fillRect(left, top + inset, width > 3 ? width - 0.5 : width, height - 1 - 2 * inset);
@@ -133,7 +134,8 @@ export class Painter {
       const x = Math.round(viewport.x(time));
       this.#fill("--rule", x, 4, 1, this.header - 4);
       pen.fillStyle = this.#colour("--faint");
-      pen.fillText(count(time), x + 5, AXIS / 2);
+      const label = count(time);
+      if (x + 5 + pen.measureText(label).width < this.canvas.clientWidth) pen.fillText(label, x + 5, AXIS / 2);
     }
     pen.fillText(this.unit, 10, AXIS / 2);
   }

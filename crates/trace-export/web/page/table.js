@@ -90,9 +90,10 @@ export class Table {
   reveal(item) {
     const row = this.#items.indexOf(item ?? -1);
     const { scrollTop, clientHeight } = this.#grid;
-    if (row >= 0) {
+    // The row under the cursor was chosen here, and must not move from under the pointer.
+    if (row >= 0 && row !== this.#cursor) {
       this.#cursor = row;
-      const isInSight = row * ROW >= scrollTop - 1 && (row + 2) * ROW <= scrollTop + clientHeight + 1;
+      const isInSight = row * ROW >= scrollTop && (row + 5) * ROW <= scrollTop + clientHeight;
       if (!isInSight) this.#grid.scrollTop = Math.floor(row - clientHeight / ROW / 3) * ROW;
     }
     this.#draw();
@@ -114,8 +115,9 @@ export class Table {
   /** @param {KeyboardEvent} event */
   #key(event) {
     const page = Math.floor(this.#grid.clientHeight / ROW) - 2;
+    const all = this.#items.length;
     /** @type {Record<string, number | undefined>} */
-    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity, Enter: 0 };
+    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -all, End: all, Enter: 0 };
     const step = steps[event.key];
     if (step === undefined) return;
     event.preventDefault();

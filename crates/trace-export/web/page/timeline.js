@@ -91,7 +91,8 @@ export class Timeline {
       canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
-      if (event.buttons === 0) return tooltip(event.clientX, event.clientY, this.#describe(event.offsetX, event.offsetY));
+      const { clientX, clientY, offsetX, offsetY } = event;
+      if (event.buttons === 0) return tooltip(clientX, clientY, this.#describe(offsetX, offsetY));
       dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
       this.#scroller.scrollTop -= event.movementY;
       this.#pan(-event.movementX);

@@ -171,6 +171,11 @@ export const scenarios = {
     assert.ok(shown.includes(problem.message) && shown.includes(problem.advice), shown);
   },
 
+  async markersOnly(page) {
+    assert.deepEqual((await cells(page, "functions")).map(([name]) => name).sort(), ["kernel", "step"]);
+    assert.ok(await page.isHidden("#states-control"), "without instructions, no state is known");
+  },
+
   async aggregated(page, { calls }) {
     assert.equal((await cells(page, "functions"))[1][4], calls);
     assert.match((await page.textContent("#timeline-notes")) ?? "", /are merged/);

@@ -15,7 +15,7 @@ use trace_decoder::{Cycles, Slot};
 use crate::fixture::{TRACED, UNTRACED, assemble, last_slot};
 use crate::support::{Call, sqtt};
 
-pub const EXPORT_CRATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../trace-export");
+const EXPORT_CRATE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../trace-export");
 
 /// Ends a script, starts an element, and breaks quoting, folded stacks and terminals.
 pub const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'&;]]>\n\x1b[2J";
@@ -74,6 +74,17 @@ impl Sample {
     pub fn markers(happenings: impl Fn(u64) -> Vec<(u64, Happening)>) -> Sample {
         let body = "word 6; word 12; word 1234; word 10; loop: s_waitcnt 0; s_cbranch_scc1 loop; word 1";
         Sample::assembled(body, "U:1:outer\nF:2:inner@k.hip:7\nP:3:size\nR:3:extra_payload_count=1\n", happenings)
+    }
+
+    /// A wave on the traced compute unit that enters `step` a thousand times, traced without instructions.
+    pub fn markers_only() -> Sample {
+        let body = "loop: word 6; word 1; s_cbranch_scc1 loop";
+        let (sample, kernel) = (Sample::empty(), assemble("gfx942", body, "U:1:step\n"));
+        let mut trace = kernel.trace();
+        trace.instructions = false;
+        trace.run(Plan::new(TRACED, kernel.entry("kernel").unwrap(), Seeded::new(1).with_trips(1000)));
+        Capture::create(&sample.capture(), &kernel).unwrap().add(1, 0, trace, drop).unwrap();
+        sample
     }
 
     pub fn assembled(body: &str, funcmap: &str, happenings: impl Fn(u64) -> Vec<(u64, Happening)>) -> Sample {

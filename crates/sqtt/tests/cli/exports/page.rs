@@ -41,3 +41,8 @@ fn ten_times_the_calls_make_no_larger_page_and_it_says_why() {
 fn of_many_dispatches_some_have_their_own_view() {
     browse("manyDispatches", &Sample::kernel("gfx1100", 40, 2).export(&["html"], "page.html"), &json!({}));
 }
+
+#[test]
+fn a_wave_without_instructions_has_no_states() {
+    browse("markersOnly", &Sample::markers_only().export(&["html"], "page.html"), &json!({}));
+}

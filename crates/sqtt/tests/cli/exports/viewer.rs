@@ -138,3 +138,9 @@ fn a_cpu_capture_is_refused() {
     let sample = Sample::cpu(1);
     sample.sqtt(&RCV).arg("-o").arg(sample.path("out")).fails("only GPU traces");
 }
+
+#[test]
+fn a_wave_without_instructions_has_no_file() {
+    let index = read_json(&export(&Sample::markers_only()).join("filenames.json"));
+    assert_eq!((&index["wave_filenames"], items(&index["shaderdata_filenames"]["0"]).len()), (&json!({}), 1));
+}
