@@ -10,7 +10,7 @@ use super::tally::entry;
 use super::trips::Shape;
 use super::wave::{Follower, Step, Tables};
 use super::{CodeCache, Entered, Execution, Id};
-use crate::isa::Effect;
+use crate::isa::{Class, Effect, Op};
 
 /// Spans and barrier stays are settled in batches of at least this many.
 const BATCH: usize = 8 << 10;
@@ -171,18 +171,26 @@ fn describe(function: &Entered, is_gfx9: bool, steps: &mut Vec<Step>, shapes: &m
     for index in function.loops().rev() {
         shapes[index].depth = shapes[index].parent.map_or(0, |parent| shapes[parent as usize].depth + 1);
     }
-    steps.extend(ops.iter().enumerate().map(|(at, op)| {
+    let is_quiet = |op: &Op| op.class == Class::Other && op.effect == Effect::None;
+    for (at, op) in ops.iter().enumerate() {
         let innermost = nest.innermost[at].map(|index| &nest.loops[index]);
-        Step {
+        let is_header = innermost.is_some_and(|it| it.header == at);
+        let above = at.checked_sub(1).map(|above| &ops[above]);
+        let quiet = steps.last().copied().filter(|_| above.is_some_and(is_quiet));
+        let target = function.code.instructions[at].branch_target.and_then(|address| function.code.index_of(address));
+        steps.push(Step {
             is_known: true,
             effect: op.effect,
             innermost: nest.innermost[at].map(in_tables),
-            is_header: innermost.is_some_and(|it| it.header == at),
+            is_header,
             is_top_test: innermost.is_some_and(|it| it.top_test == Some(at)),
             takes_two_rows: is_gfx9 && op.effect == Effect::Barrier,
-            follows_call: at > 0 && ops[at - 1].effect == Effect::Call,
-        }
-    }));
+            branch_target: target.map(|target| function.id(target)),
+            quiet_before: quiet.map_or(0, |it| it.quiet_before + 1),
+            meets_header: is_header || quiet.is_some_and(|it| it.meets_header),
+            follows_call: above.is_some_and(|it| it.effect == Effect::Call) || quiet.is_some_and(|it| it.follows_call),
+        });
+    }
 }
 
 impl Visitor for ExecutionVisitor<'_> {

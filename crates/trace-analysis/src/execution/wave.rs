@@ -21,6 +21,12 @@ pub(super) struct Step {
     pub is_top_test: bool,
     /// A gfx9 barrier, which is a row for the arrival and a row for the wait.
     pub takes_two_rows: bool,
+    pub branch_target: Option<Id>,
+    /// How many instructions just before it may have run without leaving a row, as `s_delay_alu` does.
+    pub quiet_before: u32,
+    /// It, or one of those, is a loop's header.
+    pub meets_header: bool,
+    /// A call comes before those.
     pub follows_call: bool,
 }
 
@@ -65,6 +71,7 @@ pub(super) struct Follower {
     pub shown: u64,
     previous: Option<Id>,
     previous_time: Cycles,
+    previous_jumped: bool,
     /// The row before ends in a way that [`Follower::follow_path`] must see.
     may_leave_function: bool,
     /// The longest row since the last barrier.
@@ -87,6 +94,7 @@ impl Follower {
             shown: wave.begin.0,
             previous: None,
             previous_time: wave.begin,
+            previous_jumped: false,
             may_leave_function: false,
             longest: (0, unknown),
             at_barrier: None,
@@ -102,10 +110,14 @@ impl Follower {
             return;
         }
         self.charge_previous(row.time, id);
-        if self.may_leave_function || step.is_header || step.innermost != self.buffers.trips.current || !step.is_known {
+        if self.may_leave_function
+            || step.meets_header
+            || step.innermost != self.buffers.trips.current
+            || !step.is_known
+        {
             self.follow_path(id, tables);
         }
-        self.previous = Some(id);
+        (self.previous, self.previous_jumped) = (Some(id), row.category == Category::Jump);
 
         let step = &tables.steps[id.index()];
         let is_arrival_only = step.takes_two_rows && row.category == Category::Message;
@@ -176,9 +188,18 @@ impl Follower {
             Effect::IndirectJump if step.follows_call => trips.leave_call(time, loops),
             _ => {}
         }
-        let at_header = step.is_header && !(step.takes_two_rows && self.previous == Some(id));
-        let arrival = Arrival { innermost: step.innermost, at_header, from_top_test: before.is_top_test, time };
-        trips.arrive(arrival, &tables.shapes, loops);
+        if step.takes_two_rows && self.previous == Some(id) {
+            return;
+        }
+        // The wave also passed the quiet instructions between where it went on and this row.
+        let next = if self.previous_jumped { before.branch_target } else { self.previous.map(|it| Id(it.0 + 1)) };
+        let quiet = Id(id.0 - step.quiet_before)..=id;
+        let first = next.filter(|next| quiet.contains(next)).unwrap_or(*quiet.start());
+        for (nth, passed) in tables.steps[first.index()..=id.index()].iter().enumerate() {
+            let from_top_test = nth == 0 && before.is_top_test;
+            let arrival = Arrival { innermost: passed.innermost, at_header: passed.is_header, from_top_test, time };
+            trips.arrive(arrival, &tables.shapes, loops);
+        }
     }
 
     /// Shares the wait's cycles evenly among the accesses that may have ended it.

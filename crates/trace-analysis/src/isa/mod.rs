@@ -155,6 +155,7 @@ const SEQUENCER: &[&str] = &[
     "s_sethalt",
     "s_set_inst_prefetch",
     "s_inst_prefetch",
+    "s_set_vgpr_msb",
     "s_icache",
     "s_trap",
     "s_ttracedata",

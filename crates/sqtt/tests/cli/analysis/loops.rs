@@ -112,6 +112,25 @@ fn kernels_that_share_a_function_keep_their_own_trips_through_it() {
 }
 
 #[test]
+fn loops_may_begin_and_calls_return_at_instructions_that_leave_no_row() {
+    let body = "outer: s_wait_alu 0xfffe
+        inner: s_delay_alu instid0(VALU_DEP_1)
+        s_nop 0
+        v_add_f32 v0, v0, v1
+        s_cbranch_scc1 inner
+        s_call_b64 s[30:31], helper
+        s_wait_alu 0xfffe
+        s_cbranch_vccnz outer
+        s_endpgm
+        helper: v_mov_b32 v0, 0
+        s_setpc_b64 s[30:31]";
+    let kernel = assemble("gfx1201", body);
+    let explained = Scene::new(&kernel, [wave(&kernel, 0, 0, nested_rules())]).explained();
+    let counts = items(&explained["loops"]).iter().map(|it| (number(&it["entries"]), number(&it["iterations"])));
+    assert_eq!(counts.collect::<Vec<_>>(), [(1, 3), (3, 15)]);
+}
+
+#[test]
 fn a_trap_does_not_end_a_loop() {
     struct Trapped(Rules, u32);
     impl Script for Trapped {
