@@ -7,7 +7,7 @@
  *     SQTT_SCOPE("solve");                C++: a scope that lasts to the end of the block
  *
  * A name must be a constant string. sqtt_marker_enter_id, _exit_id and _point_id take a number from 1 to 2^29 - 1
- * instead, and on a GPU work without the plugin.
+ * instead, and on a GPU work without the plugin from clang 19 on.
  *
  * Markers compile to nothing unless SQTT_ENABLED is 1, and in CPU code unless SQTT_HOST is 1 as well. `sqtt cc` and
  * `sqtt cc --host` define them. Numbers are evaluated either way, so a program behaves the same with and without.
@@ -52,7 +52,7 @@ SQTT_DETAIL_FUNCTION void __sqtt_numeric_marker(unsigned word);
 }
 #endif
 
-#if SQTT_DETAIL_GPU
+#if SQTT_DETAIL_GPU && __has_builtin(__builtin_amdgcn_s_ttracedata)
 #define SQTT_DETAIL_WORD(word) __builtin_amdgcn_s_ttracedata((int)(word))
 #else
 #define SQTT_DETAIL_WORD(word) __sqtt_numeric_marker(word)

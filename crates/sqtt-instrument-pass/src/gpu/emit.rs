@@ -44,7 +44,12 @@ impl<'u, 'c> Writer<'u, 'c> {
             let bit = emit.builder.build_right_shift(emit.int(mask), place, false, "")?;
             admitted = Some(emit.builder.build_and(bit, admitted.unwrap_or(emit.int(1)), "sqtt.admitted")?);
         }
-        Ok(Self { emit, dialect, boundary: unit.config.boundary, admitted })
+        let boundary = match unit.config.boundary {
+            // LLVM 18 has no fence for LDS alone, and a full one would empty the cache at every marker.
+            Boundary::Fence if cfg!(feature = "llvm18") => Boundary::Clobber,
+            boundary => boundary,
+        };
+        Ok(Self { emit, dialect, boundary, admitted })
     }
 
     /// Emits a whole marker in front of `before`. Given a leader, it is written only where that lane is active.
