@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use code_object::Objects;
 use marker_resolver::Capture;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -17,7 +18,12 @@ pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
     if let Some(existing) = output.canonicalize().ok().filter(|path| path.is_file()) {
         let mut inputs = args.paths.iter().chain(capture.traces().iter().map(|trace| &trace.path));
         let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == existing));
-        ensure!(!is_input, "{} is part of the capture; choose another name for the output", output.display());
+        let is_precious = is_input || is_trace_or_code(&existing);
+        ensure!(
+            !is_precious,
+            "{} is part of a capture or a program; choose another name for the output",
+            output.display()
+        );
     }
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
     let watch = move || {
@@ -27,6 +33,12 @@ pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
     };
     std::thread::Builder::new().spawn(watch).context("cannot watch for Ctrl-C")?;
     Ok(capture)
+}
+
+/// Also finds what the selection leaves out, and other captures' files.
+fn is_trace_or_code(file: &Path) -> bool {
+    let has_code = || Objects::open(file).is_ok_and(|mut objects| objects.next().is_some_and(|first| first.is_ok()));
+    matches!(extension(file).as_str(), "att" | "sqtt") || has_code()
 }
 
 /// For formats that hold users' control characters, or are no text at all.

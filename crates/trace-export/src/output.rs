@@ -34,6 +34,7 @@ struct Staging(PathBuf);
 
 impl Staging {
     fn within(parent: &Path) -> io::Result<Staging> {
+        fs::metadata(parent)?;
         let mut folders = unfinished();
         // The library's message would name the temporary path, which means nothing to the user.
         let folder = tempfile::Builder::new().prefix(".sqtt-").tempdir_in(parent).map_err(|error| error.kind())?.keep();

@@ -10,7 +10,7 @@ use crate::{exporting, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Chrome JSON if it ends in .json, else Perfetto's protobuf (.pftrace); - for standard output
+    /// Perfetto's protobuf (.pftrace) or Chrome JSON (.json); - for protobuf on standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
@@ -24,9 +24,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     exporting::refuse_terminal(&args.output)?;
+    let format = match exporting::extension(&args.output).as_str() {
+        "json" => TimelineFormat::Chrome,
+        "pftrace" | "perfetto-trace" | "perfetto" | "trace" | "pb" | "" => TimelineFormat::Perfetto,
+        other => anyhow::bail!("a timeline is written as .pftrace or .json, not as .{other}"),
+    };
     let capture = exporting::open(&args.capture, &args.output)?;
-    let is_json = exporting::extension(&args.output) == "json";
-    let format = if is_json { TimelineFormat::Chrome } else { TimelineFormat::Perfetto };
     let wanted = if args.cycles { TimeUnit::Cycles } else { TimeUnit::Nanoseconds };
     let (unit, verdict) = trace_export::timeline(&capture, &args.output, format, wanted)?;
     if unit == TimeUnit::Cycles && !args.cycles {

@@ -125,8 +125,19 @@ fn a_closed_pipe_is_no_error() {
 }
 
 #[test]
-fn the_capture_is_never_the_output() {
+fn no_file_of_a_capture_is_ever_the_output() {
+    let sample = Sample::kernel("gfx942", 2, 2);
+    let before = contents(&sample.capture());
+    assert_eq!(before.len(), 5);
+    for file in before.keys() {
+        sample.sqtt(&["html", "--dispatch", "1"]).arg("-o").arg(file).fails("is part of a capture");
+    }
+    assert!(before == contents(&sample.capture()));
+}
+
+#[test]
+fn a_name_that_cannot_work_is_explained() {
     let sample = Sample::cpu(1);
-    sample.sqtt(&["html"]).arg("-o").arg(sample.path("capture/../capture/cpu.sqtt")).fails("is part of the capture");
-    sample.sqtt(&["check"]).ok();
+    sample.sqtt(&["timeline"]).arg("-o").arg(sample.path("absent/t.json")).fails("No such file or directory");
+    sample.sqtt(&["timeline"]).arg("-o").arg(sample.path("t.json.gz")).fails("not as .gz");
 }
