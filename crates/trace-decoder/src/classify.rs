@@ -7,6 +7,8 @@ use crate::{Category, Flow, Generation, Pc};
 pub(crate) enum Class {
     /// One token of this category.
     Plain(Category),
+    /// The same, but it only advises the hardware, which may drop it: cache controls, priorities, no-ops.
+    Hint(Category),
     /// A taken or a not-taken token.
     Branch,
     /// No token.
@@ -30,6 +32,7 @@ impl Class {
         // With no lane active, later GPUs let the sequencer retire these alone.
         let skipped = if generation == Generation::Gfx9 { 0 } else { bit(Category::Immediate) };
         match self {
+            Class::Hint(category) => Class::Plain(category).accepts(generation),
             Class::Branch => bit(Category::Jump) | bit(Category::Next),
             Class::Plain(Category::Salu) => bit(Category::Salu),
             Class::Plain(Category::Immediate | Category::Message) => bit(Category::Immediate) | bit(Category::Message),
@@ -44,10 +47,19 @@ impl Class {
 }
 
 /// Scalar instructions that the sequencer handles alone, by how their names start after `s_`.
-#[rustfmt::skip]
-const IMMEDIATES: &[&str] = &[
-    "wait", "nop", "sleep", "wakeup", "setprio", "set_inst", "inst_prefetch", "setkill", "version", "trap", "clause",
-    "icache_inv", "dcache_inv", "incperflevel", "decperflevel", "sethalt", "setvskip", "ttrace", "monitor",
+const IMMEDIATES: &[&str] = &["wait", "sleep", "setkill", "trap", "sethalt", "setvskip", "ttrace", "monitor"];
+const HINTS: &[&str] = &[
+    "nop",
+    "wakeup",
+    "setprio",
+    "set_inst",
+    "inst_prefetch",
+    "version",
+    "clause",
+    "icache_inv",
+    "dcache_inv",
+    "incperflevel",
+    "decperflevel",
 ];
 const MESSAGES: &[&str] = &["sendmsg", "barrier", "endpgm"];
 const UNTRACED: &[&str] = &["delay_alu", "wait_alu", "wait_dep", "set_vgpr_msb"];
@@ -66,6 +78,7 @@ fn scalar_class(name: &str) -> Class {
         _ if is_any(&["branch", "cbranch"]) => Class::Branch,
         _ if is_any(UNTRACED) => Class::Untraced,
         _ if is_any(IMMEDIATES) => Class::Plain(Category::Immediate),
+        _ if is_any(HINTS) => Class::Hint(Category::Immediate),
         _ if is_any(MESSAGES) => Class::Plain(Category::Message),
         _ if is_any(SCALAR_MEMORY) => Class::Plain(Category::Smem),
         _ => Class::Plain(Category::Salu),
@@ -88,6 +101,9 @@ pub(crate) fn classify(mnemonic: &str) -> Class {
         "flat" => Class::Plain(Category::Flat),
         "image" if name.starts_with("bvh") => Class::Plain(Category::Bvh),
         "buffer" if name == "nop" => Class::Untraced,
+        "global" | "buffer" if ["inv", "wb", "gl0_inv", "gl1_inv"].iter().any(|control| name.starts_with(control)) => {
+            Class::Hint(Category::Vmem)
+        }
         "global" | "buffer" | "tbuffer" | "scratch" | "image" | "cluster" | "tensor" | "dds" => {
             Class::Plain(Category::Vmem)
         }

@@ -10,6 +10,7 @@ use crate::{Code, Error, Header, ProblemKind, Program, Sink, Summary};
 
 /// The sink hears of progress, and may release the input, in steps of this many bytes.
 pub(crate) const STRIDE: usize = 1 << 20;
+const LONGEST_TOKEN_BYTES: usize = 9;
 
 /// Decodes traces, one at a time. It keeps its buffers and its [`Program`] from one to the next.
 #[derive(Debug)]
@@ -74,8 +75,9 @@ impl Walk<'_> {
         while self.progress.position < 2 * trace.len() {
             let first = self.progress.position / 2;
             let limit = trace.len().min(first + BLOCK_BYTES);
-            let end = soundness::find_hole(trace, first..limit).unwrap_or(limit);
-            if end == first {
+            // The last token may have reached into a hole.
+            let end = soundness::find_hole(trace, first.saturating_sub(LONGEST_TOKEN_BYTES)..limit).unwrap_or(limit);
+            if end <= first {
                 let after = self.skip_zeros(first)?;
                 if after == trace.len() {
                     padding = after - first;
@@ -92,7 +94,7 @@ impl Walk<'_> {
                     self.recover(position)?;
                 }
             }
-            self.report(self.progress.position / 2)?;
+            self.report(trace.len().min(self.progress.position / 2))?;
         }
         // From gfx10 on, the hardware itself stops at the end of a line, wherever in a token that is.
         let cut_token = self.progress.cut_token.filter(|_| layout.is_gfx9());

@@ -119,6 +119,9 @@ impl Dispatch {
 }
 
 impl Event {
+    pub(crate) fn packet_loss(time: Cycles, offset: u64) -> Event {
+        Event { time, offset, queue: None, bottom_of_pipe: false, kind: EventKind::PacketLoss }
+    }
     /// Whether it is per queue in bit 0, and `bottom_of_pipe` in bit 1, as AMD's tools give them.
     pub fn flags(&self) -> u8 {
         let is_per_queue = self.queue.is_some() && !matches!(self.kind, EventKind::Load(_) | EventKind::Unload(_));

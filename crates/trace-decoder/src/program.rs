@@ -7,6 +7,8 @@ use crate::{Category, Code, Generation, Pc};
 
 /// Compilers emit an untraced instruction or two in a row; a source that never stops must not hang us.
 const LONGEST_UNTRACED_RUN: usize = 256;
+/// A damaged trace can name any number of addresses that hold no code.
+const REMEMBERED_FAILURES: usize = 1 << 16;
 /// Instructions are whole words, whatever a source says.
 const SMALLEST_INSTRUCTION: u32 = 4;
 
@@ -177,7 +179,9 @@ impl Program {
             self.sequels.push(0);
             Ok(id)
         });
-        self.found.insert(pc, found);
+        if found.is_ok() || self.found.len() < 2 * self.sites.len() + REMEMBERED_FAILURES {
+            self.found.insert(pc, found);
+        }
         found
     }
 

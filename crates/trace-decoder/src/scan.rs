@@ -35,7 +35,8 @@ impl Scanner {
     }
 
     /// A trace that decodes alone: the header, the registers and code objects as they stand at the start of `bytes`,
-    /// and the tokens of `chunk` that start in `bytes`. Its clock starts anew, and it knows of no running wave.
+    /// and the tokens of `chunk` that start in `bytes`. Its clock starts anew, it knows of no running wave,
+    /// and it is reported as cut, which it is.
     pub fn standalone(&self, chunk: &[u8], bytes: Range<usize>) -> Vec<u8> {
         let end = bytes.end.min(chunk.len());
         let (mut state, mut progress) = (self.clone(), self.start_of(chunk));
@@ -82,7 +83,7 @@ impl Scanner {
     fn apply(&mut self, layout: &Layout, kind: Kind, trace: &[u8], position: Position, mut emit: impl FnMut(Event)) {
         let (word, time, offset) = (token::bits_at(trace, position) as u64, Cycles(0), position as u64 / 2);
         if kind == Kind::Timestamp && !layout.is_gfx9() && matches!(Stamp::read(layout, word), Stamp::Loss(_)) {
-            emit(Event { time, offset, queue: None, bottom_of_pipe: false, kind: EventKind::PacketLoss });
+            emit(Event::packet_loss(time, offset));
         }
         self.registers.apply(layout, kind, word, (time, offset), emit);
     }

@@ -8,7 +8,7 @@ use crate::{ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Problem
 pub trait Code {
     /// Appends the instruction at `pc` to `text`, in LLVM's syntax, and returns its size in bytes.
     ///
-    /// The decoder asks once per address, and remembers a `None` too.
+    /// The decoder asks once per address, and remembers the first 65,536 `None`s too.
     fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32>;
 }
 
@@ -72,7 +72,7 @@ pub trait Sink {
     /// Words that waves wrote.
     fn shader_data(&mut self, words: &[ShaderData]) {}
 
-    /// A reading of the reference clock. Both clocks rise from each sample to the next.
+    /// A reading of the reference clock. One that does not advance is averaged into the one before.
     fn clock(&mut self, sample: ClockSample) {}
 
     /// Performance counters. A unit that counted nothing stays silent, so a sample of zeros marks where silence began.

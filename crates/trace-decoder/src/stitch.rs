@@ -4,6 +4,7 @@
 //! not-taken tokens steer branches, and anchors give the address after a jump through registers. While the two agree,
 //! a row costs a comparison and a load. Everything else is in [`Stitcher::reconcile`].
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::classify::Class;
@@ -20,6 +21,8 @@ pub(crate) struct Anchor {
     pub(crate) row: usize,
     /// `None` while the PC token is awaited.
     pub(crate) pc: Option<Pc>,
+    /// The row before it is a call or another jump through registers.
+    pub(crate) follows_jump: bool,
 }
 
 /// Where in the code a wave's next row is.
@@ -75,8 +78,9 @@ pub(crate) fn merge<'a>(rows: &'a [Row], added: &mut Vec<(usize, Row)>, merged: 
 }
 
 impl Stitcher<'_> {
-    /// Stitches the first `count` rows. The others are only looked at, to decide doubtful cases.
-    pub(crate) fn stitch(&mut self, count: usize, anchors: &[Anchor]) {
+    /// Stitches the first `count` rows. The others are only looked at, to decide doubtful cases. `end` is given if the
+    /// wave ended after them.
+    pub(crate) fn stitch(&mut self, count: usize, anchors: &[Anchor], end: Option<Cycles>) {
         let (mut done, mut limit) = (0, self.rows.len());
         for anchor in anchors {
             if anchor.row >= count && count < self.rows.len() {
@@ -84,15 +88,33 @@ impl Stitcher<'_> {
                 break;
             }
             self.stretch(done..anchor.row, anchor.row);
+            if anchor.follows_jump {
+                self.expect(done..anchor.row, |flow| matches!(flow, Flow::Call | Flow::IndirectJump));
+            }
             done = anchor.row;
             *self.cursor = Cursor::at(anchor.pc.unwrap_or(Pc::UNKNOWN));
         }
         self.stretch(done..count, limit);
+        // A wave that ends in its trap handler was killed there.
+        if let Some(end) = end.filter(|_| self.rows.last().is_some_and(|row| row.category != Category::Context)) {
+            self.add_missing_end(end);
+            self.expect(done..count, |flow| flow == Flow::End);
+        }
     }
 
-    /// From gfx10 on, `s_endpgm` often has no token. It gets the time from the last row to the wave's end.
-    pub(crate) fn add_missing_end(&mut self, end: Cycles) {
+    /// The last of `rows` is known to be a jump or an end. If its site is not, the code only seemed to fit.
+    fn expect(&mut self, rows: Range<usize>, is_right: impl Fn(Flow) -> bool) {
+        if let (Cursor::After { site, .. }, Some(last)) = (*self.cursor, self.rows[rows.clone()].last())
+            && !is_right(self.program.site(site).flow)
+        {
+            self.withdraw(rows, last.time);
+        }
+    }
+
+    /// `s_endpgm` may have no token, and from gfx10 on often has none. It gets the time from the last row to the wave's end.
+    fn add_missing_end(&mut self, end: Cycles) {
         let site = match *self.cursor {
+            Cursor::Lost if self.header.generation == Generation::Gfx9 => return,
             Cursor::Lost if self.rows.last().is_some_and(|row| row.category != Category::Message) => SiteId::UNKNOWN,
             _ => match self.next_site() {
                 Some(Ok(site)) if self.program.site(site).flow == Flow::End => site,
@@ -102,6 +124,7 @@ impl Stitcher<'_> {
         let time = self.end_before(self.rows.len()).min(end);
         let row = Row { time, duration: narrow(end.since(time)), stall: 0, site, category: Category::Message };
         self.added.push((self.rows.len(), row));
+        *self.cursor = Cursor::Lost;
     }
 
     /// Stitches rows that rest on one anchor. Those up to `limit` do too.
@@ -114,7 +137,7 @@ impl Stitcher<'_> {
                 _ => {}
             }
             if done < rows.end && !self.reconcile(done..limit) {
-                self.withdraw(rows.start..done);
+                self.withdraw(rows.start..done, self.rows[done].time);
             }
             done += 1;
         }
@@ -190,10 +213,9 @@ impl Stitcher<'_> {
     }
 
     /// Other code matches for a while by chance, so the `rows` that led to a mismatch are no fact either.
-    fn withdraw(&mut self, rows: Range<usize>) {
+    fn withdraw(&mut self, rows: Range<usize>, time: Cycles) {
         if let Cursor::After { site, .. } = std::mem::take(self.cursor) {
-            self.problems
-                .push((self.rows[rows.end].time, ProblemKind::CodeMismatch { pc: self.program.site(site).pc }));
+            self.problems.push((time, ProblemKind::CodeMismatch { pc: self.program.site(site).pc }));
         }
         self.added.truncate(self.added.partition_point(|&(index, _)| index < rows.start));
         self.rows[rows].iter_mut().for_each(|row| row.site = SiteId::UNKNOWN);
@@ -273,34 +295,45 @@ impl Stitcher<'_> {
                 true
             }
             Class::Unknown => true,
-            // Hints and cache controls may be dropped before the sequencer sees them, but only the rows can show it.
-            Class::Plain(Category::Immediate | Category::Vmem) => self.fit(site, rows) == LOOK_AHEAD,
+            Class::Hint(_) => self.fit(site, rows).rows == LOOK_AHEAD,
             _ => false,
         }
     }
 
-    /// How many of `rows` match the code after `site`: [`LOOK_AHEAD`] if none speaks against it.
-    fn fit(&mut self, mut site: SiteId, rows: Range<usize>) -> usize {
-        let mut jumped = false;
+    /// How well `rows` match the code after `site`.
+    fn fit(&mut self, mut site: SiteId, rows: Range<usize>) -> Fit {
+        let (mut jumped, mut stand_ins) = (false, 0);
         for (matched, row) in self.rows[rows].iter().take(LOOK_AHEAD).enumerate() {
-            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else {
-                return matched;
-            };
+            let so_far = Fit { rows: matched, stand_ins: Reverse(stand_ins) };
+            let Some(Ok(next)) = self.program.follow(site, jumped, self.code) else { return so_far };
             let link = self.program.links()[next.index()];
             let fits = match link.class {
                 // These could be read either way, so nothing behind them is evidence.
                 Class::BarrierWait | Class::Barrier | Class::Unknown => break,
-                Class::Plain(category @ (Category::Immediate | Category::Message)) => row.category == category,
+                Class::Plain(category @ (Category::Immediate | Category::Message))
+                | Class::Hint(category @ Category::Immediate) => row.category == category,
                 Class::ScaledMatrix | Class::WideMove => row.category == Category::Valu,
-                _ => link.accepts >> row.category as u16 & 1 == 1,
+                _ => {
+                    stand_ins += usize::from(row.category == Category::Immediate);
+                    link.accepts >> row.category as u16 & 1 == 1
+                }
             };
             if !fits {
-                return matched;
+                return so_far;
             }
             (site, jumped) = (next, row.category == Category::Jump);
         }
-        LOOK_AHEAD
+        Fit { rows: LOOK_AHEAD, stand_ins: Reverse(stand_ins) }
     }
+}
+
+/// The better reading is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    /// How many rows match: [`LOOK_AHEAD`] if none speaks against it.
+    rows: usize,
+    /// How many of them only do if no lane was active.
+    stand_ins: Reverse<usize>,
 }
 
 /// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.
@@ -316,7 +349,7 @@ fn with_scale_load(mut row: Row, previous_end: Cycles, next: Cycles) -> Row {
     row
 }
 
-/// A row's lengths stop at two seconds or so.
+/// A row's lengths have 32 bits, for two seconds or so.
 #[inline(always)]
 pub(crate) fn narrow(cycles: u64) -> u32 {
     u32::try_from(cycles).unwrap_or(u32::MAX)

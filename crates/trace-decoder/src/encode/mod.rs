@@ -44,7 +44,7 @@ pub enum Error {
     /// A wave ran off the code.
     #[error("there is no instruction at {0}")]
     MissingCode(Pc),
-    /// Neither the code nor the script says where a call goes.
+    /// The code does not compute the target of a call from its own PC.
     #[error("the target of the jump at {0} is unknown")]
     UnknownTarget(Pc),
     /// A wave runs in a code object that was never loaded.

@@ -52,11 +52,6 @@ pub trait Script {
         Timing::default()
     }
 
-    /// Where a call goes whose address the code does not compute from its own PC.
-    fn call_target(&mut self, visit: &Visit<'_>) -> Option<Pc> {
-        None
-    }
-
     /// The word of an `s_ttracedata` that writes no constant.
     fn word(&mut self, visit: &Visit<'_>) -> u32 {
         0

@@ -182,7 +182,10 @@ impl<'a> Walker<'a> {
         let is_barrier = text.lines[id.index() - 1].class == Class::Barrier;
         let next = if is_barrier { text.after(id, false)? } else { None };
         let precedes_wait = next.is_some_and(|next| {
-            matches!(text.lines[next.index() - 1].class, Class::Barrier | Class::Plain(Category::Immediate))
+            matches!(
+                text.lines[next.index() - 1].class,
+                Class::Barrier | Class::Plain(Category::Immediate) | Class::Hint(Category::Immediate)
+            )
         });
         let (site, line, slot) = (*text.program.site(id), &text.lines[id.index() - 1], self.plan.slot);
         let visit =
@@ -200,7 +203,7 @@ impl<'a> Walker<'a> {
             _ => false,
         };
         let category = match line.class {
-            Class::Plain(category) => category,
+            Class::Plain(category) | Class::Hint(category) => category,
             Class::Branch if jumped => Category::Jump,
             Class::Branch => Category::Next,
             Class::Barrier | Class::BarrierWait => Category::Immediate,
@@ -241,7 +244,7 @@ impl<'a> Walker<'a> {
         }
         self.site = match site.flow {
             Flow::Call | Flow::IndirectJump => {
-                let target = self.jump(&site, line, &visit).ok_or(Error::UnknownTarget(site.pc))?;
+                let target = self.jump(&site, line).ok_or(Error::UnknownTarget(site.pc))?;
                 self.trace(issued, Action::Pc(text.address(target)?));
                 Some(text.at(target)?)
             }
@@ -257,14 +260,14 @@ impl<'a> Walker<'a> {
     }
 
     /// A jump through a register of unknown value is a return.
-    fn jump(&mut self, site: &Site, line: &Line, visit: &Visit<'_>) -> Option<Pc> {
+    fn jump(&mut self, site: &Site, line: &Line) -> Option<Pc> {
         let computed = match line.operation {
             Operation::Jump(register) => self.scalars.get(register).map(|low| Pc { address: low.into(), ..site.pc }),
             _ => classify::relative_target(site.pc, &line.text),
         };
         if site.flow == Flow::Call {
             self.calls.push((site.pc.offset(site.size.into()), std::mem::replace(&mut self.scalars, Scalars::UNKNOWN)));
-            return computed.or_else(|| self.plan.script.call_target(visit));
+            return computed;
         }
         computed.or_else(|| {
             let (pc, scalars) = self.calls.pop()?;

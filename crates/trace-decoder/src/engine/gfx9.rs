@@ -171,7 +171,7 @@ impl Lane {
     fn apply_gfx9_effect(&mut self, index: usize, effect: Gfx9Effect, time: Cycles) {
         match effect {
             Gfx9Effect::None => {}
-            Gfx9Effect::Jump => self.await_pc(index + 1),
+            Gfx9Effect::Jump => self.await_pc(index + 1, true),
             Gfx9Effect::Trap => self.set_life(Life::Suspended),
             Gfx9Effect::Replay | Gfx9Effect::NoInstruction => {
                 // A replay is the same access again, after a page fault: its first try was stalled until now.

@@ -40,6 +40,8 @@ pub(crate) struct Lane {
     pub(crate) loads_scales: bool,
     /// gfx1250: the next instruction is a replay, stalled since its first try.
     pub(crate) replays: bool,
+    /// Tokens were lost since the last jump, so a PC token may belong to any row.
+    is_adrift: bool,
     pub(crate) wave: Wave,
     pub(crate) anchors: Vec<Anchor>,
 
@@ -60,6 +62,7 @@ impl Lane {
 
     pub(crate) fn open(&mut self, wave: Wave) {
         (self.wave, self.cursor, self.stalled) = (wave, Cursor::at(wave.launch.entry), NEVER);
+        self.is_adrift = wave.launch.entry == Pc::UNKNOWN;
         self.set_life(Life::Running);
     }
 
@@ -82,17 +85,19 @@ impl Lane {
         self.rows.push_if(true, Row { time, duration, stall, site: SiteId::UNKNOWN, category });
     }
 
-    /// The row at index `row` follows a jump whose PC token is still to come.
-    pub(crate) fn await_pc(&mut self, row: usize) {
+    /// The PC token for the row at index `row` is still to come.
+    pub(crate) fn await_pc(&mut self, row: usize, follows_jump: bool) {
+        self.is_adrift = false;
         let row = row.max(self.anchors.last().map_or(0, |anchor| anchor.row));
-        self.anchors.push(Anchor { row, pc: None });
+        self.anchors.push(Anchor { row, pc: None, follows_jump });
     }
 
     pub(crate) fn set_pc(&mut self, pc: Pc) {
         let awaited = self.anchors.iter_mut().rev().take(TAIL).take_while(|anchor| anchor.pc.is_none()).last();
         match awaited {
             Some(anchor) => anchor.pc = Some(pc),
-            None => self.anchors.push(Anchor { row: self.rows.len(), pc: Some(pc) }),
+            None if self.is_adrift => {}
+            None => self.anchors.push(Anchor { row: self.rows.len(), pc: Some(pc), follows_jump: false }),
         }
     }
 
@@ -103,9 +108,10 @@ impl Lane {
         (self.unnamed, self.stalled) = (0, NEVER);
     }
 
-    pub(crate) fn lose_track(&mut self) {
+    pub(crate) fn lose_track(&mut self, life: Life) {
+        (self.life, self.is_adrift) = (life, true);
         self.expect_nothing();
-        self.anchors.push(Anchor { row: self.rows.len(), pc: Some(Pc::UNKNOWN) });
+        self.anchors.push(Anchor { row: self.rows.len(), pc: Some(Pc::UNKNOWN), follows_jump: false });
         (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
         self.refresh();
     }
@@ -125,7 +131,7 @@ impl Lane {
             row.duration = row.duration.max(narrow(time.since(row.time)));
         }
         self.expect_nothing();
-        self.await_pc(self.rows.len());
+        self.await_pc(self.rows.len(), false);
         self.set_life(Life::Running);
     }
 

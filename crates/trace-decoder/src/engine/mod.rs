@@ -58,7 +58,7 @@ impl Buffers {
             lanes: std::array::from_fn(|_| Lane::default()),
             queues: Queues::new(),
             opcodes: rdna::NO_OPCODES,
-            presence: [Presence::Unseen; _],
+            presence: [Presence::Free; _],
             launches: vec![Launch::default(); Slot::COUNT],
             words: Words::new(),
             other_simd: Vec::new(),
@@ -72,7 +72,7 @@ impl Buffers {
     /// A cancelled trace leaves things behind.
     fn clear(&mut self) {
         self.lanes.iter_mut().filter(|lane| lane.life != lane::Life::Vacant).for_each(Lane::vacate);
-        self.presence.fill(Presence::Unseen);
+        self.presence.fill(Presence::Free);
         self.queues.clear();
         self.words.clear();
         self.stitch_problems.clear();
@@ -230,11 +230,7 @@ impl<'a> Engine<'a> {
                 match Stamp::read(layout, word) {
                     Stamp::Reference(reference) if reference != 0 => self.read_clock(ClockSample { time, reference }),
                     Stamp::Loss(_) => {
-                        let (time, since, kind) = (self.clock.at(deltas), time, EventKind::PacketLoss);
-                        self.event(
-                            Event { time, offset: self.offset, queue: None, bottom_of_pipe: false, kind },
-                            since,
-                        );
+                        self.event(Event::packet_loss(self.clock.at(deltas), self.offset), time);
                     }
                     _ => {}
                 }

@@ -22,7 +22,7 @@ impl Ranks {
     pub(crate) const FIRST_CODES: [u64; 6] = [0, 4, 8, 12, 14, 16];
 
     pub(super) fn take(&mut self, code: u64) -> Option<u8> {
-        let rank = if code < 14 { code as usize / 4 } else { 4 };
+        let rank = Ranks::FIRST_CODES[1..].iter().filter(|&&first| code >= first).count();
         self.0[..=rank].rotate_right(1);
         self.0[0]
     }

@@ -23,6 +23,7 @@ impl Engine<'_> {
         let (queue, lane) = (buffers.queues.take(index), &mut buffers.lanes[index]);
         let Some(first) = queue.first() else { return };
         if lane.life == Life::Vacant {
+            // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
             if !(self.tally.has_gaps && self.needs.instructions) {
                 return;
             }
@@ -145,7 +146,7 @@ impl Lane {
                     row(&opcode, if opcode.category == Category::Immediate { last_end } else { stalled }, time),
                 );
                 if opcode.effect == Effect::Jump {
-                    self.await_pc(self.rows.len());
+                    self.await_pc(self.rows.len(), true);
                 }
                 self.in_barrier = opcode.effect == Effect::Barrier && has_open_barriers;
             }

@@ -7,13 +7,12 @@ use crate::token::Kind;
 use crate::token::layout::{Layout, rdna};
 use crate::*;
 
-/// Flaws in the code are reported once per address, and for no more addresses than this.
+/// Flaws in the code are reported once per address. Past this many, only mismatches are, which the code's size bounds.
 const MOST_CODE_PROBLEMS: usize = 1000;
 
 /// What is known about a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Presence {
-    Unseen,
     Free,
     Running,
     /// Its wave is swapped out. The end token that follows is only the end of saving it.
@@ -34,7 +33,7 @@ impl Tally {
         Wave { number: self.traced - 1, slot, begin, launch, context_switches: 0 }
     }
 
-    /// The wave of a lane whose instructions show up although its start was before the trace, or was lost.
+    /// The wave of a lane whose instructions show up without its start.
     pub(super) fn adopt(&mut self, header: Header, lane: usize, time: Cycles) -> Wave {
         let traced = header.traced();
         let (simd, wave) =
@@ -155,7 +154,7 @@ impl Engine<'_> {
         match self.buffers.presence[slot.index()] {
             Presence::Saved => return,
             Presence::Running => self.change(slot, time, Change::End),
-            Presence::Unseen | Presence::Free => {
+            Presence::Free => {
                 self.tally.unstarted += 1;
                 self.buffers.launches[slot.index()] = Launch::default();
                 self.change(slot, time, Change::EndWithoutStart);
@@ -200,7 +199,9 @@ impl Engine<'_> {
             match self.buffers.lanes[index].life {
                 Life::Vacant => {}
                 Life::Ended(_) => self.retire(index),
-                Life::Running | Life::Suspended => self.buffers.lanes[index].lose_track(),
+                // Its return from the handler may be among what was lost.
+                Life::Suspended if self.is_resident(index) => self.buffers.lanes[index].lose_track(Life::Running),
+                life => self.buffers.lanes[index].lose_track(life),
             }
         }
     }
@@ -210,15 +211,16 @@ impl Engine<'_> {
         self.lose_track();
         (0..LANES).for_each(|lane| self.retire(lane));
         for index in 0..Slot::COUNT {
-            if self.buffers.presence[index] == Presence::Running {
-                self.change(Slot::from_index(index), self.clock.at(deltas), Change::Vanished);
+            match self.buffers.presence[index] {
+                Presence::Running => self.change(Slot::from_index(index), self.clock.at(deltas), Change::Vanished),
+                _ => self.buffers.presence[index] = Presence::Free,
             }
         }
     }
 
     pub(super) fn finish_waves(&mut self, end: Cycles) {
         (0..LANES).for_each(|lane| self.retire(lane));
-        let count = self.buffers.presence.iter().map(|&presence| u16::from(presence == Presence::Running)).sum::<u16>();
+        let count = self.buffers.presence.iter().map(|&presence| u16::from(presence != Presence::Free)).sum::<u16>();
         if count > 0 {
             self.problem(end, None, ProblemKind::UnfinishedWaves { count: count.into() });
         }
@@ -266,14 +268,12 @@ impl Engine<'_> {
             added: &mut buffers.added,
             problems: &mut buffers.stitch_problems,
         };
-        stitcher.stitch(rows, &lane.anchors);
-        if let (true, Life::Ended(end)) = (is_last && rows > 0 && !self.layout.is_gfx9(), lane.life) {
-            stitcher.add_missing_end(end);
-        }
+        let ended = if let (true, Life::Ended(time)) = (is_last, lane.life) { Some(time) } else { None };
+        stitcher.stitch(rows, &lane.anchors, ended);
         let stitched = stitch::merge(&lane.rows[..rows], &mut buffers.added, &mut buffers.merged);
         let reached = stitched.last().map_or(since, Row::end);
-        let end = is_last.then(|| match lane.life {
-            Life::Ended(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
+        let end = is_last.then(|| match ended {
+            Some(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
             _ => WaveEnd { time: all_words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
         let is_first = lane.delivered.replace(reached).is_none();
@@ -286,7 +286,7 @@ impl Engine<'_> {
             if let ProblemKind::MissingCode { pc }
             | ProblemKind::CodeMismatch { pc }
             | ProblemKind::UnknownInstruction { pc, .. } = kind
-                && self.reported.len() < MOST_CODE_PROBLEMS
+                && (self.reported.len() < MOST_CODE_PROBLEMS || matches!(kind, ProblemKind::CodeMismatch { .. }))
                 && self.reported.insert((std::mem::discriminant(&kind), pc))
             {
                 self.problem(time, Some(slot), kind);

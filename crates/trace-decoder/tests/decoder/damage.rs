@@ -84,7 +84,7 @@ fn after_packet_loss_waves_recover_at_their_next_call() {
 }
 
 #[test]
-fn a_lost_end_and_start_do_not_join_two_waves() {
+fn a_lost_end_does_not_join_two_waves() {
     for generation in Generation::ALL {
         let whole = encode(busy(generation, 2, 20), KERNEL);
         let end = whole.waves[0].end.unwrap().time;
@@ -120,10 +120,10 @@ fn noise_behind_a_header_gives_nothing() {
 #[test]
 fn waves_before_and_after_a_damaged_stretch_are_kept() {
     for generation in Generation::ALL {
-        for filling in [noise(4096, 3), vec![0; 4096]] {
+        for filling in [noise(4096, 3), vec![0; 4096], vec![0; 256]] {
             let mut encoded = encode(busy(generation, 60, 10), KERNEL);
             let middle = encoded.bytes.len() / 2 / 256 * 256;
-            encoded.bytes[middle..middle + 4096].copy_from_slice(&filling);
+            encoded.bytes[middle..middle + filling.len()].copy_from_slice(&filling);
             let decoded = decode(&encoded.bytes, KERNEL);
 
             let garbage =

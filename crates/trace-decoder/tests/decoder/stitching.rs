@@ -61,6 +61,43 @@ fn a_barrier_wait_gets_one_row_with_or_without_its_token() {
 }
 
 #[test]
+fn a_barrier_wait_before_a_long_run_of_vector_instructions_keeps_its_token() {
+    let listing =
+        format!("s_barrier_signal -1 \n s_barrier_wait -1 \n {} s_mov_b32 s0, 0 \n s_endpgm", "v_nop \n".repeat(40));
+    let mut trace = straight(Generation::Gfx12, &listing).bytes;
+    trace[7] |= 1 << 3;
+    let decoded = decode(&trace, &listing);
+    assert_eq!((indices(&decoded), decoded.kinds()), (all_of(44), vec![]));
+}
+
+#[test]
+fn only_a_hint_may_pass_without_a_token() {
+    let listing = |middle| format!("v_nop \n {middle} \n v_nop \n s_mov_b32 s0, 0 \n s_endpgm");
+    let trace = straight(Generation::Gfx11, &listing("s_delay_alu 0")).bytes;
+    assert_eq!(indices(&decode(&trace, &listing("buffer_gl0_inv"))), [0, 2, 3, 4].map(Some));
+    assert_eq!(indices(&decode(&trace, &listing("global_load_b32 v0, v1, s[0:1]"))), [None; 4]);
+}
+
+#[test]
+fn an_end_or_a_call_in_the_wrong_place_is_a_mismatch() {
+    for generation in Generation::ALL {
+        let ended =
+            decode(&straight(generation, "v_nop \n s_endpgm").bytes, "v_nop \n s_sendmsg 1 \n v_nop \n s_endpgm");
+        assert_eq!(
+            (indices(&ended), ended.kinds()),
+            (vec![None; 2], vec![ProblemKind::CodeMismatch { pc: Listing::pc(1) }])
+        );
+        let listing = |first| format!("{first} \n v_nop \n far: s_endpgm");
+        let called =
+            decode(&straight(generation, &listing("s_call_b64 s[0:1], far")).bytes, &listing("s_mov_b32 s0, 0"));
+        assert_eq!(
+            (indices(&called), called.kinds()),
+            (vec![None, Some(2)], vec![ProblemKind::CodeMismatch { pc: Listing::pc(0) }])
+        );
+    }
+}
+
+#[test]
 fn gfx9_neighbours_that_changed_places_are_put_back() {
     let ran = "s_nop 0 \n v_add_f32 v0, v0, v0 \n s_mov_b32 s0, 0 \n s_endpgm";
     let given = "s_nop 0 \n s_mov_b32 s0, 0 \n v_add_f32 v0, v0, v0 \n s_endpgm";

@@ -1,5 +1,6 @@
 //! Tokens spelled out bit by bit, so that the format is pinned apart from the encoder.
 
+use trace_decoder::encode::Listing;
 use trace_decoder::*;
 
 use crate::support::*;
@@ -85,6 +86,22 @@ fn gfx1250_names_waves_by_rank_and_joins_a_scale_load() {
     let valu = |time, cycles| (time, 0, cycles, Category::Valu);
     assert_eq!(rows(Generation::Gfx1250, &tokens), [valu(1, 1), valu(5, 1), valu(2, 1), valu(6, 9)]);
     assert_eq!(decode(&with_tokens(preamble(Generation::Gfx1250), &tokens), "").occupancy[1].launch.cluster, 5);
+}
+
+#[test]
+fn a_loss_ends_a_trap_and_orphans_a_late_pc() {
+    let instruction = |opcode: u128| (0b010 | 1 << 3 | opcode << 12, 20);
+    let (start, valu, loss) = ((0b01100 | 1 << 10 | 32 << 25, 32), instruction(10), (1 | 1 << 8 | 50 << 12, 64));
+    let pc = (0b010_0001 | u128::from(Listing::LOAD.base.0 + Listing::ENTRY.address) >> 2 << 16, 72);
+    let pcs = |tokens: &[_]| {
+        let decoded = decode(&with_tokens(preamble(Generation::Gfx12), tokens), "v_nop");
+        decoded.lines().map(|line| line.0).collect::<Vec<_>>()
+    };
+    assert_eq!(pcs(&[start, instruction(5), loss, pc, valu]), [Pc::UNKNOWN; 2]);
+    assert_eq!(
+        pcs(&[start, instruction(6), loss, instruction(5), pc, valu]),
+        [Pc::UNKNOWN, Pc::UNKNOWN, Listing::ENTRY]
+    );
 }
 
 #[test]
