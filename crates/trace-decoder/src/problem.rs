@@ -18,7 +18,7 @@ pub enum Error {
 /// A flaw that many waves share is reported once per address, for the first wave that meets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    /// The byte of the trace at which it was noticed.
+    /// The byte of the trace at which it was noticed or, if it concerns one wave, at which that starts.
     pub offset: u64,
     /// When it happened.
     pub time: Cycles,

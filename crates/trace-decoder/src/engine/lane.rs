@@ -43,6 +43,8 @@ pub(crate) struct Lane {
     /// Tokens were lost since the last jump, so a PC token may belong to any row.
     is_adrift: bool,
     pub(crate) wave: Wave,
+    /// Where in the trace the wave first showed.
+    pub(crate) offset: u64,
     pub(crate) anchors: Vec<Anchor>,
 
     pub(crate) cursor: Cursor,
@@ -60,7 +62,8 @@ impl Lane {
         self.set_life(Life::Vacant);
     }
 
-    pub(crate) fn open(&mut self, wave: Wave) {
+    pub(crate) fn open(&mut self, wave: Wave, offset: u64) {
+        self.offset = offset;
         (self.wave, self.cursor, self.stalled) = (wave, Cursor::at(wave.launch.entry), NEVER);
         self.is_adrift = wave.launch.entry == Pc::UNKNOWN;
         self.set_life(Life::Running);

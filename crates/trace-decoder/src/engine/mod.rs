@@ -270,7 +270,7 @@ impl<'a> Engine<'a> {
         self.deliver_batch();
         self.sink.event(&event);
         if event.kind == EventKind::PacketLoss {
-            self.problem(event.time, None, ProblemKind::PacketLoss { since });
+            self.problem(event.time, ProblemKind::PacketLoss { since });
             self.lose_track();
         }
     }
@@ -295,18 +295,17 @@ impl<'a> Engine<'a> {
         known.unwrap_or(Pc::raw(address))
     }
 
-    fn problem(&mut self, time: Cycles, slot: Option<Slot>, kind: ProblemKind) {
+    /// A problem of the whole trace.
+    fn problem(&mut self, time: Cycles, kind: ProblemKind) {
         self.deliver_batch();
-        if slot.is_none() {
-            self.deliver_all_slots();
-        }
-        self.sink.problem(Problem { offset: self.offset, time, slot, kind });
+        self.deliver_all_slots();
+        self.sink.problem(Problem { offset: self.offset, time, slot: None, kind });
     }
 
     /// A problem of the stream as a whole, at a byte of the caller's choosing.
     pub(crate) fn problem_at(&mut self, offset: usize, deltas: u64, kind: ProblemKind) {
         self.offset = offset as u64;
-        self.problem(self.clock.at(deltas), None, kind);
+        self.problem(self.clock.at(deltas), kind);
     }
 
     /// Hands over what has gathered up to the byte `offset`.

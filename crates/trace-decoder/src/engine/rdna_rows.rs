@@ -27,7 +27,7 @@ impl Engine<'_> {
             if !(self.tally.has_gaps && self.needs.instructions) {
                 return;
             }
-            lane.open(self.tally.adopt(self.header, index, unpack(*first).1));
+            lane.open(self.tally.adopt(self.header, index, unpack(*first).1), self.offset);
         }
         let is_before_gfx12 = self.header.generation < Generation::Gfx12;
         let usual_tokens = if is_before_gfx12 { Lane::usual_tokens::<true> } else { Lane::usual_tokens::<false> };

@@ -136,7 +136,7 @@ impl Engine<'_> {
         self.buffers.launches[slot.index()] = launch;
         self.change(slot, time, change);
         if let Some(lane) = lane {
-            self.buffers.lanes[lane].open(self.tally.next_wave(slot, time, launch));
+            self.buffers.lanes[lane].open(self.tally.next_wave(slot, time, launch), self.offset);
         }
     }
 
@@ -222,10 +222,10 @@ impl Engine<'_> {
         (0..LANES).for_each(|lane| self.retire(lane));
         let count = self.buffers.presence.iter().map(|&presence| u16::from(presence != Presence::Free)).sum::<u16>();
         if count > 0 {
-            self.problem(end, None, ProblemKind::UnfinishedWaves { count: count.into() });
+            self.problem(end, ProblemKind::UnfinishedWaves { count: count.into() });
         }
         if self.tally.unstarted > 0 {
-            self.problem(end, None, ProblemKind::UnstartedWaves { count: self.tally.unstarted });
+            self.problem(end, ProblemKind::UnstartedWaves { count: self.tally.unstarted });
         }
     }
 
@@ -281,7 +281,7 @@ impl Engine<'_> {
         self.sink.wave(&segment, self.program);
         all_words.drain(..words);
 
-        let slot = lane.wave.slot;
+        let (slot, offset) = (Some(lane.wave.slot), lane.offset);
         for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {
             if let ProblemKind::MissingCode { pc }
             | ProblemKind::CodeMismatch { pc }
@@ -289,7 +289,7 @@ impl Engine<'_> {
                 && (self.reported.len() < MOST_CODE_PROBLEMS || matches!(kind, ProblemKind::CodeMismatch { .. }))
                 && self.reported.insert((std::mem::discriminant(&kind), pc))
             {
-                self.problem(time, Some(slot), kind);
+                self.sink.problem(Problem { offset, time, slot, kind });
             }
         }
     }

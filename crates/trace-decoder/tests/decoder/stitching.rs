@@ -30,7 +30,10 @@ fn other_code_gives_no_pc_even_where_it_matched_by_chance() {
     let ran = "s_nop 0 \n v_add_f32 v0, v0, v0 \n v_add_f32 v0, v0, v0 \n s_mov_b32 s0, 0 \n s_endpgm";
     let given = "s_nop 0 \n v_mul_f32 v0, v0, v0 \n ds_read_b32 v0, v0 \n s_mov_b32 s0, 0 \n s_endpgm";
     for generation in Generation::ALL {
-        let decoded = decode(&straight(generation, ran).bytes, given);
+        let trace = straight(generation, ran).bytes;
+        let decoded = decode(&trace, given);
+        let start = Tokens::new(&trace).unwrap().find(|token| token.kind == TokenKind::WaveStart).unwrap();
+        assert_eq!(decoded.problems[0].offset, start.bit_offset / 8);
         assert_eq!(indices(&decoded), [None; 5]);
         assert_eq!(decoded.kinds(), [ProblemKind::CodeMismatch { pc: Listing::pc(2) }]);
         assert_eq!(decoded.problems[0].slot, Some(HOME));
