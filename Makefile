@@ -6,7 +6,7 @@ SQTT := $(RELEASE)/sqtt
 
 export PATH := $(TARGET)/venv/bin:$(PATH)
 
-.PHONY: build demo test setup-test lint cargo-test lit-19 test-dist dist
+.PHONY: build demo test setup-test lint cargo-test lit-19 test-dist dist bench
 .NOTPARALLEL:
 
 # The libraries stay beside the command; embedding them would build them twice.
@@ -60,3 +60,13 @@ test-dist: setup-test
 
 dist: build
 	scripts/dist.sh "$(RELEASE)" "$(TARGET)/dist"
+
+# AMD=librocprof-trace-decoder.so races that library too, and CORPUS=FOLDER adds real captures. All sizes take hours;
+# BENCH passes options such as `--megabytes 10 100` (see `sqtt-bench run --help`).
+CORPUS ?= $(wildcard ../shared/corpus)
+bench: build
+	scripts/setup.sh bench
+	"$(RELEASE)/sqtt-bench" run $(if $(AMD),--amd "$(AMD)") $(if $(CORPUS),--corpus "$(CORPUS)") $(BENCH)
+	$(if $(AMD),"$(RELEASE)/sqtt-bench" agree --amd "$(AMD)")
+	scripts/bench-cpu.sh "$(SQTT)"
+	scripts/bench-plugin.sh "$(RELEASE)/libsqtt.so"

@@ -2,10 +2,11 @@
 # Installs what is missing on Debian 12, as root or through sudo.
 #   scripts/setup.sh build   to build sqtt and compile the examples
 #   scripts/setup.sh test    also what the tests and linters need
+#   scripts/setup.sh bench   what the build and the benchmarks need
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-goal=${1:?usage: scripts/setup.sh build|test}
+goal=${1:?usage: scripts/setup.sh build|test|bench}
 packages=(build-essential ca-certificates clang-22 lld-22 llvm-22 llvm-22-dev libzstd-dev zlib1g-dev)
 
 # Keeps a Rust that is new enough, wherever it came from. Debian's plain rustc is too old; rustc-web is not.
@@ -19,6 +20,7 @@ if ! command -v cargo >/dev/null || ! printf '%s\n' "$oldest_rust" "$rust" | sor
   packages+=(rustc-web cargo-web)
 fi
 
+[[ $goal != bench ]] || packages+=(time uftrace)
 if [[ $goal == test ]]; then
   packages+=(
     clang-19 lld-19 llvm-19 llvm-19-dev llvm-19-tools llvm-22-tools clang-tools-19 clang-tools-22 libxml2-dev libz3-dev
