@@ -62,9 +62,15 @@ SQTT_DETAIL_FUNCTION void __sqtt_numeric_marker(unsigned word);
 #define sqtt_marker_exit(name) __sqtt_named_marker_exit(name)
 #define sqtt_marker_point(name) __sqtt_named_marker_point(name)
 #define sqtt_marker_data(name, value) __sqtt_named_marker_data(name, (unsigned)(value))
-#define sqtt_marker_enter_id(id) SQTT_DETAIL_WORD((unsigned)(id) << 2 | 2u)
+
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgcc-compat"
+#define SQTT_DETAIL_CHECKED \
+  __attribute__((diagnose_if(id < 1 || id >= 1 << 29, "sqtt: a marker's number must be from 1 to 2^29 - 1", "error")))
+static SQTT_DETAIL_INLINE void sqtt_marker_enter_id(unsigned id) SQTT_DETAIL_CHECKED { SQTT_DETAIL_WORD(id << 2 | 2u); }
+static SQTT_DETAIL_INLINE void sqtt_marker_point_id(unsigned id) SQTT_DETAIL_CHECKED { SQTT_DETAIL_WORD(id << 2); }
 #define sqtt_marker_exit_id(id) ((void)(id), SQTT_DETAIL_WORD(1u))
-#define sqtt_marker_point_id(id) SQTT_DETAIL_WORD((unsigned)(id) << 2)
+#pragma clang diagnostic pop
 
 #ifdef __cplusplus
 struct sqtt_marker_scope {

@@ -1,7 +1,10 @@
 //! Before inlining: placeholders for functions and for the user's markers.
 
+use std::io::Write;
+
+use inkwell::values::{FunctionValue, InstructionValue};
 use marker_format::{Marker, MarkerKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Unit, host,
@@ -10,7 +13,7 @@ use crate::{
     placeholder,
     plan::{
         config::Threshold,
-        growth,
+        filter, growth,
         select::{self, Placement},
     },
     survey, user,
@@ -45,7 +48,7 @@ fn mark_functions(unit: &Unit<'_, '_>, threshold: Threshold, ledger: &mut Ledger
     let shapes: Vec<_> =
         functions.iter().map(|&function| survey::shape(function, &indices, threshold.weighted)).collect();
     let growth = growth::estimate(&shapes);
-    let effects = survey::scope_effects(&functions, &user::holders(unit.module), user::flags);
+    let wrappers = scope_wrappers(unit, &functions);
 
     for (index, &function) in functions.iter().enumerate() {
         if unit.on_gpu && survey::starts_wave(function) {
@@ -58,7 +61,10 @@ fn mark_functions(unit: &Unit<'_, '_>, threshold: Threshold, ledger: &mut Ledger
             _ if unit.on_gpu && select::folds_away(&name) => Placement::FoldsAway,
             _ if function.has("naked") || function.has("presplitcoroutine") => Placement::NoFrame,
             _ if function.instructions().any(InstructionExt::has_musttail) => Placement::Musttail,
-            _ if effects.contains_key(&function) => Placement::PassesScope,
+            _ if shapes[index].callees.iter().any(|&callee| select::are_variants(&name, &functions[callee].name())) => {
+                Placement::Forwards
+            }
+            _ if wrappers.contains(&function) => Placement::PassesScope,
             placement => placement,
         };
         if !placement.is_candidate() && !unit.config.explain {
@@ -81,4 +87,39 @@ fn mark_functions(unit: &Unit<'_, '_>, threshold: Threshold, ledger: &mut Ledger
         }
     }
     Ok(())
+}
+
+/// The functions that open or close a scope for their callers, and so cannot have markers of their own.
+///
+/// If no caller up to `main` or the kernel makes up for it, a marker was forgotten, and the user is told. The CPU
+/// recorder ends such a scope with the function around it, so there those functions are marked after all.
+fn scope_wrappers<'c>(unit: &Unit<'_, 'c>, functions: &[FunctionValue<'c>]) -> FxHashSet<FunctionValue<'c>> {
+    let holders = user::holders(unit.module);
+    let mut wrappers: FxHashSet<_> = survey::scope_effects(functions, &holders, user::flags).into_keys().collect();
+    let is_root = |function: FunctionValue<'c>| {
+        if unit.on_gpu { survey::starts_wave(function) } else { function.name() == "main" }
+    };
+
+    let mut unbalanced = FxHashSet::default();
+    let mut pending: Vec<_> = wrappers.iter().copied().filter(|&function| is_root(function)).collect();
+    while let Some(function) = pending.pop() {
+        let is_unbalanced =
+            |call: InstructionValue<'c>| call.function() == function || unbalanced.contains(&call.function());
+        if (is_root(function) || function.calls().into_iter().all(is_unbalanced)) && unbalanced.insert(function) {
+            pending.extend(
+                function.instructions().filter_map(InstructionExt::callee).filter(|callee| wrappers.contains(callee)),
+            );
+        }
+    }
+    for &function in functions.iter().filter(|&f| unbalanced.contains(f) && holders.contains(f) && !is_root(*f)) {
+        let place = function.source().map(|source| format!("{source}: ")).unwrap_or_default();
+        // Not a diagnostic of the compiler's, which -Werror would make fatal: another unit may hold the other end.
+        let name = filter::readable(&function.name());
+        _ = writeln!(
+            std::io::stderr(),
+            "{place}warning: sqtt: {name} opens or closes a scope, and no caller has the other end"
+        );
+    }
+    wrappers.retain(|function| unit.on_gpu || !unbalanced.contains(function));
+    wrappers
 }

@@ -75,6 +75,7 @@ fn reason(entry: &Entry, verdict: Option<&Verdict>, threshold: Option<Threshold>
         (None, Placement::Filtered) => "left out by an include or exclude pattern".into(),
         (None, Placement::Musttail) => "it has a musttail call, which nothing may follow".into(),
         (None, Placement::FoldsAway) => "it is a thread index or a barrier of the runtime, which folds away".into(),
+        (None, Placement::Forwards) => "it calls another variant of the same constructor or destructor".into(),
         (None, Placement::NoFrame) => "it is naked or a coroutine".into(),
         (None, Placement::PassesScope) => "it opens or closes a scope for its caller".into(),
         (None, _) => judged(Size::BeforeInlining(entry.size)),

@@ -4,6 +4,7 @@ pub mod config;
 pub mod filter;
 pub mod growth;
 pub mod number;
+pub mod path;
 pub mod runs;
 pub mod scopes;
 pub mod select;

@@ -6,7 +6,9 @@
 // RUN: %{listing} funcmap %t | FileCheck %s --check-prefix=LOW
 // RUN: %{build} %{on} -O2 -DEXTRA='sqtt_marker_point_id(n)' && %{listing} funcmap %t | FileCheck %s --check-prefix=HIGH
 // RUN: %{build} %{on} -O2 -DEXTRA='__asm volatile("s_ttracedata")' && %{listing} funcmap %t | FileCheck %s --check-prefix=HIGH
+// RUN: not %{build} %{on} -DEXTRA='sqtt_marker_enter_id(0x40000001); sqtt_marker_point_id(0)' 2>&1 | FileCheck %s --check-prefix=RANGE
 
+// RANGE-COUNT-2: numeric.cl:{{.*}} error: sqtt: a marker's number must be from 1 to 2^29 - 1
 // CHECK: enter #1, point a, point #3, point b, exit;
 // LOW:       P:2:a
 // LOW-NEXT:  P:4:b

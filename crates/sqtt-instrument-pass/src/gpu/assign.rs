@@ -30,8 +30,11 @@ pub struct Assigned<'c> {
 pub fn hashes_ids(unit: &Unit<'_, '_>) -> bool {
     // Nothing in the IR tells of -fgpu-rdc, but clang has HIP's symbols internalised just when it is off.
     let is_relocatable_hip = || {
-        unit.module.get_globals().any(|global| global.get_name().to_bytes().starts_with(b"__hip_cuid_"))
-            && !shim::option_was_given("amdgpu-internalize-symbols")
+        let has_unit_id =
+            unit.module.get_globals().any(|global| global.get_name().to_bytes().starts_with(b"__hip_cuid_"));
+        // clang 18 gives a unit no ID, but it sets this flag for HIP alone.
+        let is_hip = has_unit_id || unit.module.get_flag("amdgpu_printf_kind").is_some();
+        is_hip && !shim::option_was_given("amdgpu-internalize-symbols")
     };
     // Before LLVM 20 the pipeline does not tell of LTO, but clang sets this flag for it.
     let is_for_lto = || unit.part_of_lto || unit.module.get_flag("EnableSplitLTOUnit").is_some();

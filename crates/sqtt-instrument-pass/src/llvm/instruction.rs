@@ -10,6 +10,7 @@ use inkwell::{
 };
 
 use super::{FunctionExt, Value, value::text};
+use crate::plan::path::whole_path;
 
 /// Extends inkwell's instructions.
 pub trait InstructionExt<'c> {
@@ -35,22 +36,24 @@ pub trait InstructionExt<'c> {
     fn sources(self) -> impl Iterator<Item = String>;
 }
 
-/// `file:line`, unless the line is unknown.
+/// `file:line`, unless the line is unknown. The path is whole, since it tells functions of one name apart.
 ///
 /// # Safety
 /// `scope` must be a live debug-info scope.
 pub(super) unsafe fn source(scope: LLVMMetadataRef, line: u32) -> Option<String> {
-    // SAFETY: the caller's promise; the file is checked for null, and the context owns its name.
+    // SAFETY: the caller's promise; the file is checked for null, and the context owns its texts.
     unsafe {
         let file = LLVMDIScopeGetFile(scope);
         (!file.is_null() && line != 0).then(|| {
-            let name = text(|size| {
-                let mut length = 0;
-                let name = LLVMDIFileGetFilename(file, &mut length);
-                *size = length as usize;
-                name
+            let [directory, name] = [LLVMDIFileGetDirectory, LLVMDIFileGetFilename].map(|get| {
+                text(|size| {
+                    let mut length = 0;
+                    let part = get(file, &mut length);
+                    *size = length as usize;
+                    part
+                })
             });
-            format!("{name}:{line}")
+            format!("{}:{line}", whole_path(&directory, &name))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Which functions get markers before optimisation, and which keep them after it.
 
-use super::growth::Growth;
+use super::{filter, growth::Growth};
 
 /// What the early stage did with a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,11 +20,13 @@ pub enum Placement {
     PassesScope,
     /// See [`folds_away`].
     FoldsAway,
+    /// It calls a variant of itself: see [`are_variants`].
+    Forwards,
 }
 
 impl Placement {
     /// Indexed by discriminant, for the ledger.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Firm,
         Self::Tentative,
         Self::Deferred,
@@ -34,6 +36,7 @@ impl Placement {
         Self::NoFrame,
         Self::PassesScope,
         Self::FoldsAway,
+        Self::Forwards,
     ];
 
     /// Whether the late stage has a decision to make.
@@ -58,6 +61,17 @@ pub fn folds_away(symbol: &str) -> bool {
     symbol.starts_with("__ockl_get_")
         || OPENCL_QUERIES.contains(&symbol)
         || ["atomic_work_item_fence", "work_group_barrier"].iter().any(|sync| symbol.contains(sync))
+}
+
+/// Whether two symbols are one C++ constructor or destructor, which the ABI splits into `C1` and `C2`, or `D0` to `D2`.
+/// They share a name and a line, so marking one that calls another would count each call twice.
+pub fn are_variants(one: &str, other: &str) -> bool {
+    let (left, right) = (one.as_bytes(), other.as_bytes());
+    let Some(at) = left.iter().zip(right).position(|(left, right)| left != right) else { return false };
+    one.starts_with("_Z")
+        && matches!(left[..at], [.., b'C' | b'D'] | [.., b'C', b'I'])
+        && left[at + 1..] == right[at + 1..]
+        && filter::readable(one) == filter::readable(other)
 }
 
 /// What the optimiser will do with a function's own body.
@@ -150,6 +164,16 @@ mod tests {
         for symbol in ["__ocml_exp_f32", "get_local_tile", "_Z14get_local_tilePfj", "_Z16get_global_indexj"] {
             assert!(!folds_away(symbol), "{symbol}");
         }
+    }
+
+    #[test]
+    fn variants_differ_only_in_their_abi_code() {
+        assert!(are_variants("_ZN1DD0Ev", "_ZN1DD2Ev") && are_variants("_ZN1DC1Ei", "_ZN1DC2Ei"));
+        assert!(
+            !are_variants("_ZN1DD2Ev", "_ZN1BD2Ev")
+                && !are_variants("_Z2D0v", "_Z2D1v")
+                && !are_variants("_Z1fv", "_Z1fv")
+        );
     }
 
     #[test]
