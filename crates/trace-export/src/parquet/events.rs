@@ -11,8 +11,8 @@ use super::table::Table;
 use super::{Part, schema};
 use crate::pass::UntilError;
 
-pub(super) struct Events {
-    tables: UntilError<Tables>,
+pub(super) struct Events<'a> {
+    tables: LazyTables<'a>,
     trace: u64,
     /// By scope: its name and source.
     scopes: Vec<(ByteArray, Option<ByteArray>)>,
@@ -39,8 +39,16 @@ pub(super) struct Facts {
     pub nanoseconds: Option<u64>,
 }
 
-impl Events {
-    pub fn new(part: &Part<'_>) -> Events {
+/// A trace in which no wave is selected gets no files, so that it leaves an earlier export of other kernels alone.
+struct LazyTables<'a> {
+    part: &'a Part<'a>,
+    created: Option<UntilError<Tables>>,
+}
+
+impl LazyTables<'_> {
+    #[inline]
+    fn write(&mut self, write: impl FnOnce(&mut Tables) -> io::Result<()>) {
+        let part = self.part;
         let create = || {
             Ok(Tables {
                 waves: part.create(&schema::WAVES)?,
@@ -48,8 +56,14 @@ impl Events {
                 instructions: part.create(&schema::INSTRUCTIONS)?,
             })
         };
+        self.created.get_or_insert_with(|| UntilError(create())).write(write);
+    }
+}
+
+impl<'a> Events<'a> {
+    pub fn new(part: &'a Part<'a>) -> Self {
         Events {
-            tables: UntilError(create()),
+            tables: LazyTables { part, created: None },
             trace: part.trace,
             scopes: Vec::new(),
             origins: Origin::ALL.map(|origin| origin.name().into()),
@@ -63,8 +77,8 @@ fn states(split: Option<Split>) -> [Cell<'static>; 4] {
     split.map_or([Null; 4], |split| [split.executing, split.stalled, split.waiting, split.idle].map(Number))
 }
 
-impl Visitor for Events {
-    type Output = io::Result<Facts>;
+impl Visitor for Events<'_> {
+    type Output = io::Result<Option<Facts>>;
 
     fn needs(&self) -> Needs {
         Needs { spans: true, instructions: true, ..Needs::default() }
@@ -114,17 +128,18 @@ impl Visitor for Events {
     }
 
     fn wants_more(&self) -> bool {
-        self.tables.0.is_ok()
+        self.tables.created.as_ref().is_none_or(|tables| tables.0.is_ok())
     }
 
-    fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> io::Result<Facts> {
-        let Tables { waves, spans, instructions } = self.tables.0?;
+    fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
+        let Some(tables) = self.tables.created else { return Ok(None) };
+        let Tables { waves, spans, instructions } = tables.0?;
         [waves, spans, instructions].into_iter().try_for_each(Table::finish)?;
-        Ok(Facts {
+        Ok(Some(Facts {
             generation: cx.header().map(|header| header.generation),
             duration: ending.end,
             nanoseconds: ending.clock.as_ref().map(|clock| clock.nanoseconds(ending.end) - clock.nanoseconds(0)),
             ..self.facts
-        })
+        }))
     }
 }

@@ -35,12 +35,12 @@ pub fn parquet_tables(capture: &Capture, folder: &Path, name: &str) -> Result<Ve
         let mut all_facts = Vec::new();
         let start = |trace: &Trace| (Events::new(&parts[trace.index]), CostVisitor::default());
         let verdict = run_writing(capture, 0..parts.len(), folder, start, |trace, (facts, costs)| {
-            let mut facts = facts?;
+            let Some(mut facts) = facts? else { return Ok(()) };
             parts[trace.index].write_sites(capture, &std::mem::take(&mut facts.sites), &costs, &mut descriptions)?;
-            all_facts.push(facts);
+            all_facts.push((&capture.traces()[trace.index], facts));
             Ok(())
         })?;
-        for (trace, facts) in capture.traces().iter().zip(&all_facts) {
+        for (trace, facts) in &all_facts {
             parts[trace.index]
                 .write_dispatch(capture, trace, facts, verdict.verdict)
                 .map_err(Error::writing(folder))?;

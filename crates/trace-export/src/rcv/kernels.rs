@@ -58,6 +58,10 @@ impl Kernels {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.numbers.is_empty()
+    }
+
     pub fn number(&self, entry: Pc) -> usize {
         self.numbers.get(&entry).copied().unwrap_or(0)
     }

@@ -109,6 +109,10 @@ fn write_dispatch(
     sources: &mut Sources,
     target: &Target<'_>,
 ) -> Result<()> {
+    // With no wave selected, an empty folder would only replace an earlier export of other kernels.
+    if found.kernels.is_empty() && found.costs.by_place.is_empty() {
+        return Ok(());
+    }
     let stats = Stats::new(capture, &found.costs, Verdict::default());
     let code = Code::new(&stats, &Explanation::new(capture, &found.execution, Verdict::default()));
     let folder = target.output.stage(target.name.into());

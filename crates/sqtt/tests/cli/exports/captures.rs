@@ -87,6 +87,19 @@ impl Sample {
         sample
     }
 
+    /// Dispatch 1 runs the kernel `first`, and dispatch 2 `second`.
+    pub fn two_kernels() -> Sample {
+        let source = "kernel void first(global int* p) { *p = 1; } kernel void second(global int* p) { *p = 2; }";
+        let (sample, kernel) = (Sample::empty(), Compile::opencl(source).run("gfx942").unwrap());
+        let capture = Capture::create(&sample.capture(), &kernel).unwrap();
+        for (dispatch, name) in [(1, "first"), (2, "second")] {
+            let mut trace = kernel.trace();
+            trace.run(Plan::new(TRACED, kernel.entry(name).unwrap(), Seeded::new(1)));
+            capture.add(dispatch, 0, trace, drop).unwrap();
+        }
+        sample
+    }
+
     pub fn assembled(body: &str, funcmap: &str, happenings: impl Fn(u64) -> Vec<(u64, Happening)>) -> Sample {
         let (mut sample, kernel) = (Sample::empty(), assemble("gfx942", body, funcmap));
         let capture = Capture::create(&sample.capture(), &kernel).unwrap();

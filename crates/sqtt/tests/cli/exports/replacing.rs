@@ -141,3 +141,13 @@ fn a_name_that_cannot_work_is_explained() {
     sample.sqtt(&["timeline"]).arg("-o").arg(sample.path("absent/t.json")).fails("No such file or directory");
     sample.sqtt(&["timeline"]).arg("-o").arg(sample.path("t.json.gz")).fails("not as .gz");
 }
+
+#[test]
+fn exporting_one_kernel_keeps_the_export_of_another() {
+    let sample = Sample::two_kernels();
+    for (arguments, name) in &EXPORTS[5..] {
+        let export = |kernel| contents(&sample.export(&[arguments, &["--kernel", kernel][..]].concat(), name));
+        let (first, both) = (export("first"), export("second"));
+        assert!(both.len() > first.len() && first.iter().all(|(path, bytes)| both.get(path) == Some(bytes)), "{name}");
+    }
+}
