@@ -2,6 +2,10 @@
 
 use trace_decoder::ClockSample;
 
+/// The rate of the reference clock where the profiler did not write it down, as in every hardware capture seen so far.
+/// With it, their shader clocks come out at their GPUs' own rates.
+const USUAL_HERTZ: u64 = 100_000_000;
+
 /// Converts the times of one trace to nanoseconds, on a base that all traces of its GPU or CPU share.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clock {
@@ -15,7 +19,7 @@ impl Clock {
     }
 
     pub(crate) fn new(samples: &[ClockSample], hertz: Option<u64>) -> Option<Clock> {
-        let hertz = hertz.filter(|&hertz| hertz > 0)?;
+        let hertz = hertz.filter(|&hertz| hertz > 0).unwrap_or(USUAL_HERTZ);
         let nanoseconds = |ticks| scale(ticks, 1_000_000_000, hertz);
         let readings: Vec<_> = samples.iter().map(|sample| (sample.time.0, nanoseconds(sample.reference))).collect();
         (readings.len() >= 2).then_some(Clock { readings })
@@ -96,8 +100,12 @@ mod tests {
     }
 
     #[test]
-    fn needs_a_rate_and_two_samples() {
-        assert_eq!(Clock::new(&[sample(1, 1), sample(2, 2)], None), None);
+    fn needs_two_samples_but_no_rate() {
+        let samples = [sample(1, 1), sample(2, 2)];
+        assert_eq!(
+            [None, Some(1000)].map(|hertz| Clock::new(&samples, hertz).unwrap().nanoseconds(2)),
+            [20, 2_000_000]
+        );
         assert_eq!(Clock::new(&[sample(1, 1)], Some(1)), None);
     }
 

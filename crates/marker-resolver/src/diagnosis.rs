@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use marker_format::{Funcmap, Lookup, MarkerId, cpu};
+use marker_format::{Funcmap, Lookup, MarkerId, Word, cpu};
 use trace_decoder::{Header, LoadId, Pc, ProblemKind as Flaw, ShaderData};
 
 use crate::placement::{Absence, CodeMap};
@@ -41,8 +41,12 @@ pub(crate) fn flaw(trace: &Path, found: &trace_decoder::Problem, code: &CodeMap<
             format!("{length} bytes are no thread trace, probably stale memory, and were left out"),
             CAPTURE_AGAIN,
         ),
-        Flaw::CutToken => new(Kind::Truncated, "the file ends in the middle of a token".to_owned(), LARGER_BUFFER)
-            .about(format_args!("token in {}", trace.display())),
+        Flaw::CutToken => new(
+            Kind::Truncated,
+            "the file was cut: it ends within one of the 32-byte lines that the GPU writes".to_owned(),
+            CAPTURE_AGAIN,
+        )
+        .about(format_args!("token in {}", trace.display())),
         Flaw::UnfinishedWaves { count } => {
             new(Kind::Truncated, format!("the trace ends with {} still running", waves(*count)), LARGER_BUFFER)
         }
@@ -210,6 +214,15 @@ pub(crate) fn funcmap(funcmap: &Funcmap, path: &Path) -> Vec<Problem> {
         problems.push(problem.about(format_args!("clocks of {}", path.display())));
     }
     problems
+}
+
+pub(crate) fn contradicted_row(object: &Path, word: Word, name: &str) -> Problem {
+    let (used, listed) = if word.enter { ("scope", "point") } else { ("point", "scope") };
+    let message = format!(
+        "waves used marker {} as a {used}, but the funcmap has the {listed} `{name}`; unless a numeric marker shares that ID, the code is from another build",
+        word.id
+    );
+    Problem::new(Kind::WrongCode, object, message, SAME_BUILD)
 }
 
 /// The name of an ID that has no single meaning.

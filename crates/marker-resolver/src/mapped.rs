@@ -26,12 +26,13 @@ impl Mapped {
 
     /// Takes these bytes out of resident memory. They can still be read.
     pub fn release(&self, bytes: Range<usize>) {
-        let end = bytes.end.min(self.map.len());
-        if bytes.start < end {
+        // A fault also maps the neighbours of its page, including those that were released just before.
+        const REMAPPED: usize = 2 << 20;
+        let (start, end) = (bytes.start.saturating_sub(REMAPPED), bytes.end.min(self.map.len()));
+        if start < end {
             // SAFETY: the mapping is read-only and backed by the file, so a dropped page reads the same again.
             // Failure only means that the pages stay.
-            let _ =
-                unsafe { self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, bytes.start, end - bytes.start) };
+            let _ = unsafe { self.map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start) };
         }
     }
 

@@ -205,11 +205,6 @@ impl<'a> Sites<'a> {
     pub fn locate(&self, pc: Pc) -> Option<Place> {
         self.code.locate(pc)
     }
-
-    /// Every known site, as its [`SiteId::index`] and its place.
-    pub fn places(&self) -> impl Iterator<Item = (usize, Place)> {
-        self.program.sites().iter().enumerate().filter_map(|(index, site)| Some((index, self.locate(site.pc)?)))
-    }
 }
 
 /// What is known of a trace at its end.

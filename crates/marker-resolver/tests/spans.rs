@@ -166,6 +166,47 @@ fn markers_and_frames_nest_in_one_stack() {
     }
 }
 
+/// Lists the inlined spans: whether each is gathered, and whether it is resumed.
+struct Slices(Vec<(bool, bool)>);
+
+impl Visitor for Slices {
+    type Output = Vec<(bool, bool)>;
+
+    fn needs(&self) -> Needs {
+        Needs { spans: true, ..Needs::default() }
+    }
+
+    fn span(&mut self, _: &Actor, span: &Span, _: &Context) {
+        self.0.extend((span.origin == Origin::Inline).then_some((span.gathered, span.resumed)));
+    }
+
+    fn finish(self, _: &Ending, _: &Context) -> Self::Output {
+        self.0
+    }
+}
+
+#[test]
+fn interleaved_functions_are_one_slice_each_and_say_so() {
+    // The scheduler starts both loads before it uses either.
+    let source = r#"
+        __attribute__((always_inline)) static float left(global float* in) { return *in * 3.f + 5.f; }
+        __attribute__((always_inline)) static float right(global float* in) { return *in * 7.f - 9.f; }
+        kernel void mix(global float* out, global float* a, global float* b) { *out = left(a) / right(b); }"#;
+    let kernel = Compile::opencl(source).args(&["-fno-slp-vectorize"]).run("gfx942").unwrap();
+    let (folder, mut trace) = (tempfile::tempdir().unwrap(), kernel.trace());
+    trace.run(Plan::new(Slot::default(), kernel.entry("mix").unwrap(), |_: &Visit<'_>, _| false));
+    synthetic_capture::Capture::create(folder.path(), &kernel).unwrap().add(0, 0, trace, |_| {}).unwrap();
+    let mut slices = Vec::new();
+    let run = Capture::open(&Options::new(folder.path())).unwrap().run(
+        |_| Slices(Vec::new()),
+        |_, found| {
+            slices = found;
+            ControlFlow::Continue(())
+        },
+    );
+    assert_eq!((run.unwrap().verdict, slices), (Grade::Ok, vec![(true, false); 2]));
+}
+
 #[test]
 fn any_thread_count_gives_the_same_result_with_or_without_loss() {
     for target in TARGETS {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
 
 use anyhow::Context;
-use marker_resolver::{Grade, Verdict};
+use marker_resolver::{Grade, ProblemKind, Verdict};
 use serde::Serialize;
 use trace_analysis::printable;
 
@@ -90,9 +90,11 @@ pub fn warn_unless_ok(verdict: &Verdict) {
         let mut kinds: Vec<_> = verdict.problems.iter().collect();
         kinds.dedup_by_key(|problem| problem.kind);
         kinds.iter().take(SHOWN).for_each(|problem| say("warning", problem));
-        say(
-            "warning",
-            format_args!("the capture is {}; `sqtt check` lists each problem and what to do", verdict.verdict),
-        );
+        // Markers that this command has no use for can make the same capture `ok` for `sqtt check`.
+        let next = match kinds[..] {
+            [only] if only.kind == ProblemKind::NoTracedWaves => format!(" for this command. {}", only.advice),
+            _ => "; `sqtt check` lists each problem and what to do".to_owned(),
+        };
+        say("warning", format_args!("the capture is {}{next}", verdict.verdict));
     }
 }

@@ -1,7 +1,7 @@
 //! Turns one wave's words into enters, exits and points. Payload words look like markers, so this is the only place
 //! that may look at a word.
 
-use marker_format::{Funcmap, Lookup, Marker, MarkerId, Word};
+use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind, Word};
 use rustc_hash::FxHashMap;
 use trace_decoder::ShaderData;
 
@@ -13,6 +13,8 @@ use crate::{
 
 /// Compilers number markers from 1, unless they must hash them.
 const DENSE_IDS: usize = 1 << 16;
+
+const _: () = assert!(limits::PAYLOAD_WORDS < Meaning::UNFRAMED as u32);
 
 /// Where a wave's scopes go.
 pub(super) trait Nest<V> {
@@ -26,14 +28,20 @@ pub(super) trait Nest<V> {
 struct Meaning<'a> {
     scope: ScopeId,
     /// How many words follow; [`Meaning::UNFRAMED`] if that is not known.
-    payload_words: u32,
+    payload_words: u16,
+    /// Whether its row allows an enter, and whether it allows a point. A numeric marker may be either.
+    may_open: bool,
+    may_mark: bool,
     marker: Option<&'a Marker>,
 }
 
 impl Meaning<'_> {
-    const UNFRAMED: u32 = u32::MAX;
-    const UNRESOLVED: Meaning<'static> =
-        Meaning { scope: ScopeId::UNRESOLVED, payload_words: Self::UNFRAMED, marker: None };
+    const UNFRAMED: u16 = u16::MAX;
+    const UNRESOLVED: Meaning<'static> = Meaning::new(ScopeId::UNRESOLVED, Self::UNFRAMED);
+
+    const fn new(scope: ScopeId, payload_words: u16) -> Meaning<'static> {
+        Meaning { scope, payload_words, may_open: true, may_mark: true, marker: None }
+    }
 }
 
 pub(super) type Tables<'a> = Vec<Table<'a>>;
@@ -44,6 +52,7 @@ pub(super) struct Table<'a> {
     markers: Option<&'a Markers>,
     dense: Vec<Meaning<'a>>,
     sparse: FxHashMap<MarkerId, Meaning<'a>>,
+    contradicted: FxHashMap<MarkerId, Meaning<'static>>,
     numeric: usize,
     is_checked: bool,
 }
@@ -51,7 +60,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> Table<'a> {
         let markers = object.map(|object| capture.object(object).markers());
-        Table { object, markers, dense: Vec::new(), sparse: FxHashMap::default(), numeric: 0, is_checked: false }
+        let (dense, sparse, contradicted) = Default::default();
+        Table { object, markers, dense, sparse, contradicted, numeric: 0, is_checked: false }
     }
 
     /// The funcmap, if its markers carry a clock.
@@ -61,10 +71,26 @@ impl<'a> Table<'a> {
 
     #[inline(always)]
     fn meaning<V: Visitor>(&mut self, word: Word, out: &mut Emitter<'_, V>) -> Meaning<'a> {
-        match self.dense.get(word.id.0 as usize) {
+        let meaning = match self.dense.get(word.id.0 as usize) {
             Some(&meaning) if meaning.scope != ScopeId::UNRESOLVED => meaning,
             _ => self.sparse.get(&word.id).copied().unwrap_or_else(|| self.resolve(word.id, out)),
-        }
+        };
+        let fits = if word.enter { meaning.may_open } else { meaning.may_mark };
+        if fits { meaning } else { self.contradicted(word, meaning, out) }
+    }
+
+    /// The trace uses a point's ID for a scope, or a scope's for a point, so the row is not about this word.
+    #[cold]
+    #[inline(never)]
+    fn contradicted<V: Visitor>(&mut self, word: Word, row: Meaning<'_>, out: &mut Emitter<'_, V>) -> Meaning<'a> {
+        *self.contradicted.entry(word.id).or_insert_with(|| {
+            if let Some(object) = self.object {
+                let (path, name) = (out.cx.capture.object(object).path(), &out.cx.scope(row.scope).name);
+                out.findings.add(diagnosis::contradicted_row(path, word, name));
+            }
+            let name = diagnosis::ambiguous_name(word.id, Lookup::Unknown);
+            Meaning::new(out.intern(Scope::new(ScopeKind::Scope, &name, None)), 0)
+        })
     }
 
     #[cold]
@@ -77,24 +103,32 @@ impl<'a> Table<'a> {
         let lookup = self.markers.map_or(Lookup::Unknown, |markers| markers.funcmap().lookup(id));
         let unnamed = |name: &str| Scope::new(ScopeKind::Scope, name, None);
         let (scope, payload_words, marker) = match (lookup, self.markers) {
-            (Lookup::Found(marker), Some(markers)) => (markers.scope(marker), marker.payload_words, Some(marker)),
+            (Lookup::Found(marker), Some(markers)) => {
+                (markers.scope(marker), marker.payload_words as u16, Some(marker))
+            }
             (Lookup::Ambiguous(meanings), _) => {
                 let words = meanings[0].payload_words;
                 let agree = meanings.iter().all(|meaning| meaning.payload_words == words);
-                (unnamed(&diagnosis::ambiguous_name(id, lookup)), if agree { words } else { Meaning::UNFRAMED }, None)
+                (
+                    unnamed(&diagnosis::ambiguous_name(id, lookup)),
+                    if agree { words as u16 } else { Meaning::UNFRAMED },
+                    None,
+                )
             }
             _ if self.numeric == limits::NUMERIC_MARKERS => {
                 if !out.findings.has(ProblemKind::Overflow) {
                     out.findings.add(diagnosis::too_many_numeric_markers(&out.cx.trace.path));
                 }
-                return Meaning { scope: out.intern(unnamed("other markers")), payload_words: 0, marker: None };
+                return Meaning::new(out.intern(unnamed("other markers")), 0);
             }
             _ => {
                 self.numeric += 1;
                 (unnamed(&diagnosis::ambiguous_name(id, lookup)), 0, None)
             }
         };
-        let meaning = Meaning { scope: out.intern(scope), payload_words, marker };
+        let is_point = marker.map(|marker| marker.kind == MarkerKind::Point);
+        let (may_open, may_mark) = (is_point != Some(true), is_point != Some(false));
+        let meaning = Meaning { scope: out.intern(scope), payload_words, may_open, may_mark, marker };
         let index = id.0 as usize;
         if index < DENSE_IDS {
             self.dense.resize(self.dense.len().max(index + 1), Meaning::UNRESOLVED);
@@ -278,15 +312,14 @@ fn plain_words<V: Visitor>(
             let Some(&meaning @ Meaning { payload_words: 0, scope, .. }) = table.dense.get(word.id.0 as usize) else {
                 break;
             };
+            let opens = meaning.may_open && stack.has_room(scope);
             match (word.exit, word.enter) {
-                (false, true) if stack.has_room(scope) => {
-                    stack.push_in_room(Opening::new(scope, Origin::Marker), now, out)
-                }
-                (true, true) if stack.has_room(scope) && stack.depth() > floor => {
+                (false, true) if opens => stack.push_in_room(Opening::new(scope, Origin::Marker), now, out),
+                (true, true) if opens && stack.depth() > floor => {
                     stack.pop_marker(now, out);
                     stack.push_in_room(Opening::new(scope, Origin::Marker), now, out);
                 }
-                (false, false) => point(stack, (meaning, now), &[], table, out),
+                (false, false) if meaning.may_mark => point(stack, (meaning, now), &[], table, out),
                 _ => break,
             }
         }

@@ -65,12 +65,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     anyhow::ensure!(
         !listing.code_objects.is_empty(),
-        "{}: holds no GPU code; `sqtt report` shows the markers that ran on the CPU",
+        "{}: holds no GPU machine code; after -fgpu-rdc give the linked program, and for CPU markers use `sqtt report`",
         path()
     );
     args.format.print(&listing, |out| write(out, &listing))?;
     if listing.code_objects.iter().all(|object| object.markers.is_empty()) {
-        output::note(format_args!("{} has no markers; compile it with `sqtt cc` to get some", path()));
+        let advice = match listing.code_objects.iter().any(|object| !object.kernels.is_empty()) {
+            true => "lower --instrument-functions; `sqtt cc --explain` says what was pruned",
+            false => "compile it with `sqtt cc --instrument-functions N`, or mark scopes in its source",
+        };
+        output::note(format_args!("{} has no markers; {advice}", path()));
     }
     Ok(ExitCode::SUCCESS)
 }

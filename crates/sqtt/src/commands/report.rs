@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use marker_resolver::{Origin, ScopeKind, Split, Unit};
@@ -26,7 +27,7 @@ pub struct Args {
 
     /// Show only the first N functions and points
     #[arg(long, value_name = "N")]
-    top: Option<usize>,
+    top: Option<NonZeroUsize>,
 
     /// Show names and paths in full
     #[arg(long)]
@@ -53,8 +54,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Order::Calls => report.functions.sort_by_key(|row| Reverse(row.calls)),
         Order::Name => report.functions.sort_by(|a, b| a.name.cmp(&b.name)),
     }
-    report.functions.truncate(args.top.unwrap_or(usize::MAX));
-    report.points.truncate(args.top.unwrap_or(usize::MAX));
+    let top = args.top.map_or(usize::MAX, NonZeroUsize::get);
+    report.functions.truncate(top);
+    report.points.truncate(top);
     let printed = args.format.print(&report, |out| Layout { report: &report, is_wide: args.wide }.write(out));
     output::warn_unless_ok(&report.verdict);
     printed.map(|()| ExitCode::SUCCESS)

@@ -159,3 +159,24 @@ fn a_trace_that_is_shortened_while_it_is_read_gets_one_line() {
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && stderr.contains("was shortened"), "{}: {stderr}", output.status);
 }
+
+#[test]
+fn the_right_gpu_is_taken_from_a_compressed_bundle() {
+    let [ran, other] = [("gfx1100", "U:1:ran\n"), ("gfx942", "U:1:other\n")].map(|(target, funcmap)| {
+        Fixture::of(&assemble(target, "word 6; word 1", funcmap), "kernel", TRACED, 1, Seeded::new(1))
+    });
+    let bundle = other.path().join("kernels.hipfb");
+    let mut bundler = std::process::Command::new("clang-offload-bundler-22");
+    bundler.args([
+        "--type=bc",
+        "--compress",
+        "--targets=hipv4-amdgcn-amd-amdhsa--gfx942,hipv4-amdgcn-amd-amdhsa--gfx1100",
+    ]);
+    bundler.arg("--input").arg(other.code_object()).arg("--input").arg(ran.code_object()).arg("--output").arg(&bundle);
+    assert!(bundler.status().unwrap().success());
+    fs::remove_file(ran.code_object()).unwrap();
+
+    let listing = sqtt(["funcmap"]).arg(&bundle).ok().stdout;
+    assert!(listing.contains("gfx942: 1 marker") && listing.contains("gfx1100: 1 marker"), "{listing}");
+    assert_eq!(names(&ran.sqtt(&["report", "--json"]).arg(&bundle).ok().json()), ["kernel", "ran"]);
+}

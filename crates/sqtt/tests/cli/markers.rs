@@ -166,6 +166,16 @@ fn colliding_ids_are_reported_and_never_given_one_name() {
 }
 
 #[test]
+fn a_funcmap_that_contradicts_the_trace_is_not_believed() {
+    let funcmap = "P:1:point\nR:1:extra_payload_count=9\nU:2:scope\n";
+    let kernel = assemble("gfx942", "word 6; word 8; word 1; word 6; word 8; word 1", funcmap);
+    let report = Fixture::of(&kernel, "kernel", UNTRACED, 1, Seeded::new(1)).report();
+    assert_eq!((names(&report), figures(&report, "marker 1")[0]), (vec!["kernel", "marker 1"], 2));
+    assert_eq!((&report["points"][0]["name"], &report["points"][0]["count"]), (&json!("marker 2"), &json!(2)));
+    assert_eq!(kinds(&report["problems"]), ["wrong-code"]);
+}
+
+#[test]
 fn each_wave_uses_the_funcmap_of_its_own_code_object() {
     let [one, other] = ["U:1:one\n", "U:1:other\n"].map(|funcmap| assemble("gfx942", "word 6; word 1", funcmap));
     let [one, other] =

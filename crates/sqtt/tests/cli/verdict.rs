@@ -55,9 +55,12 @@ fn a_cut_file_keeps_what_came_before() {
     for target in TARGETS {
         let fixture = healthy(target);
         let bytes = fs::read(&fixture.trace).unwrap();
-        fs::write(&fixture.trace, &bytes[..bytes.len() * 5 / 8]).unwrap();
-        let problem = expect(&fixture, "partial", "truncated");
-        assert!(problem["offset"].is_u64() && problem["advice"].as_str().unwrap().contains("--att-buffer-size"));
+        fs::write(&fixture.trace, &bytes[..bytes.len() - 1]).unwrap();
+        assert!(expect(&fixture, "partial", "truncated")["message"].as_str().unwrap().contains("was cut"));
+        // A full buffer ends with a whole line.
+        fs::write(&fixture.trace, &bytes[..bytes.len() - bytes.len() * 3 / 8 / 32 * 32]).unwrap();
+        assert!(expect(&fixture, "partial", "truncated")["offset"].is_u64());
+        assert!(fixture.sqtt(&["check"]).run().stdout.contains("--att-buffer-size"));
         let report = fixture.report();
         assert_eq!((figures(&report, "all")[0], &row(&report, "all")["cut_off"]), (3, &json!(1)), "{target}");
     }
