@@ -107,12 +107,15 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
 
 /// The details that are there, without allocating.
 #[inline]
-fn present<'a, 'b>(room: &'b mut [Detail<'a>; 2], details: [Option<Detail<'a>>; 2]) -> &'b [Detail<'a>] {
+fn present<'a, 'b, const N: usize>(
+    room: &'b mut [Detail<'a>; 3],
+    details: [Option<Detail<'a>>; N],
+) -> &'b [Detail<'a>] {
     let count = room.iter_mut().zip(details.into_iter().flatten()).map(|(place, detail)| *place = detail).count();
     &room[..count]
 }
 
-const NO_DETAILS: [Detail<'_>; 2] = [("", Value::Number(0)); 2];
+const NO_DETAILS: [Detail<'_>; 3] = [("", Value::Number(0)); 3];
 
 impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
     type Output = io::Result<()>;
@@ -137,6 +140,7 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
         let details = [
             matches!(self.mapping, Mapping::Real { .. }).then_some(("cycles", Value::Number(span.duration()))),
             span.cut_off.then_some(("cut_off", Value::Text("the trace does not hold its end"))),
+            span.gathered.then_some(("gathered", Value::Number(1))),
         ];
         self.format.end(track, time, present(&mut { NO_DETAILS }, details));
         self.pass_on(false);

@@ -87,12 +87,24 @@ impl Sample {
         sample
     }
 
+    /// A kernel whose two inlined calls load first and store last, so that their instructions alternate.
+    pub fn interleaved() -> Sample {
+        let source = "static void twice(global int* restrict p) { *p = *p * 3 + 1; }
+                      kernel void both(global int* restrict a, global int* restrict b) { twice(a); twice(b); }";
+        Sample::one_wave_each(source, &["both"])
+    }
+
     /// Dispatch 1 runs the kernel `first`, and dispatch 2 `second`.
     pub fn two_kernels() -> Sample {
         let source = "kernel void first(global int* p) { *p = 1; } kernel void second(global int* p) { *p = 2; }";
+        Sample::one_wave_each(source, &["first", "second"])
+    }
+
+    /// A dispatch for each of `kernels`.
+    fn one_wave_each(source: &str, kernels: &[&str]) -> Sample {
         let (sample, kernel) = (Sample::empty(), Compile::opencl(source).run("gfx942").unwrap());
         let capture = Capture::create(&sample.capture(), &kernel).unwrap();
-        for (dispatch, name) in [(1, "first"), (2, "second")] {
+        for (dispatch, name) in (1..).zip(kernels) {
             let mut trace = kernel.trace();
             trace.run(Plan::new(TRACED, kernel.entry(name).unwrap(), Seeded::new(1)));
             capture.add(dispatch, 0, trace, drop).unwrap();

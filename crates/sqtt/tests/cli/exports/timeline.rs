@@ -82,6 +82,13 @@ fn slices_add_up_to_the_report_on_a_track_for_each_slot() {
 }
 
 #[test]
+fn a_slice_of_interleaved_code_says_so() {
+    let slices = slices(&events(&Sample::interleaved(), &[]));
+    assert!(named(&slices, "twice").iter().any(|slice| slice.args["gathered"] == 1), "{slices:?}");
+    assert!(named(&slices, "both")[0].args.get("gathered").is_none());
+}
+
+#[test]
 fn occupancy_counts_the_waves_of_each_engine() {
     let events = events(&Sample::kernel("gfx1100", 1, 3), &[]);
     let of_engine = events.iter().filter(|event| event["ph"] == "C" && event["track"][1] == "SE 1");
