@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 goal=${1:?usage: scripts/setup.sh build|test|bench}
-packages=(build-essential ca-certificates clang-22 lld-22 llvm-22 llvm-22-dev libzstd-dev zlib1g-dev)
+packages=(build-essential ca-certificates clang-22 clang-tools-22 lld-22 llvm-22 llvm-22-dev libzstd-dev zlib1g-dev)
 
 # Keeps a Rust that is new enough, wherever it came from. Debian's plain rustc is too old; rustc-web is not.
 oldest_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -23,7 +23,7 @@ fi
 [[ $goal != bench ]] || packages+=(time uftrace)
 if [[ $goal == test ]]; then
   packages+=(
-    clang-19 lld-19 llvm-19 llvm-19-dev llvm-19-tools llvm-22-tools clang-tools-19 clang-tools-22 libxml2-dev libz3-dev
+    clang-19 lld-19 llvm-19 llvm-19-dev llvm-19-tools llvm-22-tools clang-tools-19 libxml2-dev libz3-dev
     libamdhip64-dev rocm-device-libs libigc1 libigc-tools libze1 libze-dev
     chromium fonts-dejavu-core cmake git jq pkgconf python3-venv shellcheck time
   )
