@@ -15,11 +15,13 @@ pub const LARGEST_BLOCK: usize = 512 << 10;
 
 static ZEROS: [u8; 32 << 10] = [0; 32 << 10];
 
-/// An open capture. It holds no descriptor between writes, since programs close descriptors that they do not know.
+/// An open capture. It is opened anew for each write, since programs close descriptors that they do not know.
 pub struct CaptureFile {
     path: [u8; libc::PATH_MAX as usize],
     identity: (libc::dev_t, libc::ino_t),
     header: *mut u8,
+    /// For when the path no longer opens: the program has given up its rights, or has run out of descriptors.
+    spare: Option<Descriptor>,
 }
 
 // SAFETY: the mapped header is used only through atomics.
@@ -36,7 +38,9 @@ impl CaptureFile {
             return Err(io::ErrorKind::InvalidData.into());
         }
         let header = descriptor.map(0, HEAD_BYTES)?;
-        let mut file = Self { path: [0; libc::PATH_MAX as usize], identity: (status.st_dev, status.st_ino), header };
+        let spare = descriptor.out_of_the_way().ok();
+        let mut file =
+            Self { path: [0; libc::PATH_MAX as usize], identity: (status.st_dev, status.st_ino), header, spare };
         // The kernel opened the path, so it fits.
         file.path[..path.count_bytes()].copy_from_slice(path.to_bytes());
         // SAFETY: the header is mapped, and nobody changes its first bytes.
@@ -70,19 +74,35 @@ impl CaptureFile {
 
     /// Appends a block that is all head.
     pub fn note(&self, body: Body) -> io::Result<()> {
-        self.append(&Head::bare(clock::reading(), body), [&[], &[]]).map(drop).inspect_err(|error| self.report(error))
+        self.append(&Head::bare(clock::reading(), body), [&[], &[]]).inspect_err(|error| self.report(error))
     }
 
-    /// Appends a block, padded with zeros, and returns where it lies.
-    ///
-    /// Writing the zeros makes a full disk an error here, rather than a SIGBUS when a mapping is first touched.
-    pub fn append(&self, head: &Head, payload: [&[u8]; 2]) -> io::Result<(Descriptor, u64)> {
-        let descriptor = Descriptor::open(CStr::from_bytes_until_nul(&self.path).unwrap_or_default())?;
-        let status = descriptor.status()?;
-        if (status.st_dev, status.st_ino) != self.identity {
-            // Another capture has taken this one's name.
-            return Err(io::Error::from_raw_os_error(libc::ESTALE));
+    /// Appends a block, padded with zeros.
+    pub fn append(&self, head: &Head, payload: [&[u8]; 2]) -> io::Result<()> {
+        self.with_descriptor(|descriptor| self.write(descriptor, head, payload)).map(drop)
+    }
+
+    /// As [`Self::append`], and maps the block.
+    pub fn append_mapped(&self, head: &Head, payload: [&[u8]; 2]) -> io::Result<*mut u8> {
+        self.with_descriptor(|descriptor| descriptor.map(self.write(descriptor, head, payload)?, head.bytes as usize))
+    }
+
+    fn with_descriptor<R>(&self, work: impl FnOnce(&Descriptor) -> io::Result<R>) -> io::Result<R> {
+        // Another capture may have taken the name, and another file the spare's number.
+        let is_ours =
+            |descriptor: &Descriptor| descriptor.status().is_ok_and(|file| (file.st_dev, file.st_ino) == self.identity);
+        match Descriptor::open(CStr::from_bytes_until_nul(&self.path).unwrap_or_default()) {
+            Ok(opened) if is_ours(&opened) => work(&opened),
+            failed => match self.spare.as_ref().filter(|spare| is_ours(spare)) {
+                Some(spare) => work(spare),
+                None => Err(failed.err().unwrap_or_else(|| io::Error::from_raw_os_error(libc::ESTALE))),
+            },
         }
+    }
+
+    /// Returns the block's offset. Writing the zeros makes a full disk an error here, rather than a SIGBUS when a
+    /// mapping is first touched.
+    fn write(&self, descriptor: &Descriptor, head: &Head, payload: [&[u8]; 2]) -> io::Result<u64> {
         // SAFETY: as in `field`.
         let end = unsafe { AtomicU64::from_ptr(self.header.add(header::END).cast()) };
         let offset = end.fetch_add(head.bytes.into(), Relaxed);
@@ -99,7 +119,7 @@ impl CaptureFile {
             left -= part.len();
         }
         descriptor.write_all_at(&mut parts, offset)?;
-        Ok((descriptor, offset))
+        Ok(offset)
     }
 }
 

@@ -91,8 +91,7 @@ impl Stream {
         self.close();
         let body = Body::Events { owner, sequence: self.sequence.get(), depth: self.depth() };
         let head = Head { bytes: bytes as u32, at: clock::reading(), body, seal: 0 };
-        let (descriptor, offset) = file.append(&head, [&sys::thread_name(), &[]])?;
-        let block = descriptor.map(offset, bytes)?;
+        let block = file.append_mapped(&head, [&sys::thread_name(), &[]])?;
         self.sequence.set(self.sequence.get().wrapping_add(1));
         self.previous.store(head.at.ticks, Relaxed);
         self.switch_to(block, bytes, self.depth());

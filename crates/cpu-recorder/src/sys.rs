@@ -23,6 +23,13 @@ impl Descriptor {
         Ok(Self(checked(result)? as c_int))
     }
 
+    /// A copy with a number above those that programs and shells choose for themselves.
+    pub fn out_of_the_way(&self) -> io::Result<Self> {
+        // SAFETY: no memory is involved.
+        let result = unsafe { libc::syscall(libc::SYS_fcntl, self.0, libc::F_DUPFD_CLOEXEC, 900usize) };
+        Ok(Self(checked(result)? as c_int))
+    }
+
     pub fn status(&self) -> io::Result<libc::stat> {
         // SAFETY: zeros are a valid `stat`, and the kernel fills no more than one.
         unsafe {

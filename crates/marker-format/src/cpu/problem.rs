@@ -54,7 +54,12 @@ impl fmt::Display for Problem {
             Self::Killed(signal) => write!(f, "the program was ended by signal {signal}"),
             Self::WriteFailed(ENOSPC) => f.write_str("recording stopped early because the disk was full"),
             Self::WriteFailed(EFBIG) => f.write_str("recording stopped early at the limit on file size"),
-            Self::WriteFailed(errno) => write!(f, "recording stopped early because a write failed (os error {errno})"),
+            #[cfg(unix)]
+            Self::WriteFailed(errno) => {
+                write!(f, "recording stopped early: {}", std::io::Error::from_raw_os_error(errno.cast_signed()))
+            }
+            #[cfg(not(unix))]
+            Self::WriteFailed(errno) => write!(f, "recording stopped early with errno {errno}"),
             Self::Truncated => f.write_str("the end of the file is missing"),
             Self::Damaged(offset) => write!(f, "damaged data at byte {offset} was left out"),
             Self::EventsMissing(tid) => write!(f, "some events of thread {tid} are missing"),

@@ -33,6 +33,7 @@ fn summarise(path: &Path, folder: &Path) -> Result<()> {
         output::say("warning", problem);
     }
     output::note(match capture.threads.len() {
+        0 if !capture.problems.is_empty() => "nothing was recorded".to_owned(),
         0 => "no marker ran: build the program with `sqtt cc --host --instrument-functions 20`, or use --gpu for GPU code".to_owned(),
         threads => format!("recorded {}; next: sqtt report {}", counted(threads as u64, "thread"), folder.display()),
     });

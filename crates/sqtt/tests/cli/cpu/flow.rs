@@ -154,6 +154,11 @@ fn closing_descriptors_and_changing_folder_lose_nothing() {
 }
 
 #[test]
+fn a_program_that_can_no_longer_open_the_capture_is_still_recorded() {
+    expect("no_descriptors", 0, &["no_descriptors(leaf())"], &[]);
+}
+
+#[test]
 fn running_out_of_room_stops_the_recording_but_not_the_program() {
     for recorded in record("no_room") {
         assert!(recorded.output.status.success());

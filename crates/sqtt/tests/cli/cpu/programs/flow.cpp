@@ -215,6 +215,11 @@ void m_daemon() {
     m_leaf();
   std::printf("%s\n", errno == EDOM ? "errno kept" : "errno lost");
 }
+void m_no_descriptors() {
+  rlimit limit = {0, 0};
+  setrlimit(RLIMIT_NOFILE, &limit);
+  m_leaf();
+}
 void m_no_room() {
   rlimit limit = {100000, 100000};
   setrlimit(RLIMIT_FSIZE, &limit);
@@ -230,6 +235,6 @@ int main(int, char **argv) {
     return m_##name(), 0;
   CASE(exceptions) CASE(longjmp) CASE(library) CASE(fork) CASE(exec) CASE(child) CASE(dlopen) CASE(signal) CASE(storm)
   CASE(timeouts) CASE(exit) CASE(crash) CASE(kill) CASE(kill_both) CASE(thread_exit) CASE(markers) CASE(daemon)
-  CASE(no_room) CASE(sleep)
+  CASE(no_room) CASE(sleep) CASE(no_descriptors)
   return 99;
 }
