@@ -319,6 +319,8 @@ impl Cost {
 pub struct TopLine {
     /// The function whose code it is part of.
     pub function: Arc<str>,
+    /// The GPU.
+    pub target: String,
     /// The line.
     #[serde(flatten)]
     pub line: ListedLine,
@@ -332,11 +334,13 @@ pub fn top_lines(functions: impl Iterator<Item = ListedFunction>, count: usize) 
         top.truncate(count);
     };
     let mut top = Vec::new();
-    for ListedFunction { name, lines, .. } in functions {
+    for ListedFunction { name, target, lines, .. } in functions {
         let function = Arc::<str>::from(name);
-        top.extend(
-            lines.into_iter().filter(|line| weight(line) > 0).map(|line| TopLine { function: function.clone(), line }),
-        );
+        top.extend(lines.into_iter().filter(|line| weight(line) > 0).map(|line| TopLine {
+            function: function.clone(),
+            target: target.clone(),
+            line,
+        }));
         if top.len() / 2 > count {
             cut(&mut top);
         }

@@ -193,13 +193,26 @@ fn source_text(line: &ListedLine) -> String {
 }
 
 fn write_top(out: &mut dyn Write, lines: &[TopLine], whole: u64) -> io::Result<()> {
-    let rest = [Column::right("instructions"), Column::left("line"), Column::left("in"), Column::left("source")];
+    let rest = [
+        Column::right("instructions"),
+        Column::left("line"),
+        Column::left("in"),
+        Column::left("GPU"),
+        Column::left("source"),
+    ];
     let mut table = Table::new(&[&COST_COLUMNS[..], &rest].concat());
     let is_one_function = lines.iter().all(|top| top.function == lines[0].function);
-    for TopLine { function, line } in lines {
+    let is_one_target = lines.iter().all(|top| top.target == lines[0].target);
+    for TopLine { function, target, line } in lines {
+        let target = if is_one_target { String::new() } else { target.clone() };
         let function = if is_one_function { String::new() } else { shorten(function, 40).into() };
-        let rest =
-            [count(line.instructions.len() as u64), place(line), function, source_text(line).trim_start().to_owned()];
+        let rest = [
+            count(line.instructions.len() as u64),
+            place(line),
+            function,
+            target,
+            source_text(line).trim_start().to_owned(),
+        ];
         table.row(cost_cells(line.cost, whole).into_iter().chain(rest));
     }
     table.write(out)

@@ -8,6 +8,7 @@ use trace_decoder::Slot;
 use super::exposure::SimdCycles;
 use super::{FunctionCode, Id, Launch, Samples};
 use crate::Histogram;
+use crate::explain::TimeSplit;
 
 /// The value for `key` in a list that holds too few entries to be worth hashing.
 pub(super) fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, key: K) -> &mut V {
@@ -93,6 +94,8 @@ pub(crate) struct LoopTally {
     pub inside: u64,
     pub between: u64,
     pub after: u64,
+    /// Stalls and waits inside, those of called functions too.
+    pub delays: TimeSplit,
 }
 
 impl LoopTally {
@@ -106,6 +109,7 @@ impl LoopTally {
         self.inside += other.inside;
         self.between += other.between;
         self.after += other.after;
+        self.delays.add_delays(&other.delays, &TimeSplit::default());
     }
 }
 

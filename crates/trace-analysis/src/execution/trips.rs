@@ -4,6 +4,7 @@ use trace_decoder::Cycles;
 
 use super::LoopTally;
 use super::parts::SparseSums;
+use crate::explain::TimeSplit;
 
 /// Past this many open calls and loops, deeper calls are not followed into their loops.
 const MOST_OPEN: usize = 1024;
@@ -28,6 +29,7 @@ struct Open {
 struct Visits {
     first_entry: Option<Cycles>,
     latest_entry: Cycles,
+    delays_at_entry: TimeSplit,
     last_exit: Cycles,
     inside: u64,
     /// Above 1 under recursion, where only the outermost visit counts as time inside.
@@ -55,6 +57,8 @@ pub(super) struct Trips {
     visited: Vec<u32>,
     /// The innermost open loop of the current function.
     pub current: Option<u32>,
+    /// The stalls and waits of the slot's waves so far.
+    pub delays: TimeSplit,
 }
 
 impl Trips {
@@ -117,7 +121,7 @@ impl Trips {
             self.visited.push(index);
         }
         if visits.open == 0 {
-            visits.latest_entry = time;
+            (visits.latest_entry, visits.delays_at_entry) = (time, self.delays);
         }
         visits.open += 1;
         tallies[index as usize].entries += 1;
@@ -132,6 +136,7 @@ impl Trips {
             if visits.open == 0 {
                 visits.inside += time.since(visits.latest_entry);
                 visits.last_exit = time;
+                tallies[open.index as usize].delays.add_delays(&self.delays, &visits.delays_at_entry);
             }
         }
     }

@@ -180,6 +180,7 @@ fn describe(function: &Entered, is_gfx9: bool, steps: &mut Vec<Step>, shapes: &m
         let target = function.code.instructions[at].branch_target.and_then(|address| function.code.index_of(address));
         steps.push(Step {
             is_known: true,
+            class: op.class,
             effect: op.effect,
             innermost: nest.innermost[at].map(in_tables),
             is_header,

@@ -9,12 +9,13 @@ use super::pending::{Awaited, Pending};
 use super::tally::{Link, entry};
 use super::trips::{Arrival, Shape, Trips};
 use super::{Execution, Id};
-use crate::isa::{Effect, Limits};
+use crate::isa::{Class, Effect, Limits};
 
 /// What a wave needs to know of an instruction, by [`Id`]. The default stands for unknown code.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
     pub is_known: bool,
+    pub class: Class,
     pub effect: Effect,
     pub innermost: Option<u32>,
     pub is_header: bool,
@@ -103,10 +104,10 @@ impl Follower {
 
     #[inline]
     pub fn row(&mut self, row: &Row, id: Id, tables: &mut Tables) {
-        let waited = if row.stall != 0 || self.previous.is_none() { self.follow_states(row, id, tables) } else { 0 };
-        let step = &tables.steps[id.index()];
+        let (step, is_first) = (&tables.steps[id.index()], self.previous.is_none());
         // A trap or a context switch interrupts the wave, which then goes on where it was.
         if row.category == Category::Context && !step.is_known {
+            self.follow_states(row, id, tables);
             return;
         }
         self.charge_previous(row.time, id);
@@ -118,6 +119,7 @@ impl Follower {
             self.follow_path(id, tables);
         }
         (self.previous, self.previous_jumped) = (Some(id), row.category == Category::Jump);
+        let waited = if row.stall != 0 || is_first { self.follow_states(row, id, tables) } else { 0 };
 
         let step = &tables.steps[id.index()];
         let is_arrival_only = step.takes_two_rows && row.category == Category::Message;
@@ -158,7 +160,10 @@ impl Follower {
                     self.active_since = self.reached;
                 }
                 State::Executing => {}
-                State::Stalled => tables.execution.tallies[id.index()].stalled += cycles,
+                State::Stalled => {
+                    tables.execution.tallies[id.index()].stalled += cycles;
+                    self.buffers.trips.delays.stalled += cycles;
+                }
                 State::Waiting => waited = cycles,
             }
         });
@@ -168,6 +173,7 @@ impl Follower {
             simd.wait(self.reached - waited..self.reached, id);
             self.active_since = self.reached;
             tables.execution.tallies[id.index()].waited += waited;
+            *self.buffers.trips.delays.waits_in(tables.steps[id.index()].class) += waited;
         }
         waited
     }

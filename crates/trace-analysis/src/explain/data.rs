@@ -88,6 +88,32 @@ pub struct TimeSplit {
 }
 
 impl TimeSplit {
+    /// The part that a wait in an instruction of `class` belongs to.
+    pub(crate) fn waits_in(&mut self, class: Class) -> &mut u64 {
+        match class {
+            Class::Wait => &mut self.memory,
+            Class::Barrier => &mut self.barriers,
+            _ => &mut self.other_waits,
+        }
+    }
+
+    /// Adds the stalls and waits that `now` has beyond `earlier`.
+    pub(crate) fn add_delays(&mut self, now: &TimeSplit, earlier: &TimeSplit) {
+        self.stalled += now.stalled - earlier.stalled;
+        self.memory += now.memory - earlier.memory;
+        self.barriers += now.barriers - earlier.barriers;
+        self.other_waits += now.other_waits - earlier.other_waits;
+    }
+
+    pub(crate) fn waited(&self) -> u64 {
+        self.memory + self.barriers + self.other_waits
+    }
+
+    /// Whatever is left of `cycles` was spent executing.
+    pub(crate) fn completed(self, cycles: u64, idle: u64) -> TimeSplit {
+        TimeSplit { executing: cycles.saturating_sub(idle + self.stalled + self.waited()), idle, ..self }
+    }
+
     /// Each part with its name.
     pub fn named(&self) -> [(&'static str, u64); 6] {
         [
@@ -152,7 +178,7 @@ pub struct Loop {
     pub epilogue: u64,
     /// Instructions per iteration, without those of called functions.
     pub mix: BTreeMap<Class, f64>,
-    /// How `cycles` divide. Called functions count as executing.
+    /// How `cycles` divide.
     pub time: TimeSplit,
 }
 

@@ -47,20 +47,7 @@ impl Totals {
         self.hits[class as usize] += tally.hits;
         self.exposed += tally.exposed;
         self.time.stalled += tally.stalled;
-        *match class {
-            Class::Wait => &mut self.time.memory,
-            Class::Barrier => &mut self.time.barriers,
-            _ => &mut self.time.other_waits,
-        } += tally.waited;
-    }
-
-    fn waited(&self) -> u64 {
-        self.time.memory + self.time.barriers + self.time.other_waits
-    }
-
-    /// Whatever is left of `cycles` was spent executing.
-    fn split(&self, cycles: u64, idle: u64) -> TimeSplit {
-        TimeSplit { executing: cycles.saturating_sub(idle + self.time.stalled + self.waited()), idle, ..self.time }
+        *self.time.waits_in(class) += tally.waited;
     }
 }
 
@@ -109,7 +96,7 @@ impl<'a> Explainer<'a> {
     }
 
     pub fn time(&self) -> TimeSplit {
-        self.totals().split(self.kernel.cycles, self.kernel.idle)
+        self.totals().time.completed(self.kernel.cycles, self.kernel.idle)
     }
 
     pub fn resources(&self) -> Option<KernelResources> {
@@ -131,9 +118,9 @@ impl<'a> Explainer<'a> {
             dispatches: kernel.launches.len(),
             waves: kernel.waves,
             cycles: kernel.cycles,
-            time: totals.split(kernel.cycles, kernel.idle),
+            time: totals.time.completed(kernel.cycles, kernel.idle),
             exposed: totals.exposed,
-            hidden: totals.waited().saturating_sub(totals.exposed),
+            hidden: totals.time.waited().saturating_sub(totals.exposed),
             estimated: kernel.estimated,
             simd_cycles: kernel.simds.resident,
             simd_waiting_cycles: kernel.simds.resident.saturating_sub(kernel.simds.active),
@@ -189,7 +176,7 @@ impl<'a> Explainer<'a> {
                     between: tally.between,
                     epilogue: tally.after,
                     mix: mix.map(|(class, hits)| (class, ratio(hits, iterations))).collect(),
-                    time: totals.split(tally.inside, 0),
+                    time: tally.delays.completed(tally.inside, 0),
                 };
                 loops.push((found, Part::Loop(code.fingerprint, index)));
             }

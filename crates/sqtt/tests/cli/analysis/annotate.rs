@@ -190,6 +190,8 @@ fn a_folder_of_modules_keeps_kernels_of_one_name_apart() {
     let headings: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("saxpy  (")?.split(',').next()).collect();
     assert_eq!(headings, ["Xe-HPG kernel in module-1.zebin", "Xe-HPC kernel in module-2.zebin"]);
     assert_eq!(text.matches("[prologue]").count(), 2);
+    let top = sqtt(["annotate", "--top", "20"]).arg(folder.path()).ok().stdout;
+    assert!(top.contains("Xe-HPG") && top.contains("Xe-HPC"), "{top}");
 }
 
 #[test]

@@ -85,10 +85,17 @@ fn a_call_does_not_leave_the_loop_around_it() {
     for target in ["gfx942", "gfx1201"] {
         let kernel = Compile::opencl(source).run(target).unwrap();
         let plan = Plan::new(Slot::default(), kernel.entry("kernel_").unwrap(), Seeded::new(1).with_trips(6));
-        let explained = Scene::new(&kernel, [plan]).explained();
+        let scene = Scene::new(&kernel, [plan]);
+        let explained = scene.explained();
         let [outer, inner] = items(&explained["loops"]) else { panic!("{explained:#}") };
         assert_eq!([&outer["header"]["function"], &inner["header"]["function"]], ["kernel_", "power"]);
         assert_eq!([outer, inner].map(|it| (number(&it["entries"]), number(&it["iterations"]))), [(1, 6), (6, 36)]);
+        let waited = |found: &Value| number(&found["time"]["memory"]) + number(&found["time"]["stalled"]);
+        let body = number(&outer["addresses"][0])..=number(&outer["addresses"][1]);
+        let callee = kernel.object.function_named("power").unwrap().range();
+        let rows = scene.rows().filter(|(_, address, _)| body.contains(address) || callee.contains(address));
+        let delays: u64 = rows.map(|(.., row)| u64::from(row.stall)).sum();
+        assert_eq!(waited(outer) + number(&outer["time"]["other_waits"]), delays, "{target}");
         assert!(outer["source"].as_str().unwrap().ends_with("kernel.cl:6"));
     }
 }
