@@ -4,7 +4,6 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
@@ -26,13 +25,11 @@ pub(crate) struct Bytes {
 
 impl Bytes {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let mut file = File::open(path)?;
-        if !file.metadata()?.is_file() {
-            // A pipe cannot be mapped. The limit is for devices that never end.
-            let mut bytes = Vec::new();
-            file.by_ref().take(crate::MAX_BUNDLE_BYTES).read_to_end(&mut bytes)?;
-            return Ok(bytes.into());
+        // Asked first, since opening a pipe would wait for its writer.
+        if !path.metadata()?.is_file() {
+            return Err(std::io::Error::other("not a regular file").into());
         }
+        let file = File::open(path)?;
         // SAFETY: the mapping is read-only. As in every linker and debugger, the file must not change while it is read.
         let map = unsafe { Mmap::map(&file)? };
         Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Mapped(map)) })

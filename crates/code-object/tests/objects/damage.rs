@@ -24,7 +24,9 @@ fn foreign_files_are_named_as_such() {
     cubin[18] = 190;
     assert!(message(&cubin).contains("machine 190"));
     assert!(matches!(CodeObject::open(fixture("absent")), Err(Error::Io(_))));
-    assert!(matches!(CodeObject::open(fixture("sources")), Err(Error::Io(_))));
+    for endless_or_folder in ["/dev/zero".into(), fixture("sources")] {
+        assert_eq!(CodeObject::open(endless_or_folder).unwrap_err().to_string(), "not a regular file");
+    }
 }
 
 #[test]
