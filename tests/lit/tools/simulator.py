@@ -84,6 +84,8 @@ class Wave:
                     index = index_of[instruction.address + 4 + 4 * ((int(operands[0]) ^ 0x8000) - 0x8000)]
             elif opcode == "v_writelane_b32":
                 self.vectors[operands[0]][self.read(operands[2])] = self.read(operands[1])
+            elif opcode.startswith("v_sub_co_"):
+                self.subtract(operands)
             elif opcode.startswith("v_dual_"):
                 for register, lanes in [self.vector(*parse(half)) for half in str(instruction).split(" :: ")]:
                     self.vectors[register] = lanes
@@ -117,6 +119,15 @@ class Wave:
             else:
                 result[lane] = LOGIC[name](*sources) % WORD
         return operands[0], result
+
+    def subtract(self, operands: list[str]) -> None:
+        """The operands are result, borrow out, two sources, and perhaps borrow in."""
+        borrow_in, borrow_out = self.read(operands[4]) if len(operands) > 4 else 0, 0
+        for lane in self.active():
+            result = self.read(operands[2], lane, 32) - self.read(operands[3], lane, 32) - (borrow_in >> lane & 1)
+            self.vectors[operands[0]][lane] = result % WORD
+            borrow_out |= (result < 0) << lane
+        self.write(operands[1], borrow_out)
 
     def scalar(self, opcode: str, operands: list[str]) -> None:
         """Any instruction whose result is scalar."""
