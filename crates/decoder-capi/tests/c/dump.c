@@ -21,6 +21,7 @@ static TYPE(status) print(TYPE(record_type) type, void *records, uint64_t count,
     case RECORD(INFO): EACH(info) printf("info %s\n", CALL(get_info_string, *r)); break;
     case RECORD(REALTIME): EACH(realtime) printf("realtime %" PRIu64 "\n", r->realtime_clock); break;
     case RECORD(OCCUPANCY):
+        printf("occupancy %" PRIu64 "\n", count);
         EACH(occupancy) {
             assert(r == records || r[-1].time <= r->time);
             printf("%s %d.%d.%d %" PRIu64 "\n", r->start ? "start" : "end", r->cu, r->simd, r->wave_id, r->time);

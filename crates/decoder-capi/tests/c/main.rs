@@ -152,6 +152,22 @@ fn every_route_gives_what_the_waves_did() {
 }
 
 #[test]
+fn a_double_buffered_trace_gives_its_occupancy_in_batches() {
+    for (gpu, flag) in [("gfx942", 32), ("gfx1201", 43), ("gfx1250", 43)] {
+        let mut case = Case::new(gpu, 1, |trace, kernel| {
+            let plan = Plan::new(Slot::new(0, 3, 0, 0), kernel.entry("second").unwrap(), Seeded::new(1));
+            trace.run(Plan { waves: 40_000, ..plan });
+        });
+        assert_eq!(values(&case.run("dump", &["built-in"]), "occupancy").len(), 1, "{gpu}");
+        case.trace[flag / 8] |= 1 << (flag % 8);
+        fs::write(case.folder.path().join("trace.att"), &case.trace).unwrap();
+        let dump = case.run("dump", &["built-in"]);
+        assert_eq!(values(&dump, "occupancy").len(), 2, "{gpu}");
+        assert!(by_slot(dump.lines()) == by_slot(case.truth.iter().map(String::as_str)), "{gpu}");
+    }
+}
+
+#[test]
 fn flaws_become_warnings() {
     let warnings = |case: &Case| {
         let dump = case.run("dump", &["built-in"]);
