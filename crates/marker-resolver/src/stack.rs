@@ -90,12 +90,25 @@ impl Stack {
     /// For a scope that it [`has_room`](Self::has_room) for.
     #[inline(always)]
     pub fn push_in_room<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) {
+        let open = self.announce(opening, begin, out);
+        self.open.push(open);
+    }
+
+    /// A marker's span with nothing inside, as most are. It never has to be on the stack.
+    #[inline(always)]
+    pub fn leaf_in_room<V: Visitor>(&mut self, scope: ScopeId, (begin, end): (u64, u64), out: &mut Emitter<'_, V>) {
+        let open = self.announce(Opening::new(scope, Origin::Marker), begin, out);
+        self.close(open, end, Closing::default(), out);
+    }
+
+    #[inline(always)]
+    fn announce<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) -> Open {
         let Opening { scope, origin, resumed } = opening;
         let recursive = std::mem::replace(&mut self.active[scope.index()], true);
         let path = if out.needs.paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
         let depth = self.open.len() as u32;
-        self.open.push(Open { begin, accounted: self.accounted, scope, path, origin, recursive, resumed });
         out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
+        Open { begin, accounted: self.accounted, scope, path, origin, recursive, resumed }
     }
 
     /// Closes the innermost span and returns its duration.

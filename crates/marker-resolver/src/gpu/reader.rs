@@ -314,7 +314,14 @@ fn plain_words<V: Visitor>(
             };
             let opens = meaning.may_open && stack.has_room(scope);
             match (word.exit, word.enter) {
-                (false, true) if opens => stack.push_in_room(Opening::new(scope, Origin::Marker), now, out),
+                (false, true) if opens => match later {
+                    [next @ ShaderData { privileged: false, .. }, after @ ..] if next.value == Word::EXIT.to_bits() => {
+                        (*time, rest) = (next.time.0.max(now), after);
+                        stack.leaf_in_room(scope, (now, *time), out);
+                        continue;
+                    }
+                    _ => stack.push_in_room(Opening::new(scope, Origin::Marker), now, out),
+                },
                 (true, true) if opens && stack.depth() > floor => {
                     stack.pop_marker(now, out);
                     stack.push_in_room(Opening::new(scope, Origin::Marker), now, out);
