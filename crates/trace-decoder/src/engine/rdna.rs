@@ -3,7 +3,6 @@
 //! Waves take turns at random, so the kind of the next token cannot be predicted; within one wave it follows the code.
 //! Tokens are therefore only queued here, all kinds by one path, and [`super::rdna_rows`] works through each queue.
 
-use std::hint::select_unpredictable;
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
@@ -125,7 +124,6 @@ impl Engine<'_> {
         let mut marks = run.marks;
         while !marks.is_empty() {
             marks = self.queue_tokens::<GENERATION>(run, marks);
-
             marks = self.other_tokens::<GENERATION>(run, marks)?;
         }
         ControlFlow::Continue(())
@@ -155,8 +153,12 @@ impl Engine<'_> {
                 if has_ranks && Ranks::OPCODES.contains(&(code as u64)) {
                     state.ranks.promote(wave as u8);
                 }
-                let is_neighbours = opcodes[code].effect == Effect::OtherSimd;
-                queues.push(select_unpredictable(is_neighbours, NEIGHBOUR, wave), code, time);
+                // A branch: the lookup would otherwise delay the address of every store.
+                if opcodes[code].effect == Effect::OtherSimd {
+                    queues.push_each(1 << NEIGHBOUR, code, time);
+                } else {
+                    queues.push(wave, code, time);
+                }
             }
             rest = later;
         }
