@@ -10,8 +10,7 @@ use crate::token::layout::{LAYOUTS, Layout};
 use crate::{ShaderData, ShaderDataNeed, Slot};
 
 /// A slot's words are handed over once there are this many: enough to pay for the call, few enough for the cache.
-const SLOT_RUN: u16 = 128;
-const TRACED_RUN: u16 = 4096;
+const SLOT_RUN: usize = 128;
 
 /// Words on their way to the sink.
 #[derive(Debug)]
@@ -21,20 +20,17 @@ pub(super) struct Words {
     pub(super) by_slot: Box<[Vec<ShaderData>; Slot::COUNT]>,
     /// The slots that have had words in this trace.
     used: Vec<Slot>,
-    /// How many words a slot can gather before it is next looked at; 0 until it is in `used`.
-    limits: [u16; Slot::COUNT],
 }
 
 impl Words {
     pub(super) fn new() -> Words {
-        Words { in_order: Vec::new(), by_slot: Box::new([const { Vec::new() }; _]), used: Vec::new(), limits: [0; _] }
+        Words { in_order: Vec::new(), by_slot: Box::new([const { Vec::new() }; _]), used: Vec::new() }
     }
 
     pub(super) fn clear(&mut self) {
         self.in_order.clear();
         for slot in self.used.drain(..) {
-            self.by_slot[slot.index()].clear();
-            self.limits[slot.index()] = 0;
+            self.by_slot[slot.index()] = Vec::new();
         }
     }
 }
@@ -49,11 +45,11 @@ impl Engine<'_> {
                 self.each_word::<GENERATION>(run, marks, |engine, word| engine.buffers.words.in_order.push(word))
             }
             ShaderDataNeed::WithWaves => self.each_word::<GENERATION>(run, marks, |engine, word| {
-                let Words { by_slot, limits, .. } = &mut engine.buffers.words;
-                let words = &mut by_slot[word.slot.index()];
-                words.push(word);
-                if words.len() >= limits[word.slot.index()].into() {
-                    engine.slot_is_due(word.slot);
+                let words = &mut engine.buffers.words.by_slot[word.slot.index()];
+                if words.len() < words.capacity() {
+                    words.push(word);
+                } else {
+                    engine.make_room(word.slot).push(word);
                 }
             }),
         };
@@ -92,16 +88,18 @@ impl Engine<'_> {
         marks.len()
     }
 
+    /// The list of a traced wave grows instead; its lane is looked at after each block.
+    #[cold]
     #[inline(never)]
-    fn slot_is_due(&mut self, slot: Slot) {
-        // Lanes are looked at after each block anyway. Between its waves, a traced slot has next to no words.
-        let limit = if self.needs.instructions && self.header.traces(slot) { TRACED_RUN } else { SLOT_RUN };
-        let words = &mut self.buffers.words;
-        if std::mem::replace(&mut words.limits[slot.index()], limit) == 0 {
-            words.used.push(slot);
-        } else {
-            self.deliver_slot(slot);
+    fn make_room(&mut self, slot: Slot) -> &mut Vec<ShaderData> {
+        self.deliver_slot(slot);
+        let Words { by_slot, used, .. } = &mut self.buffers.words;
+        let words = &mut by_slot[slot.index()];
+        if words.capacity() == 0 {
+            used.push(slot);
+            words.reserve_exact(SLOT_RUN);
         }
+        words
     }
 
     /// Hands over the words of `slot`, unless they go with its wave.
