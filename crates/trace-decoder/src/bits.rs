@@ -21,6 +21,12 @@ impl Field {
         (1 << self.width) - 1
     }
 
+    /// Its bits, in their place.
+    #[inline(always)]
+    pub(crate) const fn mask(self) -> u64 {
+        self.max() << self.start
+    }
+
     #[inline(always)]
     pub(crate) const fn get(self, word: u64) -> u64 {
         word >> self.start & self.max()

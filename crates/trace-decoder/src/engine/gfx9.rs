@@ -70,7 +70,7 @@ impl Engine<'_> {
     pub(super) fn instruction_outside_wave(&mut self, word: u64, time: Cycles) {
         let (lane, effect) = (lane_of(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
         match self.buffers.lanes[lane].life {
-            Life::Vacant => self.buffers.lanes[lane].open(self.tally.adopt(self.header, lane, time), self.offset),
+            Life::Vacant => self.adopt(lane, time),
             Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(lane) => {
                 self.buffers.lanes[lane].resume(time + SLOT)
             }

@@ -46,6 +46,8 @@ pub(crate) struct Lane {
     /// Where in the trace the wave first showed.
     pub(crate) offset: u64,
     pub(crate) anchors: Vec<Anchor>,
+    /// Its shader data, but for what is still in its slot's bin.
+    pub(crate) words: Vec<ShaderData>,
 
     pub(crate) cursor: Cursor,
     /// When the last delivered row ended; `None` before the first segment.
@@ -57,6 +59,7 @@ impl Lane {
     pub(crate) fn vacate(&mut self) {
         self.rows.remove(0..self.rows.len());
         self.anchors.clear();
+        self.words.clear();
         (self.unnamed, self.delivered) = (0, None);
         (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
         self.set_life(Life::Vacant);
@@ -145,15 +148,18 @@ impl Lane {
         later.for_each(|anchor| anchor.row -= 1);
     }
 
-    /// How many rows and words can be delivered now, if it is worth a segment.
-    pub(crate) fn ripe(&self, words: &[ShaderData]) -> Option<(usize, usize)> {
-        if self.life == Life::Vacant || self.rows.len().max(words.len()).max(self.anchors.len()) < SEGMENT {
-            return None;
-        }
+    /// Whether it holds enough for a segment.
+    pub(crate) fn is_ripe(&self) -> bool {
+        self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
+    }
+
+    /// How many rows and words can be delivered before the wave's end.
+    pub(crate) fn due(&self) -> (usize, usize) {
+        let words = &self.words;
         let rows = self.rows.len().saturating_sub(TAIL);
         let due = self.rows.get(rows).map_or(0, |held| words.partition_point(|word| word.time < held.time));
         // Words without rows must not pile up behind the tail.
-        Some((rows, if words.len() - due >= SEGMENT { words.len() } else { due }))
+        (rows, if words.len() - due >= SEGMENT { words.len() } else { due })
     }
 
     /// Drops what was delivered.

@@ -1,6 +1,7 @@
 //! Tokens to records. This module holds what all generations share; [`gfx9`] and [`rdna`] turn instruction tokens
 //! into rows.
 
+mod bins;
 mod counters;
 mod gfx9;
 mod lane;
@@ -24,12 +25,12 @@ use crate::token::clock::{Clock, Stamp};
 use crate::token::layout::{self, Layout};
 use crate::token::{self, Kind, Position, soundness};
 use crate::*;
+use bins::Bins;
 use counters::Counters;
 use lane::Lane;
 use queues::Queues;
 pub(crate) use ranks::Ranks;
 use waves::{Presence, Tally};
-use words::Words;
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
 const LANES: usize = 64;
@@ -43,7 +44,9 @@ pub(crate) struct Buffers {
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
     launches: Vec<Launch>,
-    words: Words,
+    /// Shader data waits in one of these two, as the sink wants it.
+    words: Vec<ShaderData>,
+    bins: Bins,
     other_simd: Vec<OtherSimd>,
     events: Vec<Event>,
     /// Rows that stitching adds, and the segment with them in place.
@@ -60,7 +63,8 @@ impl Buffers {
             opcodes: rdna::NO_OPCODES,
             presence: [Presence::Free; _],
             launches: vec![Launch::default(); Slot::COUNT],
-            words: Words::new(),
+            words: Vec::new(),
+            bins: Bins::new(),
             other_simd: Vec::new(),
             events: Vec::new(),
             added: Vec::new(),
@@ -75,6 +79,7 @@ impl Buffers {
         self.presence.fill(Presence::Free);
         self.queues.clear();
         self.words.clear();
+        self.bins.clear();
         self.stitch_problems.clear();
     }
 }
@@ -222,6 +227,7 @@ impl<'a> Engine<'a> {
                     lane.set_pc(pc);
                 }
             }
+            Kind::Data | Kind::DataByte => self.data_token(layout, kind, word, time),
             Kind::Counters if self.needs.hardware => {
                 self.counters.read(word, time, self.registers.profiler.counter_interval, self.sink);
             }

@@ -51,6 +51,16 @@ impl Queues {
         }
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self, wave: usize) -> bool {
+        self.lengths[wave] == 0
+    }
+
+    /// Of a queue that is not empty.
+    pub(super) fn first_time(&self, wave: usize) -> Cycles {
+        unpack(self.tokens[wave * STRIDE]).1
+    }
+
     pub(super) fn take(&mut self, wave: usize) -> &[u64] {
         &self.tokens[wave * STRIDE..][..std::mem::take(&mut self.lengths[wave]).into()]
     }

@@ -15,23 +15,26 @@ use crate::{Category, Cycles, Generation, Row, SiteId};
 
 impl Engine<'_> {
     /// Works off the queue of a lane. Must come before anything else is done to it.
+    #[inline]
     pub(super) fn settle(&mut self, index: usize) {
-        if index >= WAVES {
-            return;
+        if index < WAVES && !self.buffers.queues.is_empty(index) {
+            self.work_off(index);
+        }
+    }
+
+    fn work_off(&mut self, index: usize) {
+        // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
+        if self.buffers.lanes[index].life == Life::Vacant && self.tally.has_gaps && self.needs.instructions {
+            self.adopt(index, self.buffers.queues.first_time(index));
         }
         let buffers = &mut *self.buffers;
-        let (queue, lane) = (buffers.queues.take(index), &mut buffers.lanes[index]);
-        let Some(first) = queue.first() else { return };
+        let (mut queue, lane) = (buffers.queues.take(index), &mut buffers.lanes[index]);
         if lane.life == Life::Vacant {
-            // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
-            if !(self.tally.has_gaps && self.needs.instructions) {
-                return;
-            }
-            lane.open(self.tally.adopt(self.header, index, unpack(*first).1), self.offset);
+            return;
         }
         let is_before_gfx12 = self.header.generation < Generation::Gfx12;
         let usual_tokens = if is_before_gfx12 { Lane::usual_tokens::<true> } else { Lane::usual_tokens::<false> };
-        let mut queue = queue;
+
         while let Some((&token, rest)) = usual_tokens(lane, queue, &buffers.opcodes).split_first() {
             let (code, time) = unpack(token);
             match buffers.opcodes[code] {

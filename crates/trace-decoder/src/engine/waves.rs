@@ -1,6 +1,7 @@
 //! The life of waves: who is in which slot, and when a traced wave is handed over.
 
-use super::lane::Life;
+use super::lane::{Lane, Life};
+use super::queues::WAVES;
 use super::{Engine, LANES};
 use crate::stitch::{self, Stitcher};
 use crate::token::Kind;
@@ -23,22 +24,15 @@ pub(super) enum Presence {
 pub(super) struct Tally {
     traced: u64,
     unstarted: u64,
+    /// One bit for each lane that holds a wave.
+    occupied: u64,
     /// Tokens were lost, so waves may show up without a start.
     pub(super) has_gaps: bool,
 }
 
 impl Tally {
-    fn next_wave(&mut self, slot: Slot, begin: Cycles, launch: Launch) -> Wave {
-        self.traced += 1;
-        Wave { number: self.traced - 1, slot, begin, launch, context_switches: 0 }
-    }
-
-    /// The wave of a lane whose instructions show up without its start.
-    pub(super) fn adopt(&mut self, header: Header, lane: usize, time: Cycles) -> Wave {
-        let traced = header.traced();
-        let (simd, wave) =
-            if header.generation == Generation::Gfx9 { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
-        self.next_wave(Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default())
+    fn is_occupied(&self, lane: usize) -> bool {
+        self.occupied >> lane & 1 == 1
     }
 }
 
@@ -52,7 +46,7 @@ impl Engine<'_> {
 
     #[inline]
     pub(super) fn occupied_lane(&self, slot: Slot) -> Option<usize> {
-        self.lane_of(slot).filter(|&lane| self.buffers.lanes[lane].life != Life::Vacant)
+        self.lane_of(slot).filter(|&lane| self.tally.is_occupied(lane))
     }
 
     #[inline]
@@ -136,7 +130,7 @@ impl Engine<'_> {
         self.buffers.launches[slot.index()] = launch;
         self.change(slot, time, change);
         if let Some(lane) = lane {
-            self.buffers.lanes[lane].open(self.tally.next_wave(slot, time, launch), self.offset);
+            self.open_lane(lane, slot, time, launch);
         }
     }
 
@@ -230,33 +224,52 @@ impl Engine<'_> {
     }
 
     pub(super) fn deliver_ripe_lanes(&mut self) {
-        for index in 0..LANES {
-            self.settle(index);
-            let lane = &self.buffers.lanes[index];
-            if let Some((rows, words)) = lane.ripe(&self.buffers.words.by_slot[lane.wave.slot.index()]) {
+        (0..WAVES).for_each(|lane| self.settle(lane));
+        let mut occupied = self.tally.occupied;
+        while occupied != 0 {
+            let index = occupied.trailing_zeros() as usize;
+            occupied &= occupied - 1;
+            if self.buffers.lanes[index].is_ripe() {
+                let (rows, words) = self.with_all_words(index).due();
                 self.deliver_segment(index, rows, words, false);
                 self.buffers.lanes[index].discard(rows);
             }
         }
     }
 
+    fn open_lane(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
+        let wave = Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 };
+        self.tally.traced += 1;
+        self.tally.occupied |= 1 << index;
+        self.buffers.lanes[index].open(wave, self.offset);
+    }
+
+    /// Opens a lane whose instructions show up without its wave's start.
+    pub(super) fn adopt(&mut self, lane: usize, time: Cycles) {
+        let traced = self.header.traced();
+        let (simd, wave) = if self.layout.is_gfx9() { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
+        self.open_lane(lane, Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default());
+    }
+
     fn retire(&mut self, index: usize) {
-        let lane = &self.buffers.lanes[index];
-        if lane.life != Life::Vacant {
-            self.deliver_segment(
-                index,
-                lane.rows.len(),
-                self.buffers.words.by_slot[lane.wave.slot.index()].len(),
-                true,
-            );
+        if self.tally.is_occupied(index) {
+            let lane = self.with_all_words(index);
+            let (rows, words) = (lane.rows.len(), lane.words.len());
+            self.deliver_segment(index, rows, words, true);
             self.buffers.lanes[index].vacate();
+            self.tally.occupied &= !(1 << index);
         }
+    }
+
+    fn with_all_words(&mut self, index: usize) -> &Lane {
+        self.deliver_slot(self.buffers.lanes[index].wave.slot);
+        &self.buffers.lanes[index]
     }
 
     fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
         let buffers = &mut *self.buffers;
         let lane = &mut buffers.lanes[index];
-        let all_words = &mut buffers.words.by_slot[lane.wave.slot.index()];
+
         let since = lane.delivered.unwrap_or(lane.wave.begin);
         let mut stitcher = Stitcher {
             header: self.header,
@@ -274,12 +287,13 @@ impl Engine<'_> {
         let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match ended {
             Some(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
-            _ => WaveEnd { time: all_words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
+            _ => WaveEnd { time: lane.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
         let is_first = lane.delivered.replace(reached).is_none();
-        let segment = WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &all_words[..words], end };
+        let segment =
+            WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &lane.words[..words], end };
         self.sink.wave(&segment, self.program);
-        all_words.drain(..words);
+        lane.words.drain(..words);
 
         let (slot, offset) = (Some(lane.wave.slot), lane.offset);
         for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {

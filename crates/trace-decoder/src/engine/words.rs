@@ -1,57 +1,67 @@
 //! Shader data: from tokens to the sink, in the order of the stream or slot by slot.
 
-use std::hint::select_unpredictable;
-
 use super::Engine;
-use crate::bits::Field;
+use super::bins::Label;
 use crate::token::Kind;
 use crate::token::blocks::{Mark, Run};
+
 use crate::token::layout::{LAYOUTS, Layout};
-use crate::{ShaderData, ShaderDataNeed, Slot};
+use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
-/// A slot's words are handed over once there are this many: enough to pay for the call, few enough for the cache.
-const SLOT_RUN: usize = 128;
-
-/// Words on their way to the sink.
-#[derive(Debug)]
-pub(super) struct Words {
-    in_order: Vec<ShaderData>,
-    /// Those of a traced wave wait here for its next segment.
-    pub(super) by_slot: Box<[Vec<ShaderData>; Slot::COUNT]>,
-    /// The slots that have had words in this trace.
-    used: Vec<Slot>,
+/// How to read a token as a wave's own word, by its first byte.
+struct Forms {
+    /// With any of these bits it is none. No kept token is all zeros.
+    unusual: [u64; 256],
+    value: [u32; 256],
+    immediate: [bool; 256],
 }
 
-impl Words {
-    pub(super) fn new() -> Words {
-        Words { in_order: Vec::new(), by_slot: Box::new([const { Vec::new() }; _]), used: Vec::new() }
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.in_order.clear();
-        for slot in self.used.drain(..) {
-            self.by_slot[slot.index()] = Vec::new();
+impl Forms {
+    const fn of(layout: &Layout) -> Forms {
+        let mut forms = Forms { unusual: [u64::MAX; _], value: [0; _], immediate: [false; _] };
+        let mut byte = 0;
+        while byte < layout.shapes.len() {
+            if let kind @ (Kind::Data | Kind::DataByte) = layout.shapes[byte].kind {
+                forms.unusual[byte] = layout.data_is_mask.mask() | layout.data_privilege(kind).mask();
+                forms.value[byte] = layout.data(kind).max() as u32;
+                forms.immediate[byte] = matches!(kind, Kind::DataByte);
+            }
+            byte += 1;
         }
+        forms
     }
 }
 
 impl Engine<'_> {
-    /// Takes the sound data tokens that `marks` starts with, and returns how many.
+    /// Takes data tokens that `marks` starts with, as far as they need no thought, and returns how many.
     #[inline(never)]
     pub(super) fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &[Mark]) -> usize {
-        let taken = match self.needs.shader_data {
-            ShaderDataNeed::None => self.each_word::<GENERATION>(run, marks, |_, _| {}),
-            ShaderDataNeed::Batched => {
-                self.each_word::<GENERATION>(run, marks, |engine, word| engine.buffers.words.in_order.push(word))
+        let (layout, forms) = const { (&LAYOUTS[GENERATION], &Forms::of(&LAYOUTS[GENERATION])) };
+        let (start, buffers) = (self.clock.at(run.deltas_before()), &mut *self.buffers);
+        let is_own = |mark: Mark| mark.word & forms.unusual[usize::from(mark.word as u8)] == 0;
+        let is_sound = |&&mark: &&Mark| is_own(mark) && layout.data_slot.get(mark.word).wave() < layout.waves_per_simd;
+        let write = |mark: Mark, word: &mut ShaderData| {
+            (word.time, word.value) = (start + mark.deltas(), (mark.word >> layout.data_start) as u32);
+            if !layout.is_gfx9() {
+                let byte = usize::from(mark.word as u8);
+                (word.value, word.immediate) = (word.value & forms.value[byte], forms.immediate[byte]);
             }
-            ShaderDataNeed::WithWaves => self.each_word::<GENERATION>(run, marks, |engine, word| {
-                let words = &mut engine.buffers.words.by_slot[word.slot.index()];
-                if words.len() < words.capacity() {
-                    words.push(word);
-                } else {
-                    engine.make_room(word.slot).push(word);
-                }
-            }),
+        };
+        let taken = match self.needs.shader_data {
+            ShaderDataNeed::None => marks.iter().take_while(is_sound).count(),
+            ShaderDataNeed::Batched => {
+                let taken = marks.iter().take_while(is_sound).count();
+                buffers.words.extend(marks[..taken].iter().map(|&mark| {
+                    let mut word = ShaderData { slot: layout.data_slot.get(mark.word), ..ShaderData::default() };
+                    write(mark, &mut word);
+                    word
+                }));
+                taken
+            }
+            // Only a sound token opens a bin.
+            ShaderDataNeed::WithWaves => {
+                buffers.bins.fill(marks, |mark| is_own(mark).then(|| Label::in_token(layout, mark.word)), write)
+            }
         };
         if let Some(&last) = marks[..taken].last() {
             self.hear(&LAYOUTS[GENERATION], self.clock.at(run.deltas(last)));
@@ -59,70 +69,63 @@ impl Engine<'_> {
         taken
     }
 
+    /// Takes any sound data token.
     #[inline(always)]
-    fn each_word<const GENERATION: usize>(
-        &mut self,
-        run: &Run<'_>,
-        marks: &[Mark],
-        keep: impl Fn(&mut Self, ShaderData),
-    ) -> usize {
-        let (layout, clock) = (const { &LAYOUTS[GENERATION] }, self.clock);
-        for (index, &mark) in marks.iter().enumerate() {
-            let (word, kind) = (mark.word, mark.kind(layout));
-            let (slot, immediate) = (layout.data_slot.get(word), !layout.is_gfx9() & (kind == Kind::DataByte));
-            if !((kind == Kind::Data) | immediate) | (layout.data_slot.wave.get(word) >= layout.waves_per_simd.into()) {
-                return index;
-            }
-            if !layout.data_is_mask.is_set(word) {
-                let field = |of: fn(&Layout, Kind) -> Field| {
-                    select_unpredictable(
-                        immediate,
-                        of(layout, Kind::DataByte).get(word),
-                        of(layout, Kind::Data).get(word),
-                    )
-                };
-                let (value, privileged) = (field(Layout::data) as u32, field(Layout::data_privilege) != 0);
-                keep(self, ShaderData { time: clock.at(run.deltas(mark)), value, slot, immediate, privileged });
+    pub(super) fn data_token(&mut self, layout: &Layout, kind: Kind, token: u64, time: Cycles) {
+        self.hear(layout, time);
+        let word = ShaderData {
+            time,
+            value: layout.data(kind).get(token) as u32,
+            slot: layout.data_slot.get(token),
+            immediate: kind == Kind::DataByte,
+            privileged: layout.data_privilege(kind).is_set(token),
+        };
+        match self.needs.shader_data {
+            _ if layout.data_is_mask.is_set(token) => {}
+            ShaderDataNeed::None => {}
+            ShaderDataNeed::Batched => self.buffers.words.push(word),
+            // A bin would keep the flag for the words that follow.
+            ShaderDataNeed::WithWaves if word.privileged => self.deliver_slot_and(word.slot, &[word]),
+            ShaderDataNeed::WithWaves => {
+                let label = Label::of(layout, word.slot);
+                if self.buffers.bins.open(word.slot, label) {
+                    self.deliver_slot(word.slot);
+                }
+                self.buffers.bins.fill(&[word], |_| Some(label), |word, place| *place = word);
             }
         }
-        marks.len()
     }
 
-    /// The list of a traced wave grows instead; its lane is looked at after each block.
-    #[cold]
-    #[inline(never)]
-    fn make_room(&mut self, slot: Slot) -> &mut Vec<ShaderData> {
-        self.deliver_slot(slot);
-        let Words { by_slot, used, .. } = &mut self.buffers.words;
-        let words = &mut by_slot[slot.index()];
-        if words.capacity() == 0 {
-            used.push(slot);
-            words.reserve_exact(SLOT_RUN);
-        }
-        words
-    }
-
-    /// Hands over the words of `slot`, unless they go with its wave.
+    /// Hands the words of `slot` to the sink or, if they go with its wave, to the lane.
     #[inline]
     pub(super) fn deliver_slot(&mut self, slot: Slot) {
-        if !self.buffers.words.by_slot[slot.index()].is_empty() && self.occupied_lane(slot).is_none() {
-            let words = &mut self.buffers.words.by_slot[slot.index()];
-            self.sink.shader_data(words);
-            words.clear();
+        self.deliver_slot_and(slot, &[]);
+    }
+
+    #[inline(always)]
+    fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
+        let lane = self.occupied_lane(slot);
+        for words in [self.buffers.bins.take(Label::of(self.layout, slot)), more] {
+            match lane {
+                _ if words.is_empty() => {}
+                Some(lane) => self.buffers.lanes[lane].words.extend_from_slice(words),
+                None => self.sink.shader_data(words),
+            }
         }
     }
 
     pub(super) fn deliver_all_slots(&mut self) {
-        for index in 0..self.buffers.words.used.len() {
-            self.deliver_slot(self.buffers.words.used[index]);
+        for index in 0.. {
+            let Some(slot) = self.buffers.bins.slot(index) else { break };
+            self.deliver_slot(slot);
         }
     }
 
     #[inline]
     pub(super) fn deliver_batch(&mut self) {
-        if !self.buffers.words.in_order.is_empty() {
-            self.sink.shader_data(&self.buffers.words.in_order);
-            self.buffers.words.in_order.clear();
+        if !self.buffers.words.is_empty() {
+            self.sink.shader_data(&self.buffers.words);
+            self.buffers.words.clear();
         }
     }
 }

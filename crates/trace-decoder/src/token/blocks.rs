@@ -10,6 +10,7 @@ use std::ops::ControlFlow;
 use bytemuck::Zeroable;
 
 use super::layout::{LAYOUTS, Layout};
+use super::prefetch::prefetch;
 pub(crate) use super::steps::Keep;
 use super::steps::{Stance, Steps};
 use super::{Kind, Position};
@@ -31,6 +32,12 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
+    /// The sum of deltas since [`Run::deltas_before`].
+    #[inline(always)]
+    pub(crate) fn deltas(self) -> u64 {
+        self.after.deltas()
+    }
+
     #[inline(always)]
     pub(crate) fn kind(self, layout: &Layout) -> Kind {
         layout.shapes[usize::from(self.word as u8)].kind
@@ -52,8 +59,13 @@ impl Run<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn deltas_before(&self) -> u64 {
+        self.deltas
+    }
+
+    #[inline(always)]
     pub(crate) fn deltas(&self, mark: Mark) -> u64 {
-        self.deltas.wrapping_add(mark.after.deltas())
+        self.deltas.wrapping_add(mark.deltas())
     }
 }
 
@@ -106,30 +118,31 @@ impl Blocks {
         rest.iter_mut().take(OVERHANG).for_each(|byte| *byte = 0);
         let walk = match layout.generation {
             Generation::Gfx9 => Blocks::walk_window::<{ Generation::Gfx9 as usize }, B>,
-            Generation::Gfx10 | Generation::Gfx11 => Blocks::walk_window::<{ Generation::Gfx11 as usize }, B>,
+            Generation::Gfx10 => Blocks::walk_window::<{ Generation::Gfx10 as usize }, B>,
+            Generation::Gfx11 => Blocks::walk_window::<{ Generation::Gfx11 as usize }, B>,
             Generation::Gfx12 | Generation::Gfx1250 => Blocks::walk_window::<{ Generation::Gfx12 as usize }, B>,
         };
-        walk(self, Steps::of(layout, keep), progress, 2 * (end - first), 2 * (trace.len() - first), consume)
+        walk(self, Steps::of(layout, keep), progress, 2 * (end - first), &trace[first..], consume)
     }
 
-    /// Walks the first `length` nibbles of the window; the trace has `available`. Of its `FAMILY`, only the
-    /// alignment and the presence of extensions matter.
+    /// Walks the first `length` nibbles of the window, with which the `rest` of the trace begins. Of its `FAMILY`,
+    /// only the alignment, the form of pauses and the presence of extensions matter.
     fn walk_window<const FAMILY: usize, B>(
         &mut self,
         steps: &Steps,
         progress: &mut Progress,
         length: usize,
-        available: usize,
+        rest: &[u8],
         consume: Consume<'_, B>,
     ) -> ControlFlow<B> {
-        let block = progress.position / 2 * 2;
+        let (block, available) = (progress.position / 2 * 2, 2 * rest.len());
         let mut truth = Stance::new(progress.position % 2, progress.is_extending);
         // Near the end of the trace, each token must be checked for being whole; that is left to the last loop.
         let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
         let strip = unchecked.div_ceil(4 * STRIPS) * 4;
         let bound = |index: usize| Stance::new(unchecked.min(index * strip), false);
         let starts = std::array::from_fn(|index| if index == 0 { truth } else { bound(index) });
-        let stops = self.walk_strips::<FAMILY>(steps, starts, std::array::from_fn(|index| bound(index + 1)));
+        let stops = self.walk_strips::<FAMILY>(steps, starts, std::array::from_fn(|index| bound(index + 1)), rest);
 
         let mut run = |marks: &[Mark], deltas| match marks {
             [] => ControlFlow::Continue(()),
@@ -138,7 +151,7 @@ impl Blocks {
         for (index, (mut guess, stop)) in starts.into_iter().zip(stops).enumerate() {
             while truth < bound(index + 1) && truth.place() != guess.place() {
                 if guess.position() < truth.position() {
-                    guess = steps.after(&LAYOUTS[FAMILY], guess, self.word::<FAMILY>(guess));
+                    guess = steps.after::<FAMILY>(guess, self.word::<FAMILY>(guess));
                 } else {
                     truth = self.step::<FAMILY>(steps, truth, STRIPS);
                 }
@@ -174,8 +187,11 @@ impl Blocks {
         steps: &Steps,
         mut walks: [Stance; STRIPS],
         limits: [Stance; STRIPS],
+        rest: &[u8],
     ) -> [Stance; STRIPS] {
         while (0..STRIPS).all(|strip| walks[strip] < limits[strip]) {
+            // The first strip's pace, times the number of strips, covers the next block.
+            prefetch(rest, BLOCK_BYTES + walks[0].position() * STRIPS / 2);
             for (strip, walk) in walks.iter_mut().enumerate() {
                 *walk = self.step::<FAMILY>(steps, *walk, strip);
             }
@@ -202,7 +218,7 @@ impl Blocks {
     #[inline(always)]
     fn step<const FAMILY: usize>(&mut self, steps: &Steps, stance: Stance, list: usize) -> Stance {
         let word = self.word::<FAMILY>(stance);
-        let after = steps.after(const { &LAYOUTS[FAMILY] }, stance, word);
+        let after = steps.after::<FAMILY>(stance, word);
         self.lists[list][stance.kept()] = Mark { word, after };
         after
     }

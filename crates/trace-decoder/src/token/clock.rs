@@ -15,6 +15,15 @@ pub(crate) enum Stamp {
 }
 
 impl Stamp {
+    /// The bits that say what a timestamp is, and their values in a [`Stamp::Delay`].
+    pub(super) const fn delay_flags(layout: &Layout) -> (u64, u64) {
+        match layout.generation {
+            Generation::Gfx10 => (rdna::GFX10_TIMESTAMP_KIND.mask(), rdna::GFX10_TIMESTAMP_KIND.put(rdna::GFX10_DELAY)),
+            Generation::Gfx11 => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX11_TIMESTAMP_REFERENCE.mask(), 0),
+            _ => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX12_TIMESTAMP_REFERENCE.mask(), 0),
+        }
+    }
+
     #[inline]
     pub(crate) fn read(layout: &Layout, word: u64) -> Stamp {
         let value = layout.timestamp.get(word);

@@ -24,9 +24,9 @@ impl SlotFields {
     }
 
     #[inline(always)]
-    pub(crate) fn get(&self, word: u64) -> Slot {
-        let part = |field: Field| field.get(word) as u8;
-        Slot::new(part(self.array), part(self.cu), part(self.simd), part(self.wave))
+    pub(crate) const fn get(&self, word: u64) -> Slot {
+        let SlotFields { array, cu, simd, wave } = self;
+        Slot::new(array.get(word) as u8, cu.get(word) as u8, simd.get(word) as u8, wave.get(word) as u8)
     }
 
     pub(crate) fn put(&self, slot: Slot) -> u64 {
@@ -278,6 +278,12 @@ impl Layout {
     /// From gfx10 on: the bit of `status` that asks waves to save their context. Those for stalls follow it.
     pub(crate) const fn save_context_bit(&self) -> u8 {
         if matches!(self.generation, Generation::Gfx1250) { 2 } else { 3 }
+    }
+
+    /// All bits of a data token that name its slot.
+    #[inline(always)]
+    pub(crate) const fn data_label(&self) -> Field {
+        at(self.data_slot.array.start, self.data_start - self.data_slot.array.start)
     }
 
     /// The word of a data token.

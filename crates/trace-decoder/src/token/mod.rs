@@ -8,6 +8,7 @@ pub(crate) mod clock;
 mod describe;
 pub(crate) mod kind;
 pub(crate) mod layout;
+mod prefetch;
 pub(crate) mod soundness;
 mod steps;
 

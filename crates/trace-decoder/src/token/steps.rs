@@ -1,7 +1,10 @@
 //! One step of a walk from token to token, in as few instructions as it can be had.
 
+use super::clock::Stamp;
+use super::kind::Shape;
 use super::layout::{LAYOUTS, Layout};
 use super::{Kind, Position};
+use crate::bits::Field;
 
 /// The state of a walk through a block. It is one word, so that a step is two additions.
 ///
@@ -20,6 +23,15 @@ impl Stance {
 
     pub(super) fn new(position: Position, is_extending: bool) -> Stance {
         Stance((position as u64) << Stance::POSITION | u64::from(is_extending))
+    }
+
+    /// What a token adds, but for its delta.
+    #[inline(always)]
+    const fn advance(shape: Shape, is_kept: bool, is_extending: bool) -> u64 {
+        (shape.length as u64) << Stance::POSITION
+            | (shape.bias as u64) << Stance::DELTAS
+            | (is_kept as u64) << Stance::KEPT
+            | is_extending as u64
     }
 
     #[inline(always)]
@@ -73,13 +85,37 @@ impl Keep {
     }
 }
 
-/// What each token adds to a [`Stance`], by [`Steps::index`].
+/// The common form of a token that can also carry news: it only lets a little time pass, so it is not kept.
+struct Pause {
+    kind: Kind,
+    delta: Field,
+    /// The bits that tell it from the other forms, and their values.
+    mask: u64,
+    pattern: u64,
+}
+
+impl Pause {
+    const fn of(layout: &Layout) -> Pause {
+        if layout.is_gfx9() {
+            let delta = layout.shapes[layout.prefix(Kind::Status) as usize].delta;
+            return Pause { kind: Kind::Status, delta, mask: layout.status.mask(), pattern: 0 };
+        }
+        let (delta, (flags, pattern)) = (Field::new(layout.timestamp.start, 16), Stamp::delay_flags(layout));
+        Pause { kind: Kind::Timestamp, delta, mask: flags | layout.timestamp.mask() & !delta.mask(), pattern }
+    }
+}
+
+/// What each token adds to a [`Stance`], by its first byte.
 #[derive(Debug)]
 pub(super) struct Steps {
-    delta_mask: [u32; 512],
+    /// The bits that make it more than a [`Pause`], so that the other tables are wrong for it.
+    news: [u64; 256],
+    delta_mask: [u32; 256],
     /// Moves the masked delta to its place: a multiplication is cheaper here than a shift by a variable.
-    delta_factor: [u32; 512],
-    advance: [u64; 512],
+    delta_factor: [u32; 256],
+    advance: [u64; 256],
+    layout: &'static Layout,
+    keep: Keep,
 }
 
 static STEPS: [[Steps; 3]; 5] = [Steps::all(0), Steps::all(1), Steps::all(2), Steps::all(3), Steps::all(4)];
@@ -94,41 +130,41 @@ impl Steps {
         [Steps::new(layout, Keep::Engine), Steps::new(layout, Keep::Waves), Steps::new(layout, Keep::Instructions)]
     }
 
-    /// The token's first byte, and one more bit. On gfx9 that says whether a status token is more than a delay, as
-    /// few are; from gfx12 on, whether extensions may follow.
-    #[inline(always)]
-    fn index(layout: &Layout, stance: Stance, word: u64) -> usize {
-        let extra =
-            if layout.is_gfx9() { layout.status.is_set(word) } else { layout.has_extensions && stance.is_extending() };
-        2 * usize::from(word as u8) + usize::from(extra)
-    }
-
-    const fn new(layout: &Layout, keep: Keep) -> Steps {
-        let mut steps = Steps { delta_mask: [0; _], delta_factor: [0; _], advance: [0; _] };
-        let mut index = 0;
-        while index < steps.advance.len() {
-            let extra = index % 2 == 1;
-            let was_extending = extra && layout.has_extensions;
-            let (shape, is_extending) = layout.shape_after(was_extending, (index / 2) as u8);
-            let is_kept =
-                keep.includes(shape.kind) && (extra || !(layout.is_gfx9() && matches!(shape.kind, Kind::Status)));
-            steps.delta_mask[index] = shape.delta.put(u64::MAX) as u32;
-            steps.delta_factor[index] = 1 << (Stance::DELTAS as u8 + layout.tick_shift - shape.delta.start);
-            steps.advance[index] = ((shape.length as u64) << Stance::POSITION)
-                + is_extending as u64
-                + ((shape.bias as u64) << Stance::DELTAS)
-                + ((is_kept as u64) << Stance::KEPT)
-                - was_extending as u64;
-            index += 1;
+    const fn new(layout: &'static Layout, keep: Keep) -> Steps {
+        let mut steps = Steps { news: [0; _], delta_mask: [0; _], delta_factor: [0; _], advance: [0; _], layout, keep };
+        let pause = Pause::of(layout);
+        let mut byte = 0;
+        while byte < steps.advance.len() {
+            let (shape, is_extending) = layout.shape_after(false, byte as u8);
+            let is_pause = shape.kind as u8 == pause.kind as u8;
+            let (delta, news) = if is_pause { (pause.delta, pause.mask) } else { (shape.delta, 0) };
+            steps.news[byte] = news;
+            steps.delta_mask[byte] = delta.mask() as u32;
+            steps.delta_factor[byte] = 1 << (Stance::DELTAS as u8 + layout.tick_shift - delta.start);
+            steps.advance[byte] = Stance::advance(shape, keep.includes(shape.kind) && !is_pause, is_extending);
+            byte += 1;
         }
         steps
     }
 
     /// The stance after the token that `word` starts with.
     #[inline(always)]
-    pub(super) fn after(&self, layout: &Layout, stance: Stance, word: u64) -> Stance {
-        let index = Steps::index(layout, stance, word);
-        let delta = (word as u32 & self.delta_mask[index]).wrapping_mul(self.delta_factor[index]);
-        Stance(stance.0.wrapping_add(self.advance[index]).wrapping_add(delta.into()))
+    pub(super) fn after<const FAMILY: usize>(&self, stance: Stance, word: u64) -> Stance {
+        let (byte, pattern) = (usize::from(word as u8), const { Pause::of(&LAYOUTS[FAMILY]).pattern });
+        // A branch, since any test that fed the lookups would delay the next step.
+        if (word ^ pattern) & self.news[byte] != 0 || LAYOUTS[FAMILY].has_extensions && stance.is_extending() {
+            return self.after_unusual(stance, word);
+        }
+        let delta = (word as u32 & self.delta_mask[byte]).wrapping_mul(self.delta_factor[byte]);
+        Stance(stance.0.wrapping_add(self.advance[byte]).wrapping_add(delta.into()))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn after_unusual(&self, stance: Stance, word: u64) -> Stance {
+        let (shape, is_extending) = self.layout.shape_after(stance.is_extending(), word as u8);
+        let advance = Stance::advance(shape, self.keep.includes(shape.kind), is_extending);
+        let delta = shape.delta.get(word) << self.layout.tick_shift;
+        Stance((stance.0 & !1).wrapping_add(advance).wrapping_add(delta << Stance::DELTAS))
     }
 }

@@ -125,3 +125,60 @@ fn tokens_describe_themselves() {
     ];
     assert_eq!(lines[lines.len() - 5..], expected);
 }
+
+/// A timestamp that only lets time pass.
+fn delay(generation: Generation, cycles: u128) -> (u128, usize) {
+    match generation {
+        Generation::Gfx10 => (1 | 1 << 14 | cycles << 16, 64),
+        Generation::Gfx11 => (1 | cycles << 12, 48),
+        _ => (1 | cycles << 12, 64),
+    }
+}
+
+/// A whole word from wave 3 of workgroup processor 2.
+fn data(generation: Generation, value: u128) -> (u128, usize) {
+    match generation {
+        Generation::Gfx10 | Generation::Gfx11 => (0b110 | 2 << 11 | 3 << 15 | value << 20, 52),
+        _ => (0b110 | 2 << 13 | 3 << 17 | value << 22, 56),
+    }
+}
+
+const BY_SLOT: Needs = Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::ALL };
+
+#[test]
+fn delays_of_every_length_add_up() {
+    let delays: Vec<u128> = (0..35).flat_map(|bits| [(1 << bits) - 1, 1 << bits]).cycle().take(3000).collect();
+    for generation in Generation::ALL.into_iter().filter(|&generation| generation != Generation::Gfx9) {
+        let tokens = delays.iter().flat_map(|&cycles| [delay(generation, cycles), data(generation, 7)]);
+        let trace = with_tokens(preamble(generation), &tokens.collect::<Vec<_>>());
+        let times: Vec<_> = decode(&trace, "").words.iter().map(|word| u128::from(word.time.0)).collect();
+        let gaps: Vec<_> = times.iter().zip([0].iter().chain(&times)).map(|(time, before)| time - before).collect();
+        assert!(gaps == delays, "{generation}");
+    }
+}
+
+#[test]
+fn the_trap_handlers_words_keep_their_place_and_mark_no_others() {
+    let flagged = |value: u32| value % 100 == 7;
+    let token = |value| data(Generation::Gfx12, u128::from(value) | u128::from(flagged(value)) << 32);
+    let trace = with_tokens(preamble(Generation::Gfx12), &(0..1000).map(token).collect::<Vec<_>>());
+    for needs in [Needs::ALL, BY_SLOT] {
+        let words = decode_with(needs, &trace, &mut NoCode).words;
+        let found: Vec<_> = words.iter().map(|word| (word.slot, word.value, word.privileged)).collect();
+        assert_eq!(found, (0..1000).map(|value| (Slot::new(0, 2, 0, 3), value, flagged(value))).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn an_exec_mask_is_no_word_and_an_impossible_slot_is_damage() {
+    let word = |value| data(Generation::Gfx11, value);
+    let mut tokens = vec![word(1); 200];
+    tokens.extend([(word(2).0 | 1 << 14, 52), word(3), (word(4).0 | 31 << 15, 52)]);
+    let trace = with_tokens(preamble(Generation::Gfx11), &tokens);
+    for needs in [Needs::ALL, BY_SLOT, Needs::default()] {
+        let decoded = decode_with(needs, &trace, &mut NoCode);
+        let values: Vec<_> = decoded.words.iter().map(|word| word.value).filter(|&value| value != 1).collect();
+        assert_eq!(values, if needs == Needs::default() { vec![] } else { vec![3] });
+        assert!(matches!(decoded.kinds()[..], [ProblemKind::Garbage { .. }]), "{needs:?}");
+    }
+}
