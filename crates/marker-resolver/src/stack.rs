@@ -1,5 +1,7 @@
 //! The open spans of one actor. Every span of every origin passes through here.
 
+use std::ops::Range;
+
 use crate::emitter::Emitter;
 use crate::{Actor, Entry, Error, Origin, PathId, ScopeId, Span, SpanStates, Visitor, limits};
 
@@ -77,7 +79,7 @@ impl Stack {
     pub fn push<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) -> bool {
         let has_room = self.has_room(opening.scope) || self.grow(opening.scope, out);
         if has_room {
-            self.push_in_room(opening, begin, out);
+            self.push_in_room(opening, begin, out.needs.paths, out);
         }
         has_room
     }
@@ -89,26 +91,32 @@ impl Stack {
 
     /// For a scope that it [`has_room`](Self::has_room) for.
     #[inline(always)]
-    pub fn push_in_room<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) {
-        let open = self.announce(opening, begin, out);
-        self.open.push(open);
+    pub fn is_open(&self, scope: ScopeId) -> bool {
+        self.active[scope.index()]
     }
 
-    /// A marker's span with nothing inside, as most are. It never has to be on the stack.
+    /// For a scope that it [`has_room`](Self::has_room) for. `paths` is what `out` needs, for loops that hold it constant.
     #[inline(always)]
-    pub fn leaf_in_room<V: Visitor>(&mut self, scope: ScopeId, (begin, end): (u64, u64), out: &mut Emitter<'_, V>) {
-        let open = self.announce(Opening::new(scope, Origin::Marker), begin, out);
-        self.close(open, end, Closing::default(), out);
+    pub fn push_in_room<V: Visitor>(&mut self, opening: Opening, begin: u64, paths: bool, out: &mut Emitter<'_, V>) {
+        let recursive = std::mem::replace(&mut self.active[opening.scope.index()], true);
+        let open = self.announce(opening, begin, paths, out);
+        self.open.push(Open { recursive, ..open });
+    }
+
+    /// A marker's span with nothing inside, as most are, of a scope that is not open. It never has to be on the stack.
+    #[inline(always)]
+    pub fn leaf<V: Visitor>(&mut self, scope: ScopeId, time: Range<u64>, paths: bool, out: &mut Emitter<'_, V>) {
+        let open = self.announce(Opening::new(scope, Origin::Marker), time.start, paths, out);
+        self.report(open, time.end, Closing::default(), out);
     }
 
     #[inline(always)]
-    fn announce<V: Visitor>(&mut self, opening: Opening, begin: u64, out: &mut Emitter<'_, V>) -> Open {
+    fn announce<V: Visitor>(&self, opening: Opening, begin: u64, paths: bool, out: &mut Emitter<'_, V>) -> Open {
         let Opening { scope, origin, resumed } = opening;
-        let recursive = std::mem::replace(&mut self.active[scope.index()], true);
-        let path = if out.needs.paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
+        let path = if paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
         let depth = self.open.len() as u32;
         out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
-        Open { begin, accounted: self.accounted, scope, path, origin, recursive, resumed }
+        Open { begin, accounted: self.accounted, scope, path, origin, recursive: false, resumed }
     }
 
     /// Closes the innermost span and returns its duration.
@@ -128,10 +136,16 @@ impl Stack {
 
     #[inline(always)]
     fn close<V: Visitor>(&mut self, open: Open, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
+        self.active[open.scope.index()] = open.recursive;
+        self.report(open, end, closing, out)
+    }
+
+    #[inline(always)]
+    fn report<V: Visitor>(&mut self, open: Open, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
         let Open { begin, accounted, scope, path, origin, recursive, resumed } = open;
         let Closing { cut_off, earlier, gathered, bare, states } = closing;
         let (own, depth) = ((end - begin) - (self.accounted - accounted), self.open.len() as u32);
-        self.active[scope.index()] = recursive;
+
         self.accounted += own;
         let span = Span {
             scope,

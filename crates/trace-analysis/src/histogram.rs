@@ -13,12 +13,13 @@ pub struct Histogram {
     counts: Vec<u64>,
     first: usize,
     min: u64,
-    max: u64,
+    /// How far the largest value is from the least.
+    range: u64,
 }
 
 impl Default for Histogram {
     fn default() -> Histogram {
-        Histogram { counts: Vec::new(), first: 0, min: u64::MAX, max: 0 }
+        Histogram { counts: Vec::new(), first: 0, min: 0, range: 0 }
     }
 }
 
@@ -26,9 +27,16 @@ impl Histogram {
     /// Counts one value.
     #[inline(always)]
     pub fn add(&mut self, value: u64) {
-        if value < self.min || value > self.max {
-            self.widen(value);
+        match self.counts.get_mut(small_bucket(value).wrapping_sub(self.first)) {
+            Some(count) if value.wrapping_sub(self.min) <= self.range => *count += 1,
+            _ => self.add_extreme(value),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_extreme(&mut self, value: u64) {
+        self.widen(value);
         self.counts[bucket(value) - self.first] += 1;
     }
 
@@ -44,7 +52,7 @@ impl Histogram {
     pub fn merge(&mut self, other: &Histogram) {
         if !other.counts.is_empty() {
             self.widen(other.min);
-            self.widen(other.max);
+            self.widen(other.max());
             let counts = self.counts[other.first - self.first..].iter_mut();
             counts.zip(&other.counts).for_each(|(count, more)| *count += more);
         }
@@ -57,7 +65,7 @@ impl Histogram {
 
     /// The largest value, or 0.
     pub fn max(&self) -> u64 {
-        self.max
+        self.min + self.range
     }
 
     /// The least value that `fraction` of all values do not exceed, or 0.
@@ -70,28 +78,33 @@ impl Histogram {
             below >= rank
         });
         match found {
-            Some(index) if rank < count => middle(self.first + index).clamp(self.min, self.max),
-            _ => self.max,
+            Some(index) if rank < count => middle(self.first + index).clamp(self.min, self.max()),
+            _ => self.max(),
         }
     }
 
-    #[cold]
-    #[inline(never)]
     fn widen(&mut self, value: u64) {
-        (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        let (min, max) =
+            if self.counts.is_empty() { (value, value) } else { (self.min.min(value), self.max().max(value)) };
+        (self.min, self.range) = (min, max - min);
         let first = bucket(self.min);
         if !self.counts.is_empty() {
             self.counts.splice(..0, std::iter::repeat_n(0, self.first - first));
         }
         self.first = first;
-        self.counts.resize(bucket(self.max) - first + 1, 0);
+        self.counts.resize(bucket(max) - first + 1, 0);
     }
 }
 
-/// The exponent and leading bits of a float, which take fewer cycles to get than an integer's logarithm.
-#[inline(always)]
 fn bucket(value: u64) -> usize {
-    (((value.min(LARGEST) + 1) as i64 as f64).to_bits() >> DROPPED_BITS) as usize
+    small_bucket(value.min(LARGEST))
+}
+
+/// The exponent and leading bits of a float, which take fewer cycles to get than an integer's logarithm. Past the
+/// bucket of [`LARGEST`], it names none that exists.
+#[inline(always)]
+fn small_bucket(value: u64) -> usize {
+    ((value.wrapping_add(1) as i64 as f64).to_bits() >> DROPPED_BITS) as usize
 }
 
 fn middle(bucket: usize) -> u64 {

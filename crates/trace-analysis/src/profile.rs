@@ -10,7 +10,8 @@ use crate::Histogram;
 /// The spans of one scope. Sums wrap, since a damaged trace can claim any time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spans {
-    pub total: u64,
+    /// What the total is more than `own`. For most spans, that is nothing.
+    nested: u64,
     pub own: u64,
     /// One value for each call.
     pub durations: Histogram,
@@ -21,10 +22,15 @@ pub(crate) struct Spans {
 }
 
 impl Spans {
+    /// The time in all calls, but for those inside another of the same scope.
+    pub fn total(&self) -> u64 {
+        self.own.wrapping_add(self.nested)
+    }
+
     #[inline(always)]
     fn add(&mut self, span: &Span<'_>) {
         let duration = span.duration();
-        self.total = self.total.wrapping_add(if span.recursive { 0 } else { duration });
+        self.nested = self.nested.wrapping_add(if span.recursive { 0 } else { duration }).wrapping_sub(span.own);
         self.own = self.own.wrapping_add(span.own);
         self.origins |= 1 << span.origin as u8;
         self.cut_off += u64::from(span.cut_off);
@@ -50,7 +56,7 @@ impl Spans {
     }
 
     pub fn merge(&mut self, other: &Spans) {
-        self.total = self.total.wrapping_add(other.total);
+        self.nested = self.nested.wrapping_add(other.nested);
         self.own = self.own.wrapping_add(other.own);
         self.durations.merge(&other.durations);
         self.cut_off += other.cut_off;
@@ -152,12 +158,10 @@ impl Visitor for ReportVisitor {
 fn entry<T: Default>(table: &mut Vec<T>, scope: ScopeId) -> &mut T {
     #[cold]
     #[inline(never)]
-    fn lengthen<T: Default>(table: &mut Vec<T>, length: usize) {
-        table.resize_with(length, T::default);
+    fn lengthen<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+        table.resize_with(index + 1, T::default);
+        &mut table[index]
     }
 
-    if scope.index() >= table.len() {
-        lengthen(table, scope.index() + 1);
-    }
-    &mut table[scope.index()]
+    if scope.index() < table.len() { &mut table[scope.index()] } else { lengthen(table, scope.index()) }
 }

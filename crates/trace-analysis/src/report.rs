@@ -136,7 +136,7 @@ impl Profile {
         let other = |(scope, spans): (Scope, Spans)| OtherWaves {
             kernel: scope.name,
             waves: spans.durations.count(),
-            total: spans.total,
+            total: spans.total(),
         };
         let time = functions.iter().map(|row| row.own).fold(0, u64::wrapping_add);
         Report {
@@ -160,7 +160,7 @@ fn function_row(scope: Scope, spans: &Spans) -> FunctionRow {
         source: scope.source,
         kind: scope.kind,
         calls,
-        total: spans.total,
+        total: spans.total(),
         own: spans.own,
         p50,
         p90,

@@ -51,6 +51,8 @@ pub(super) struct Table<'a> {
     pub object: Option<ObjectId>,
     markers: Option<&'a Markers>,
     dense: Vec<Meaning<'a>>,
+    /// By whole word: the scope that it opens if no payload follows, or [`ScopeId::UNRESOLVED`].
+    opened: Vec<ScopeId>,
     sparse: FxHashMap<MarkerId, Meaning<'a>>,
     contradicted: FxHashMap<MarkerId, Meaning<'static>>,
     numeric: usize,
@@ -60,8 +62,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> Table<'a> {
         let markers = object.map(|object| capture.object(object).markers());
-        let (dense, sparse, contradicted) = Default::default();
-        Table { object, markers, dense, sparse, contradicted, numeric: 0, is_checked: false }
+        let (dense, opened, sparse, contradicted) = Default::default();
+        Table { object, markers, dense, opened, sparse, contradicted, numeric: 0, is_checked: false }
     }
 
     /// The funcmap, if its markers carry a clock.
@@ -133,6 +135,11 @@ impl<'a> Table<'a> {
         if index < DENSE_IDS {
             self.dense.resize(self.dense.len().max(index + 1), Meaning::UNRESOLVED);
             self.dense[index] = meaning;
+            if may_open && payload_words == 0 {
+                let words = [false, true].map(|exit| Word { id, enter: true, exit }.to_bits() as usize);
+                self.opened.resize(self.opened.len().max(words[1] + 1), ScopeId::UNRESOLVED);
+                words.into_iter().for_each(|word| self.opened[word] = meaning.scope);
+            }
         } else {
             self.sparse.insert(id, meaning);
         }
@@ -207,7 +214,8 @@ impl<'a> Reader<'a> {
             return 0;
         }
         let floor = stack.depth() - *open;
-        let taken = plain_words(words, stack, floor, latest, table, out);
+        let take = if out.needs.paths { plain_words::<V, true> } else { plain_words::<V, false> };
+        let taken = take(words, stack, floor, latest, table, out);
         *open = stack.depth() - floor;
         self.is_used |= taken > 0;
         out.findings.markers += taken as u64;
@@ -293,9 +301,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `floor` is the depth of the stack without marker scopes.
+/// `floor` is the depth of the stack without marker scopes, and `PATHS` is what `out` needs.
 #[inline(never)]
-fn plain_words<V: Visitor>(
+fn plain_words<V: Visitor, const PATHS: bool>(
     words: &[ShaderData],
     stack: &mut Stack,
     floor: usize,
@@ -303,36 +311,48 @@ fn plain_words<V: Visitor>(
     table: &Table<'_>,
     out: &mut Emitter<'_, V>,
 ) -> usize {
-    let mut rest = words;
-    while let [data @ ShaderData { privileged: false, .. }, later @ ..] = rest {
-        let (word, now) = (Word::from_bits(data.value), data.time.0.max(*time));
-        if data.value == Word::EXIT.to_bits() && stack.depth() > floor {
-            stack.pop_marker(now, out);
-        } else {
-            let Some(&meaning @ Meaning { payload_words: 0, scope, .. }) = table.dense.get(word.id.0 as usize) else {
+    let is_exit = |data: &ShaderData| data.value == Word::EXIT.to_bits();
+    let follows = |data: &ShaderData, latest: u64| !data.privileged && latest <= data.time.0;
+    let opened = &table.opened[..];
+    let (mut taken, mut latest) = (0, *time);
+    while let Some(data) = words.get(taken)
+        && follows(data, latest)
+    {
+        let (word, now) = (Word::from_bits(data.value), data.time.0);
+        if is_exit(data) {
+            if stack.depth() <= floor {
                 break;
-            };
-            let opens = meaning.may_open && stack.has_room(scope);
-            match (word.exit, word.enter) {
-                (false, true) if opens => match later {
-                    [next @ ShaderData { privileged: false, .. }, after @ ..] if next.value == Word::EXIT.to_bits() => {
-                        (*time, rest) = (next.time.0.max(now), after);
-                        stack.leaf_in_room(scope, (now, *time), out);
-                        continue;
-                    }
-                    _ => stack.push_in_room(Opening::new(scope, Origin::Marker), now, out),
-                },
-                (true, true) if opens && stack.depth() > floor => {
-                    stack.pop_marker(now, out);
-                    stack.push_in_room(Opening::new(scope, Origin::Marker), now, out);
-                }
-                (false, false) if meaning.may_mark => point(stack, (meaning, now), &[], table, out),
-                _ => break,
             }
+            stack.pop_marker(now, out);
+        } else if let Some(&scope) = opened.get(data.value as usize)
+            && stack.has_room(scope)
+        {
+            if word.exit {
+                if stack.depth() <= floor {
+                    break;
+                }
+                stack.pop_marker(now, out);
+            }
+            match words.get(taken + 1) {
+                Some(next) if is_exit(next) && follows(next, now) && !stack.is_open(scope) => {
+                    stack.leaf(scope, now..next.time.0, PATHS, out);
+                    (latest, taken) = (next.time.0, taken + 2);
+                    continue;
+                }
+                _ => stack.push_in_room(Opening::new(scope, Origin::Marker), now, PATHS, out),
+            }
+        } else if let Some(&meaning @ Meaning { payload_words: 0, may_mark: true, .. }) =
+            table.dense.get(word.id.0 as usize)
+            && !(word.enter || word.exit)
+        {
+            point(stack, (meaning, now), &[], table, out);
+        } else {
+            break;
         }
-        (*time, rest) = (now, later);
+        (latest, taken) = (now, taken + 1);
     }
-    words.len() - rest.len()
+    *time = latest;
+    taken
 }
 
 #[inline(always)]
