@@ -28,18 +28,19 @@ impl Capture {
         mut merge: impl FnMut(&Trace, V::Output) -> ControlFlow<()>,
     ) -> Result<Verdict, Error> {
         let total = self.traces[traces.clone()].iter().map(|trace| trace.size).sum();
+        let threads = self.threads();
         let meter = Meter { capture: self, done: AtomicU64::new(0), total };
         let read = |worker: &mut gpu::Worker, index: usize, stop: &AtomicBool| {
             let trace = &self.traces[index];
             let out = Emitter::new(self, trace, start(trace), Watch { meter: &meter, stop, reached: 0 });
             match trace.thread {
                 Some((recording, thread)) => self.recordings[recording].read(thread, out),
-                None => worker.read(out),
+                None => worker.read(out, deserves_two_threads(trace.size, total, threads)),
             }
         };
         let mut tally = Tally::default();
         let mut failure = None;
-        ordered::for_each(traces.clone(), self.threads(), read, |index, result| match result {
+        ordered::for_each(traces.clone(), threads, read, |index, result| match result {
             Ok(Outcome { output, findings, header }) => {
                 let trace = &self.traces[index];
                 tally.add(findings, header);
@@ -58,6 +59,13 @@ impl Capture {
         }
         failure.map_or_else(|| tally.conclude(self, traces.len() == self.traces.len()), Err)
     }
+}
+
+/// A trace that is well over one thread's share of the `total` would leave the others idle.
+fn deserves_two_threads(size: u64, total: u64, threads: usize) -> bool {
+    const WORTH_A_THREAD: u64 = 1 << 20;
+    let share = total / threads as u64;
+    size >= WORTH_A_THREAD && size >= share + share / 2
 }
 
 /// Adds up findings, and judges what only a whole dispatch or capture shows.
@@ -130,4 +138,13 @@ impl Watch<'_> {
     pub fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
+}
+
+#[test]
+fn a_trace_gets_two_threads_only_if_one_would_idle() {
+    const MB: u64 = 1 << 20;
+    assert!(deserves_two_threads(MB, MB, 2) && deserves_two_threads(80 * MB, 100 * MB, 2));
+    assert!(deserves_two_threads(25 * MB, 100 * MB, 8));
+    assert!(!deserves_two_threads(100 * MB, 100 * MB, 1) && !deserves_two_threads(50 * MB, 100 * MB, 2));
+    assert!(!deserves_two_threads(MB / 2, MB / 2, 8));
 }

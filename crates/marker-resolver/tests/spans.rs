@@ -220,6 +220,20 @@ fn any_thread_count_gives_the_same_result_with_or_without_loss() {
 }
 
 #[test]
+fn one_large_trace_gives_the_same_result_on_two_threads() {
+    let (kernel, folder) = (kernel(TARGETS[0]), tempfile::tempdir().unwrap());
+    let mut trace = kernel.trace();
+    trace.size_limit = 1200 << 10;
+    for (seed, slot) in (0..).zip([Slot::default(), Slot::new(0, 3, 1, 2)]) {
+        trace.run(Plan { waves: u64::MAX, ..Plan::new(slot, kernel.entry("solve").unwrap(), Seeded::new(seed)) });
+    }
+    synthetic_capture::Capture::create(folder.path(), &kernel).unwrap().add(0, 0, trace, |_| {}).unwrap();
+    let alone = audit(folder.path(), 1, false).unwrap();
+    assert_eq!(alone.1.verdict, Grade::Ok);
+    assert_eq!(audit(folder.path(), 2, false).unwrap(), alone);
+}
+
+#[test]
 fn a_trace_cut_at_any_byte_is_ok_only_if_its_waves_are_whole() {
     for target in TARGETS {
         let (kernel, folder) = (kernel(target), tempfile::tempdir().unwrap());

@@ -1,8 +1,10 @@
 //! Walks a trace from end to end, and past its damage.
 
 use std::ops::ControlFlow;
+use std::thread;
 
 use crate::engine::{Buffers, Engine, Flaw};
+use crate::relay::relay;
 use crate::token::blocks::{BLOCK_BYTES, Blocks, Keep, Progress};
 use crate::token::layout::Layout;
 use crate::token::{FIRST_TOKEN, Position, soundness};
@@ -41,6 +43,26 @@ impl Decoder {
         let layout = Layout::of(header.generation);
         let mut walk = Walk { trace, layout, engine, progress: Progress::new(FIRST_TOKEN, 0), reported: 0 };
         Ok(walk.run(&mut self.blocks).continue_value().unwrap_or_default())
+    }
+
+    /// As [`decode`](Decoder::decode), on a second thread that keeps ahead of `sink`. The sink stays on this thread and
+    /// gets the same calls. That pays if the sink has work to do, from about a megabyte of trace on.
+    pub fn decode_ahead(
+        &mut self,
+        trace: &[u8],
+        code: &mut (dyn Code + Send),
+        sink: &mut dyn Sink,
+    ) -> Result<Summary, Error> {
+        let (mut recorder, player) = relay(sink.needs());
+        let (decoder, source) = (&mut *self, &mut *code);
+        let decode = move || decoder.decode(trace, source, &mut recorder).inspect(|_| recorder.send());
+        let relayed = thread::scope(|scope| {
+            let ahead = thread::Builder::new().spawn_scoped(scope, decode).ok()?;
+            let played = player.play(sink);
+            let decoded = ahead.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Some(if played.is_break() { Ok(Summary::default()) } else { decoded })
+        });
+        relayed.unwrap_or_else(|| self.decode(trace, code, sink))
     }
 
     /// The sites of every trace since the last [`forget_code`](Decoder::forget_code).

@@ -56,6 +56,7 @@ mod profiler;
 mod program;
 mod record;
 mod registers;
+mod relay;
 mod scan;
 mod sink;
 mod states;

@@ -14,7 +14,7 @@ mod sink;
 mod timing;
 mod wave;
 
-use trace_decoder::{Decoder, Summary};
+use trace_decoder::Decoder;
 
 use self::frames::FrameTree;
 use self::sink::TraceSink;
@@ -35,7 +35,8 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn read<V: Visitor>(&mut self, mut out: Emitter<'_, V>) -> Result<Outcome<V::Output>, Error> {
+    /// `is_helped` gives the decoder a thread of its own.
+    pub fn read<V: Visitor>(&mut self, mut out: Emitter<'_, V>, is_helped: bool) -> Result<Outcome<V::Output>, Error> {
         let (capture, trace) = (out.cx.capture, out.cx.trace);
         let decoder = self.decoder.get_or_insert_default();
         let mut code = CodeMap { capture, dispatch: trace.dispatch, generation: None };
@@ -61,8 +62,12 @@ impl Worker {
         self.frames.begin_trace();
 
         let mut sink = TraceSink::new(out, code, &bytes, &mut self.frames);
+        let decoded = if is_helped {
+            decoder.decode_ahead(&bytes, &mut code, &mut sink)
+        } else {
+            decoder.decode(&bytes, &mut code, &mut sink)
+        };
         // The header, which alone can fail, has been read.
-        let summary: Summary = decoder.decode(&bytes, &mut code, &mut sink).unwrap_or_default();
-        sink.finish(&summary, Sites { program: decoder.program(), code })
+        sink.finish(&decoded.unwrap_or_default(), Sites { program: decoder.program(), code })
     }
 }

@@ -1,5 +1,6 @@
 //! The decoder, held against the truth of synthetic traces.
 
+mod ahead;
 mod damage;
 mod engine;
 mod round_trip;
