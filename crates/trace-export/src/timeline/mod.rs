@@ -7,6 +7,7 @@ mod part;
 mod perfetto;
 mod perfetto_schema;
 mod tracks;
+mod wire;
 
 use std::io::Write;
 use std::path::Path;

@@ -67,12 +67,14 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
         Track { id: levels[levels.len() - 1].id, parent: levels[levels.len() - 2].id }
     }
 
-    #[inline]
+    #[inline(always)]
     fn track(&mut self, actor: &Actor) -> Track {
         let index = if let marker_resolver::Track::Slot(slot) = actor.track { slot.index() } else { 0 };
-        if let Some(&Some(track)) = self.actor_tracks.get(index) {
-            return track;
-        }
+        self.actor_tracks.get(index).copied().flatten().unwrap_or_else(|| self.add_track(actor, index))
+    }
+
+    #[cold]
+    fn add_track(&mut self, actor: &Actor, index: usize) -> Track {
         let track = self.declare(&self.tracks.of_actor(actor.track), Content::Slices);
         self.actor_tracks.resize(self.actor_tracks.len().max(index + 1), None);
         *self.actor_tracks[index].insert(track)
@@ -81,7 +83,9 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
     /// A point has no origin.
     #[inline]
     fn label(&mut self, scope: ScopeId, origin: Option<Origin>, cx: &Context<'_>) -> LabelId {
-        self.labels.resize(cx.scopes().len(), Default::default());
+        if scope.index() >= self.labels.len() {
+            self.labels.resize(cx.scopes().len(), Default::default());
+        }
         let kind = origin.map_or(Origin::ALL.len(), |origin| origin as usize);
         *self.labels[scope.index()][kind].get_or_insert_with(|| {
             let (scope, category) = (cx.scope(scope), origin.map_or("point", Origin::name));
@@ -106,12 +110,16 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
 }
 
 /// The details that are there, without allocating.
-#[inline]
+#[inline(always)]
 fn present<'a, 'b, const N: usize>(
     room: &'b mut [Detail<'a>; 3],
     details: [Option<Detail<'a>>; N],
 ) -> &'b [Detail<'a>] {
-    let count = room.iter_mut().zip(details.into_iter().flatten()).map(|(place, detail)| *place = detail).count();
+    let mut count = 0;
+    for &detail in details.iter().flatten() {
+        room[count] = detail;
+        count += 1;
+    }
     &room[..count]
 }
 

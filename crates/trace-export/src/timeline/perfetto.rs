@@ -1,11 +1,11 @@
 //! Perfetto's protobuf. Each part is a packet sequence of its own, with its own interned names.
 
-use prost::Message;
 use rustc_hash::FxHashSet;
 
 use super::TimeUnit;
 use super::format::{Content, Detail, Format, Label, LabelId, Level, Track, Value};
 use super::perfetto_schema::*;
+use super::wire::Message;
 use crate::text::split_source;
 
 pub(super) struct Perfetto {
@@ -17,45 +17,77 @@ pub(super) struct Perfetto {
     detail_names: Vec<&'static str>,
 }
 
+#[inline(always)]
+fn packet(bytes: &mut Vec<u8>, sequence: u32, fill: impl FnOnce(&mut Message<'_>)) {
+    Message(bytes).message(trace::PACKET, |packet| {
+        packet.number(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, sequence);
+        fill(packet);
+    });
+}
+
+fn interned_name(entry: &mut Message<'_>, iid: usize, name: &str) {
+    entry.number(interned::IID, iid as u64);
+    entry.text(interned::NAME, name);
+}
+
+#[inline(always)]
+fn annotation(annotation: &mut Message<'_>, name_iid: usize, value: Value<'_>) {
+    annotation.number(debug_annotation::NAME_IID, name_iid as u64);
+    match value {
+        Value::Number(number) => annotation.number(debug_annotation::UINT_VALUE, number),
+        Value::Text(text) => annotation.text(debug_annotation::STRING_VALUE, text),
+        Value::Words(words) => words.iter().for_each(|&word| {
+            annotation.message(debug_annotation::ARRAY_VALUES, |item| item.number(debug_annotation::UINT_VALUE, word));
+        }),
+    }
+}
+
 impl Perfetto {
-    fn packet(&mut self, packet: TracePacket) {
-        let packet = TracePacket { trusted_packet_sequence_id: self.sequence, ..packet };
-        Trace { packet }.encode_raw(&mut self.bytes);
-    }
-
-    fn intern(&mut self, data: InternedData) {
-        self.packet(TracePacket { interned_data: Some(Box::new(data)), ..Default::default() });
-    }
-
-    fn annotation(&mut self, &(name, value): &Detail<'_>) -> DebugAnnotation {
-        let index = self.detail_names.iter().position(|known| *known == name).unwrap_or_else(|| {
-            self.detail_names.push(name);
-            let name = InternedName { iid: self.detail_names.len() as u32, name: name.to_owned() };
-            self.intern(InternedData { debug_annotation_names: Some(name), ..Default::default() });
-            self.detail_names.len() - 1
+    /// `fill` adds the fields that only events of this `kind` have.
+    #[inline(always)]
+    fn event(
+        &mut self,
+        (kind, track, time): (track_event::Type, Track, u64),
+        details: &[Detail<'_>],
+        fill: impl FnOnce(&mut Message<'_>),
+    ) {
+        let (declared, names) = (self.detail_names.len(), &mut self.detail_names);
+        packet(&mut self.bytes, self.sequence, |packet| {
+            packet.number(trace_packet::TIMESTAMP, time);
+            packet.message(trace_packet::TRACK_EVENT, |event| {
+                event.number(track_event::TYPE, kind as u32);
+                event.number(track_event::TRACK_UUID, track.id);
+                fill(event);
+                for &(name, value) in details {
+                    let index = names.iter().position(|known| *known == name).unwrap_or_else(|| {
+                        names.push(name);
+                        names.len() - 1
+                    });
+                    event.message(track_event::DEBUG_ANNOTATIONS, |entry| annotation(entry, index + 1, value));
+                }
+            });
+            // A packet may use the names that it brings.
+            if names.len() > declared {
+                packet.message(trace_packet::INTERNED_DATA, |data| {
+                    for (index, name) in names.iter().enumerate().skip(declared) {
+                        data.message(interned_data::DEBUG_ANNOTATION_NAMES, |entry| {
+                            interned_name(entry, index + 1, name)
+                        });
+                    }
+                });
+            }
         });
-        let number = |number| DebugAnnotation { uint_value: Some(number), ..Default::default() };
-        let annotation = match value {
-            Value::Number(value) => number(value),
-            Value::Text(text) => DebugAnnotation { string_value: Some(text.to_owned()), ..Default::default() },
-            Value::Words(words) => DebugAnnotation {
-                array_values: words.iter().map(|&word| number(word.into())).collect(),
-                ..Default::default()
-            },
-        };
-        DebugAnnotation { name_iid: index as u32 + 1, ..annotation }
     }
 
-    fn event(&mut self, track: Track, time: u64, event: TrackEvent, details: &[Detail<'_>]) {
-        let debug_annotations = details.iter().map(|detail| self.annotation(detail)).collect();
-        let event = TrackEvent { track_uuid: track.id, debug_annotations, ..event };
-        self.packet(TracePacket { timestamp: Some(time), track_event: Some(event), ..Default::default() });
-    }
-
-    fn labelled(&self, r#type: u32, label: LabelId) -> TrackEvent {
-        let iid = label.0 + 1;
-        let source_location_iid = if self.has_source[label.0 as usize] { iid } else { 0 };
-        TrackEvent { r#type, name_iid: iid, category_iids: iid, source_location_iid, ..Default::default() }
+    fn labelled(&mut self, event: (track_event::Type, Track, u64), label: LabelId, details: &[Detail<'_>]) {
+        let (iid, has_source) = (label.0 + 1, self.has_source[label.0 as usize]);
+        self.event(event, details, |event| {
+            event.number(track_event::CATEGORY_IIDS, iid);
+            event.number(track_event::NAME_IID, iid);
+            if has_source {
+                event.number(track_event::SOURCE_LOCATION_IID, iid);
+            }
+        });
     }
 }
 
@@ -77,7 +109,9 @@ impl Format for Perfetto {
             has_source: Vec::new(),
             detail_names: Vec::new(),
         };
-        format.packet(TracePacket { sequence_flags: SEQ_INCREMENTAL_STATE_CLEARED, ..Default::default() });
+        packet(&mut format.bytes, format.sequence, |packet| {
+            packet.number(trace_packet::SEQUENCE_FLAGS, trace_packet::SEQ_INCREMENTAL_STATE_CLEARED);
+        });
         format
     }
 
@@ -86,54 +120,59 @@ impl Format for Perfetto {
     }
 
     fn track(&mut self, levels: &[Level], content: Content) {
-        let mut parent_uuid = 0;
-        for (depth, level) in levels.iter().enumerate() {
-            let is_group = depth + 1 < levels.len();
-            if self.declared.insert(level.id) {
-                let descriptor = TrackDescriptor {
-                    uuid: level.id,
-                    name: level.name.clone(),
-                    parent_uuid,
-                    counter: (!is_group && content == Content::Occupancy).then_some(()),
-                    child_ordering: if is_group { ORDERING_EXPLICIT } else { 0 },
-                    sibling_order_rank: level.id,
-                };
-                self.packet(TracePacket { track_descriptor: Some(Box::new(descriptor)), ..Default::default() });
-            }
-            parent_uuid = level.id;
+        use track_descriptor::*;
+        for (depth, level) in levels.iter().enumerate().filter(|(_, level)| self.declared.insert(level.id)) {
+            let describe = |track: &mut Message<'_>| {
+                track.number(UUID, level.id);
+                track.text(NAME, &level.name);
+                track.number(SIBLING_ORDER_RANK, level.id);
+                if let Some(parent) = levels[..depth].last() {
+                    track.number(PARENT_UUID, parent.id);
+                }
+                if depth + 1 < levels.len() {
+                    track.number(CHILD_ORDERING, ORDERING_EXPLICIT);
+                } else if content == Content::Occupancy {
+                    track.message(COUNTER, |_| {});
+                }
+            };
+            packet(&mut self.bytes, self.sequence, |packet| packet.message(trace_packet::TRACK_DESCRIPTOR, describe));
         }
     }
 
     fn label(&mut self, label: Label<'_>) -> LabelId {
         self.has_source.push(label.source.is_some());
-        let iid = self.has_source.len() as u32;
-        self.intern(InternedData {
-            event_categories: Some(InternedName { iid, name: label.category.to_owned() }),
-            event_names: Some(InternedName { iid, name: label.name.to_owned() }),
-            debug_annotation_names: None,
-            source_locations: label.source.map(split_source).map(|(file, line_number)| SourceLocation {
-                iid,
-                file_name: file.to_owned(),
-                line_number,
-            }),
-        });
-        LabelId(iid - 1)
+        let iid = self.has_source.len();
+        let intern = |data: &mut Message<'_>| {
+            data.message(interned_data::EVENT_CATEGORIES, |entry| interned_name(entry, iid, label.category));
+            data.message(interned_data::EVENT_NAMES, |entry| interned_name(entry, iid, label.name));
+            if let Some((file, line)) = label.source.map(split_source) {
+                data.message(interned_data::SOURCE_LOCATIONS, |entry| {
+                    interned_name(entry, iid, file);
+                    if line != 0 {
+                        entry.number(interned::LINE_NUMBER, line);
+                    }
+                });
+            }
+        };
+        packet(&mut self.bytes, self.sequence, |packet| packet.message(trace_packet::INTERNED_DATA, intern));
+        LabelId(iid as u32 - 1)
     }
 
     fn begin(&mut self, track: Track, time: u64, label: LabelId, details: &[Detail<'_>]) {
-        self.event(track, time, self.labelled(TYPE_SLICE_BEGIN, label), details);
+        self.labelled((track_event::Type::SliceBegin, track, time), label, details);
     }
 
     fn end(&mut self, track: Track, time: u64, details: &[Detail<'_>]) {
-        self.event(track, time, TrackEvent { r#type: TYPE_SLICE_END, ..Default::default() }, details);
+        self.event((track_event::Type::SliceEnd, track, time), details, |_| {});
     }
 
     fn instant(&mut self, track: Track, time: u64, label: LabelId, details: &[Detail<'_>]) {
-        self.event(track, time, self.labelled(TYPE_INSTANT, label), details);
+        self.labelled((track_event::Type::Instant, track, time), label, details);
     }
 
     fn occupancy(&mut self, track: Track, time: u64, waves: u32) {
-        let event = TrackEvent { r#type: TYPE_COUNTER, counter_value: Some(waves), ..Default::default() };
-        self.event(track, time, event, &[]);
+        self.event((track_event::Type::Counter, track, time), &[], |event| {
+            event.number(track_event::COUNTER_VALUE, waves)
+        });
     }
 }

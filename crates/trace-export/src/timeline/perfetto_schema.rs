@@ -1,114 +1,69 @@
-//! The few messages and fields of Perfetto's trace format that a timeline uses, under Perfetto's names and numbers.
-
-use prost::Message;
+//! The few fields of Perfetto's trace format that a timeline uses, by message, under Perfetto's names and numbers.
 
 /// A trace file is this message, and so is any concatenation of them.
-#[derive(Message)]
-pub(super) struct Trace {
-    #[prost(message, required, tag = "1")]
-    pub packet: TracePacket,
+pub(super) mod trace {
+    pub const PACKET: u64 = 1;
 }
 
-#[derive(Message)]
-pub(super) struct TracePacket {
-    #[prost(uint64, optional, tag = "8")]
-    pub timestamp: Option<u64>,
-    #[prost(uint32, tag = "10")]
-    pub trusted_packet_sequence_id: u32,
-    #[prost(message, optional, tag = "11")]
-    pub track_event: Option<TrackEvent>,
-    #[prost(message, optional, boxed, tag = "12")]
-    pub interned_data: Option<Box<InternedData>>,
-    #[prost(uint32, tag = "13")]
-    pub sequence_flags: u32,
-    #[prost(message, optional, boxed, tag = "60")]
-    pub track_descriptor: Option<Box<TrackDescriptor>>,
+pub(super) mod trace_packet {
+    pub const TIMESTAMP: u64 = 8;
+    pub const TRUSTED_PACKET_SEQUENCE_ID: u64 = 10;
+    pub const TRACK_EVENT: u64 = 11;
+    pub const INTERNED_DATA: u64 = 12;
+    pub const SEQUENCE_FLAGS: u64 = 13;
+    pub const TRACK_DESCRIPTOR: u64 = 60;
+
+    pub const SEQ_INCREMENTAL_STATE_CLEARED: u32 = 1;
 }
 
-pub(super) const SEQ_INCREMENTAL_STATE_CLEARED: u32 = 1;
+pub(super) mod track_event {
+    pub const CATEGORY_IIDS: u64 = 3;
+    pub const DEBUG_ANNOTATIONS: u64 = 4;
+    pub const TYPE: u64 = 9;
+    pub const NAME_IID: u64 = 10;
+    pub const TRACK_UUID: u64 = 11;
+    pub const COUNTER_VALUE: u64 = 30;
+    pub const SOURCE_LOCATION_IID: u64 = 34;
 
-#[derive(Message)]
-pub(super) struct TrackEvent {
-    /// Repeated in the schema.
-    #[prost(uint32, tag = "3")]
-    pub category_iids: u32,
-    #[prost(message, repeated, tag = "4")]
-    pub debug_annotations: Vec<DebugAnnotation>,
-    #[prost(uint32, tag = "9")]
-    pub r#type: u32,
-    #[prost(uint32, tag = "10")]
-    pub name_iid: u32,
-    #[prost(uint32, tag = "11")]
-    pub track_uuid: u32,
-    #[prost(uint32, optional, tag = "30")]
-    pub counter_value: Option<u32>,
-    #[prost(uint32, tag = "34")]
-    pub source_location_iid: u32,
+    #[derive(Clone, Copy)]
+    pub enum Type {
+        SliceBegin = 1,
+        SliceEnd = 2,
+        Instant = 3,
+        Counter = 4,
+    }
 }
 
-pub(super) const TYPE_SLICE_BEGIN: u32 = 1;
-pub(super) const TYPE_SLICE_END: u32 = 2;
-pub(super) const TYPE_INSTANT: u32 = 3;
-pub(super) const TYPE_COUNTER: u32 = 4;
-
-#[derive(Message)]
-pub(super) struct DebugAnnotation {
-    #[prost(uint32, tag = "1")]
-    pub name_iid: u32,
-    #[prost(uint64, optional, tag = "3")]
-    pub uint_value: Option<u64>,
-    #[prost(string, optional, tag = "6")]
-    pub string_value: Option<String>,
-    #[prost(message, repeated, tag = "12")]
-    pub array_values: Vec<DebugAnnotation>,
+pub(super) mod debug_annotation {
+    pub const NAME_IID: u64 = 1;
+    pub const UINT_VALUE: u64 = 3;
+    pub const STRING_VALUE: u64 = 6;
+    pub const ARRAY_VALUES: u64 = 12;
 }
 
-#[derive(Message)]
-pub(super) struct TrackDescriptor {
-    #[prost(uint32, tag = "1")]
-    pub uuid: u32,
-    #[prost(string, tag = "2")]
-    pub name: String,
-    #[prost(uint32, tag = "5")]
-    pub parent_uuid: u32,
-    #[prost(message, optional, tag = "8")]
-    pub counter: Option<()>,
-    #[prost(uint32, tag = "11")]
-    pub child_ordering: u32,
-    #[prost(uint32, tag = "12")]
-    pub sibling_order_rank: u32,
+pub(super) mod track_descriptor {
+    pub const UUID: u64 = 1;
+    pub const NAME: u64 = 2;
+    pub const PARENT_UUID: u64 = 5;
+    pub const COUNTER: u64 = 8;
+    pub const CHILD_ORDERING: u64 = 11;
+    pub const SIBLING_ORDER_RANK: u64 = 12;
+
+    /// Children are sorted by their rank.
+    pub const ORDERING_EXPLICIT: u32 = 3;
 }
 
-/// Children are sorted by `sibling_order_rank`.
-pub(super) const ORDERING_EXPLICIT: u32 = 3;
-
-#[derive(Message)]
-pub(super) struct InternedData {
-    #[prost(message, optional, tag = "1")]
-    pub event_categories: Option<InternedName>,
-    #[prost(message, optional, tag = "2")]
-    pub event_names: Option<InternedName>,
-    #[prost(message, optional, tag = "3")]
-    pub debug_annotation_names: Option<InternedName>,
-    #[prost(message, optional, tag = "4")]
-    pub source_locations: Option<SourceLocation>,
+pub(super) mod interned_data {
+    pub const EVENT_CATEGORIES: u64 = 1;
+    pub const EVENT_NAMES: u64 = 2;
+    pub const DEBUG_ANNOTATION_NAMES: u64 = 3;
+    pub const SOURCE_LOCATIONS: u64 = 4;
 }
 
-/// `EventCategory`, `EventName` and `DebugAnnotationName`, which are alike.
-#[derive(Message)]
-pub(super) struct InternedName {
-    #[prost(uint32, tag = "1")]
-    pub iid: u32,
-    #[prost(string, tag = "2")]
-    pub name: String,
-}
-
-#[derive(Message)]
-pub(super) struct SourceLocation {
-    #[prost(uint32, tag = "1")]
-    pub iid: u32,
-    #[prost(string, tag = "2")]
-    pub file_name: String,
-    #[prost(uint32, tag = "4")]
-    pub line_number: u32,
+/// `EventCategory`, `EventName`, `DebugAnnotationName` and `SourceLocation`, which begin alike.
+pub(super) mod interned {
+    pub const IID: u64 = 1;
+    pub const NAME: u64 = 2;
+    /// Of a `SourceLocation`.
+    pub const LINE_NUMBER: u64 = 4;
 }
