@@ -129,15 +129,27 @@ pub(crate) struct Paths {
     /// Some paths were cut at [`limits::PATHS`].
     pub overflowed: bool,
     children: FxHashMap<(PathId, ScopeId), PathId>,
+    /// By scope: its last parent and path. Most scopes have one caller, and this is quicker than hashing.
+    latest: Vec<Option<(PathId, PathId)>>,
 }
 
 impl Paths {
-    #[inline]
+    #[inline(always)]
     pub fn child(&mut self, parent: PathId, scope: ScopeId) -> PathId {
-        match self.children.get(&(parent, scope)) {
-            Some(&path) => path,
-            None => self.add(parent, scope),
+        match self.latest.get(scope.index()) {
+            Some(&Some((known, path))) if known == parent => path,
+            _ => self.find(parent, scope),
         }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, parent: PathId, scope: ScopeId) -> PathId {
+        let path = self.children.get(&(parent, scope)).copied().unwrap_or_else(|| self.add(parent, scope));
+        if scope.index() >= self.latest.len() {
+            self.latest.resize(scope.index() + 1, None);
+        }
+        self.latest[scope.index()] = Some((parent, path));
+        path
     }
 
     #[cold]
