@@ -1,12 +1,14 @@
 //! Results go to standard output and all else to standard error. Control characters reach neither.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, StdoutLock, Write};
 
 use anyhow::Context;
 use marker_resolver::{Grade, ProblemKind, Verdict};
 use serde::Serialize;
 use trace_analysis::printable;
+
+const BLOCK_BYTES: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Format {
@@ -45,32 +47,46 @@ fn write_escaped(
     escape: fn(char) -> String,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut out = Escaping { out: BufWriter::with_capacity(64 << 10, io::stdout().lock()), escape };
-    write(&mut out).and_then(|()| out.flush()).context("cannot write the result")
+    let mut out = Escaping { text: Vec::new(), out: io::stdout().lock(), escape };
+    write(&mut out).and(out.flush()).context("cannot write the result")
 }
 
-/// Takes whole characters, as formatting gives them.
+/// Takes whole characters, as formatting gives them. It gives most of them singly, so they are checked by the block.
 struct Escaping {
-    out: BufWriter<StdoutLock<'static>>,
+    text: Vec<u8>,
+    out: StdoutLock<'static>,
     escape: fn(char) -> String,
 }
 
 impl Write for Escaping {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
-            return self.out.write_all(bytes).map(|()| bytes.len());
-        }
-        for letter in String::from_utf8_lossy(bytes).chars() {
-            match letter.is_control() && !matches!(letter, '\n' | '\t') {
-                true => self.out.write_all((self.escape)(letter).as_bytes())?,
-                false => write!(self.out, "{letter}")?,
-            }
-        }
-        Ok(bytes.len())
+        self.write_all(bytes).map(|()| bytes.len())
     }
 
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match *bytes {
+            [byte] => self.text.push(byte),
+            _ => self.text.extend_from_slice(bytes),
+        }
+        if self.text.len() < BLOCK_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    #[inline(never)]
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+        // Without an early exit, this takes many bytes at a time.
+        if !self.text.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n')) {
+            let mut escaped = String::new();
+            for letter in String::from_utf8_lossy(&self.text).chars() {
+                match letter.is_control() && !matches!(letter, '\n' | '\t') {
+                    true => escaped += &(self.escape)(letter),
+                    false => escaped.push(letter),
+                }
+            }
+            self.text = escaped.into_bytes();
+        }
+        self.out.write_all(self.text.drain(..).as_slice()).and_then(|()| self.out.flush())
     }
 }
 
