@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
-const RELAYED: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+use crate::signals;
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
 /// A signal that came before the child's ID was known.
@@ -29,19 +29,16 @@ fn send(child: i32, signal: c_int) {
 
 /// Runs `command` to its end. Meanwhile, signals that would end us go to it.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    // SAFETY: zeros are a valid `sigaction`, and `relay` has the signature that SA_SIGINFO asks for.
-    let before = RELAYED.map(|signal| unsafe {
-        let mut before: libc::sigaction = mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut before);
-        // What is ignored, as under nohup, must stay so for the child.
-        if before.sa_sigaction != libc::SIG_IGN {
+    let before = signals::ending();
+    for &(signal, _) in &before {
+        // SAFETY: zeros are a valid `sigaction`, and `relay` has the signature that SA_SIGINFO asks for.
+        unsafe {
             let mut action: libc::sigaction = mem::zeroed();
             action.sa_sigaction = relay as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
             libc::sigaction(signal, &action, ptr::null_mut());
         }
-        (signal, before)
-    });
+    }
     let status = command.spawn().and_then(|mut child| {
         CHILD.store(child.id().cast_signed(), SeqCst);
         send(child.id().cast_signed(), EARLY.swap(0, SeqCst));

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use code_object::Objects;
 use marker_resolver::Capture;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use crate::capture_args::CaptureArgs;
+use crate::signals;
 
 /// Opens a capture that is to be exported to `output`, and has an interrupt delete what is unfinished by then.
 pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
@@ -25,7 +25,8 @@ pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
             output.display()
         );
     }
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot watch for Ctrl-C")?;
+    let mut signals =
+        Signals::new(signals::ending().iter().map(|(signal, _)| signal)).context("cannot watch for Ctrl-C")?;
     let watch = move || {
         if let Some(signal) = signals.forever().next() {
             trace_export::abandon_output(|| drop(emulate_default_handler(signal)));

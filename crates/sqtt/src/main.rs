@@ -10,6 +10,7 @@ mod output;
 mod parts;
 mod progress;
 mod shortened;
+mod signals;
 mod source_args;
 mod table;
 mod wording;

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use super::captures::{Sample, tool};
 use crate::support::{BINARY, Call};
@@ -92,26 +92,45 @@ fn a_read_only_folder_is_one_line_of_error() {
     }
 }
 
+/// Sends `signal` once the export has begun to fill `folder`. `env` first sets what the signal does.
+fn interrupt(export: &Command, folder: &Path, disposition: &str, signal: i32) -> ExitStatus {
+    let mut command = Command::new("env");
+    command.arg(format!("--{disposition}-signal={signal}")).arg(export.get_program()).args(export.get_args());
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    // A shell waits for the first bytes, since its `kill` is built in and so comes at once.
+    let script =
+        "until set -- \"$OUT\"/.sqtt-*/* && [ -e \"$1\" ]; do kill -0 $CHILD || exit; done; kill -$SIGNAL $CHILD";
+    let mut watcher = Command::new("sh");
+    watcher.args(["-c", script]).env("OUT", folder).env("CHILD", child.id().to_string());
+    let mut watcher = watcher.env("SIGNAL", signal.to_string()).spawn().unwrap();
+    let status = child.wait().unwrap();
+    assert!(watcher.wait().unwrap().success(), "the export ended before the signal");
+    status
+}
+
 #[test]
 fn an_interrupt_leaves_the_earlier_export_and_nothing_else() {
     let (small, large) = (Sample::cpu(1), Sample::cpu(3_000_000));
     let folder = small.path("out");
     fs::create_dir(&folder).unwrap();
-    for (arguments, name, signal) in [(EXPORTS[1].0, "out/t.json", libc::SIGINT), (EXPORTS[6].0, "out", libc::SIGTERM)]
-    {
+    let (file, whole_folder) = ((EXPORTS[1].0, "out/t.json"), (EXPORTS[6].0, "out"));
+    for ((arguments, name), signal) in [(file, libc::SIGINT), (file, libc::SIGHUP), (whole_folder, libc::SIGTERM)] {
         let output = small.export(arguments, name);
         let before = contents(&folder);
-        let mut child = large.sqtt(arguments).arg("-o").arg(output).command.stderr(Stdio::piped()).spawn().unwrap();
-        // A shell waits for the first bytes, since its `kill` is built in and so comes at once.
-        let script =
-            "until set -- \"$OUT\"/.sqtt-*/* && [ -e \"$1\" ]; do kill -0 $CHILD || exit; done; kill -$SIGNAL $CHILD";
-        let mut watcher = Command::new("sh");
-        watcher.args(["-c", script]).env("OUT", &folder).env("CHILD", child.id().to_string());
-        let mut watcher = watcher.env("SIGNAL", signal.to_string()).spawn().unwrap();
-        assert_eq!(child.wait().unwrap().signal(), Some(signal));
-        watcher.wait().unwrap();
+        let export = large.sqtt(arguments).arg("-o").arg(output).command;
+        assert_eq!(interrupt(&export, &folder, "default", signal).signal(), Some(signal));
         assert!(before == contents(&folder));
     }
+}
+
+#[test]
+fn an_ignored_signal_does_not_end_an_export() {
+    let sample = Sample::cpu(100_000);
+    let folder = sample.path("out");
+    fs::create_dir(&folder).unwrap();
+    let export = sample.sqtt(EXPORTS[1].0).arg("-o").arg(folder.join("t.json")).command;
+    assert!(interrupt(&export, &folder, "ignore", libc::SIGHUP).success());
+    assert_eq!(contents(&folder).len(), 1);
 }
 
 #[test]
