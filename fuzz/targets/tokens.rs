@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use trace_decoder::encode::Listing;
 use trace_decoder::{
-    Decoder, Header, Needs, Program, Scanner, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
+    Decoder, Header, Needs, Program, Scanner, ShaderData, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
 };
 
 /// Checks what consumers rely on.
@@ -14,6 +14,7 @@ struct Checker {
     needs: Needs,
     open: BTreeSet<Slot>,
     rows: usize,
+    words: Vec<ShaderData>,
 }
 
 impl Sink for Checker {
@@ -26,9 +27,14 @@ impl Sink for Checker {
         assert!(segment.rows.iter().all(|row| row.site.index() < program.site_count()));
         States::new(segment.wave.begin).extend(segment.rows, |_, _| {});
         self.rows += segment.rows.len();
+        self.words.extend(segment.shader_data);
         if segment.end.is_some() {
             self.open.remove(&segment.wave.slot);
         }
+    }
+
+    fn shader_data(&mut self, words: &[ShaderData]) {
+        self.words.extend(words);
     }
 }
 
@@ -43,10 +49,16 @@ libfuzzer_sys::fuzz_target!(|trace: &[u8]| {
     let mut code = Listing::new(include_str!("kernel.s"));
     let mut decoder = Decoder::new();
     let markers = Needs { shader_data: ShaderDataNeed::Batched, ..Needs::default() };
+    let mut in_order = None;
     for needs in [Needs::ALL, Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::ALL }, markers] {
-        let mut checker = Checker { needs, open: BTreeSet::new(), rows: 0 };
+        let mut checker = Checker { needs, open: BTreeSet::new(), rows: 0, words: Vec::new() };
         decoder.decode(trace, &mut code, &mut checker).unwrap();
         assert!(checker.open.is_empty(), "every wave ends");
         assert!(checker.rows <= 64 * trace.len(), "rows out of proportion to the input");
+        if needs.instructions {
+            checker.words.sort_by_key(|word| word.slot);
+            let first = in_order.get_or_insert_with(|| checker.words.clone());
+            assert_eq!(*first, checker.words, "sorting by slot keeps each slot's words, in order");
+        }
     }
 });
