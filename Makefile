@@ -36,6 +36,7 @@ lint: setup-test
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck .ci/run fuzz/run $$(git ls-files '*.sh')
+	scripts/lint-c.sh
 	ruff check .
 	ruff format --check .
 	mypy --strict --cache-dir "$(TARGET)/mypy" tests/lit/tools tests/lit/lit.cfg.py

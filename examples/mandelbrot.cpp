@@ -33,7 +33,7 @@ DEVICE static int escape_steps(float x, float y) {
 }
 
 DEVICE static int shade(int column, int row) {
-  float x = -2.1f + 2.8f * column / kWidth, y = -1.2f + 2.4f * row / kHeight;
+  float x = -2.1f + 2.8f * float(column) / kWidth, y = -1.2f + 2.4f * float(row) / kHeight;
   return in_cardioid(x, y) ? kMaxSteps : escape_steps(x, y);
 }
 
@@ -50,6 +50,7 @@ KERNEL void render(int *image) {
 
 #include <algorithm>
 #include <cstdio>
+#include <iterator>
 #include <thread>
 
 static int image[kHeight * kWidth];
@@ -66,7 +67,7 @@ int main() {
   std::thread odd_rows(render, 1, 2);
   render(0, 2);
   odd_rows.join();
-  std::printf("%td of %d pixels are in the set\n", std::count(image, image + kHeight * kWidth, kMaxSteps),
+  std::printf("%td of %d pixels are in the set\n", std::count(std::begin(image), std::end(image), kMaxSteps),
               kHeight * kWidth);
 }
 

@@ -27,10 +27,10 @@ typedef struct {
 static inline Bytes read_file(const char *path) {
     FILE *file = fopen(path, "rb");
     assert(file && fseek(file, 0, SEEK_END) == 0);
-    Bytes bytes = {.size = ftell(file)};
-    rewind(file);
-    bytes.data = calloc(bytes.size + 1, 1);
-    assert(fread(bytes.data, 1, bytes.size, file) == bytes.size);
+    long size = ftell(file);
+    assert(size >= 0 && fseek(file, 0, SEEK_SET) == 0);
+    Bytes bytes = {calloc(size + 1, 1), size};
+    assert(bytes.data && fread(bytes.data, 1, bytes.size, file) == bytes.size);
     fclose(file);
     return bytes;
 }

@@ -47,6 +47,7 @@ static void arguments(void) {
            version.minor == ROCPROF_TRACE_DECODER_VERSION_MINOR &&
            version.patch == ROCPROF_TRACE_DECODER_VERSION_PATCH);
     assert(strstr(CALL(get_status_string, STATUS(ERROR_INVALID_SHADER_DATA)), "_ERROR_INVALID_SHADER_DATA"));
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): unknown values get a text too. */
     assert(*CALL(get_status_string, 99) && *CALL(get_info_string, 99));
 
     Tally t = {.input = input};

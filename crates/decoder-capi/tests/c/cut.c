@@ -62,8 +62,10 @@ int main(int count, char **argv) {
     uint64_t begin = last->last.byte_offset, room = 1;
     EXPECT(ERROR_OUT_OF_RESOURCES, build_standalone, handle, last->index, data, last->size, begin, last->size, cut,
            &room);
-    cut = realloc(cut, room);
+    free(cut);
+    cut = malloc(room);
     OK(build_standalone, handle, last->index, data, last->size, begin, last->size, cut, &room);
     FILE *file = fopen("trace.att", "wb");
-    assert(fwrite(cut, 1, room, file) == room && fclose(file) == 0);
+    assert(file && fwrite(cut, 1, room, file) == room && fclose(file) == 0);
+    free(cut);
 }

@@ -49,7 +49,8 @@ static TYPE(status) print(TYPE(record_type) type, void *records, uint64_t count,
 
 int main(int argc, char **argv) {
     assert(argc == 2);
-    Input input = {read_file("trace.att"), 1, read_file("listing.txt")};
+    static Input input;
+    input = (Input){read_file("trace.att"), 1, read_file("listing.txt")};
     Handle handle = handle_with_code(LOAD_ID);
     if (!strcmp(argv[1], "parse_data")) {
         OK(parse_data, give_trace, print, give_isa, &input);
