@@ -50,7 +50,7 @@ impl Engine<'_> {
     }
 
     #[inline]
-    fn settle_slot(&mut self, slot: Slot) {
+    pub(super) fn settle_slot(&mut self, slot: Slot) {
         if let Some(lane) = self.lane_of(slot) {
             self.settle(lane);
         }
@@ -248,7 +248,9 @@ impl Engine<'_> {
     pub(super) fn adopt(&mut self, lane: usize, time: Cycles) {
         let traced = self.header.traced();
         let (simd, wave) = if self.layout.is_gfx9() { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
-        self.open_lane(lane, Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8), time, Launch::default());
+        let slot = Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8);
+        self.open_lane(lane, slot, time, Launch::default());
+        self.share_words(lane, slot, time);
     }
 
     fn retire(&mut self, index: usize) {

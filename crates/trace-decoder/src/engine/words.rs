@@ -4,7 +4,6 @@ use super::Engine;
 use super::bins::Label;
 use crate::token::Kind;
 use crate::token::blocks::{Mark, Run};
-
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
@@ -64,7 +63,7 @@ impl Engine<'_> {
             }
         };
         if let Some(&last) = marks[..taken].last() {
-            self.hear(&LAYOUTS[GENERATION], self.clock.at(run.deltas(last)));
+            self.hear(layout, start + last.deltas());
         }
         taken
     }
@@ -85,10 +84,15 @@ impl Engine<'_> {
             ShaderDataNeed::None => {}
             ShaderDataNeed::Batched => self.buffers.words.push(word),
             // A bin would keep the flag for the words that follow.
-            ShaderDataNeed::WithWaves if word.privileged => self.deliver_slot_and(word.slot, &[word]),
+            ShaderDataNeed::WithWaves if word.privileged => {
+                self.settle_slot(word.slot);
+                self.deliver_slot_and(word.slot, &[word]);
+            }
             ShaderDataNeed::WithWaves => {
                 let label = Label::of(layout, word.slot);
                 if self.buffers.bins.open(word.slot, label) {
+                    // Its queue may hold the first sign of a wave.
+                    self.settle_slot(word.slot);
                     self.deliver_slot(word.slot);
                 }
                 self.buffers.bins.fill(&[word], |_| Some(label), |word, place| *place = word);
@@ -112,6 +116,16 @@ impl Engine<'_> {
                 None => self.sink.shader_data(words),
             }
         }
+    }
+
+    /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
+    pub(super) fn share_words(&mut self, lane: usize, slot: Slot, time: Cycles) {
+        let words = self.buffers.bins.take(Label::of(self.layout, slot));
+        let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
+        if !earlier.is_empty() {
+            self.sink.shader_data(earlier);
+        }
+        self.buffers.lanes[lane].words.extend_from_slice(own);
     }
 
     pub(super) fn deliver_all_slots(&mut self) {

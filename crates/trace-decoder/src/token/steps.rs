@@ -89,7 +89,8 @@ impl Keep {
 struct Pause {
     kind: Kind,
     delta: Field,
-    /// The bits that tell it from the other forms, and their values.
+    /// The bits that tell it from the other forms, and their values. A walk misses the last four of a 64-bit token that
+    /// starts within a byte; only damage sets those.
     mask: u64,
     pattern: u64,
 }

@@ -182,3 +182,15 @@ fn an_exec_mask_is_no_word_and_an_impossible_slot_is_damage() {
         assert!(matches!(decoded.kinds()[..], [ProblemKind::Garbage { .. }]), "{needs:?}");
     }
 }
+
+#[test]
+fn a_wave_whose_start_was_lost_gets_the_words_from_its_first_instruction_on() {
+    let word = |value: u128| (0b110 | 1 << 7 | 1 << 13 | value << 22, 56);
+    let (loss, valu) = ((1 | 1 << 8 | 50 << 12, 64), (0b010 | 1 << 3 | 10 << 12, 20));
+    for before in [0, 5, 250, 300] {
+        let tokens = [vec![loss], vec![word(1); before], vec![valu], vec![word(2); 400]].concat();
+        let decoded = decode_with(BY_SLOT, &with_tokens(preamble(Generation::Gfx12), &tokens), &mut NoCode);
+        let values = |words: &[ShaderData]| words.iter().map(|word| word.value).collect::<Vec<_>>();
+        assert_eq!((values(&decoded.words), values(&decoded.waves[0].words)), (vec![1; before], vec![2; 400]));
+    }
+}
