@@ -18,7 +18,7 @@ pub struct Options {
     pub engines: Vec<u32>,
     /// Only waves of kernels whose name, mangled or not, contains this.
     pub kernel: Option<String>,
-    /// How many traces to read at once; by default, one for each core.
+    /// How many traces to read at once; by default, one for each core. A trace that would leave threads idle gets two.
     pub threads: Option<NonZeroUsize>,
     /// Where to derive frames from PCs.
     pub frames: Frames,

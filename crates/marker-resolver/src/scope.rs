@@ -164,3 +164,13 @@ impl Paths {
         path
     }
 }
+
+#[test]
+fn a_path_past_the_limit_counts_for_its_caller() {
+    let (mut paths, scope) = (Paths::default(), ScopeId(0));
+    let deepest = (0..limits::PATHS).fold(PathId::NONE, |parent, _| paths.child(parent, scope));
+    assert!(!paths.overflowed);
+    assert_eq!([paths.child(deepest, scope), paths.child(deepest, scope)], [deepest; 2]);
+    assert!(paths.overflowed);
+    assert_eq!([paths.child(PathId(0), scope), paths.child(PathId::NONE, scope)], [PathId(1), PathId(0)]);
+}

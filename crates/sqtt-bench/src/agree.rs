@@ -116,7 +116,7 @@ pub fn run(ours: &Library, amd: &Library, keep: Option<&Path>) -> Result<()> {
     use Feature::*;
     let folder = tempfile::tempdir()?;
     for target in TARGETS {
-        let kernel = generate::compile(target, true, folder.path())?;
+        let kernel = generate::compile(target, Shape::Markers, folder.path())?;
         for feature in [MarkersAndCalls, Wave64, Traps, ContextSwitches, Replays, PacketLoss, Loads] {
             let trace = encode(&kernel, feature)?;
             if let Some(folder) = keep {

@@ -24,22 +24,30 @@ pub enum Shape {
     ShortWaves,
     /// Markers from eight compute units, and no instructions.
     Markers,
+    /// The same from six times as many waves, three scopes deep.
+    NestedMarkers,
     /// Busy waves, spread over a thousand files.
     Dispatches,
 }
 
 impl Shape {
+    fn is_markers_only(self) -> bool {
+        matches!(self, Shape::Markers | Shape::NestedMarkers)
+    }
+
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 }
 
-pub fn compile(target: &str, has_markers: bool, folder: &Path) -> Result<Kernel> {
+/// The kernel of `shape`. It has markers only if the trace will have nothing else.
+pub fn compile(target: &str, shape: Shape, folder: &Path) -> Result<Kernel> {
     let compile = Compile::opencl(SOURCE).in_folder(folder);
+    let compile = if shape == Shape::NestedMarkers { compile.args(&["-DNESTED"]) } else { compile };
     let everywhere =
         ["SQTT_SCOPE_WAVE", "SQTT_SCOPE_SIMD", "SQTT_SCOPE_CU", "SQTT_SCOPE_WG"].map(|scope| (scope, "-1"));
     let options = [&everywhere[..], &[("SQTT_INSTRUMENT_FUNCTIONS", "5")]].concat();
-    if has_markers { compile.with_plugin(&options) } else { compile }.run(target)
+    if shape.is_markers_only() { compile.with_plugin(&options) } else { compile }.run(target)
 }
 
 /// A trace of about `bytes`, whose waves follow the scripts that `script` makes from a seed and a trip count.
@@ -55,9 +63,10 @@ pub fn trace<'a, S: Script + 'a>(
         Shape::LongWave => ([1, 1, 1], u64::MAX),
         Shape::ShortWaves => ([1, simds, 8], 2),
         Shape::Markers => ([8, 2, 2], 2000),
+        Shape::NestedMarkers => ([8, 4, 6], 200),
     };
     let mut trace = kernel.trace();
-    (trace.size_limit, trace.instructions) = (bytes, shape != Shape::Markers);
+    (trace.size_limit, trace.instructions) = (bytes, !shape.is_markers_only());
     // A shader clock of 2 GHz.
     trace.at(Cycles(0), Happening::Clock(1));
     trace.at(Cycles(80), Happening::Clock(5));
@@ -72,7 +81,7 @@ pub fn trace<'a, S: Script + 'a>(
 /// Writes a capture of about `bytes` in all.
 pub fn capture(folder: &Path, target: &str, shape: Shape, bytes: u64, engines: u32, seed: u64) -> Result<()> {
     std::fs::create_dir_all(folder)?;
-    let kernel = compile(target, shape == Shape::Markers, &folder.canonicalize()?)?;
+    let kernel = compile(target, shape, &folder.canonicalize()?)?;
     let capture = Capture::create(folder, &kernel)?;
     let dispatches = if shape == Shape::Dispatches { DISPATCHES } else { 1 };
     for (dispatch, engine) in (1..=dispatches).flat_map(|dispatch| (0..engines).map(move |engine| (dispatch, engine))) {

@@ -23,7 +23,7 @@ pub struct Suite {
     megabytes: Vec<u64>,
     #[arg(long, num_args = 1.., default_values = generate::TARGETS)]
     targets: Vec<String>,
-    #[arg(long, num_args = 1.., default_values = ["busy", "long-wave", "short-waves", "markers", "dispatches"])]
+    #[arg(long, num_args = 1.., default_values = ["busy", "long-wave", "short-waves", "markers", "nested-markers", "dispatches"])]
     shapes: Vec<Shape>,
     /// `report-1` is `report --threads 1`
     #[arg(long, num_args = 0.., default_values = commands::names(), value_parser = PossibleValuesParser::new(commands::names()))]

@@ -50,7 +50,7 @@ pub struct Selection {
     #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = HEADING)]
     frames: FramesArg,
 
-    /// How many traces to read at once [default: one for each core]
+    /// How many threads read the capture [default: one for each core]
     #[arg(long, value_name = "N", help_heading = HEADING)]
     threads: Option<NonZeroUsize>,
 }

@@ -100,3 +100,13 @@ fn numeric_markers_beyond_the_limit_share_a_name() {
     );
     assert_eq!(kinds(&report["problems"]), ["overflow"]);
 }
+
+#[test]
+fn funcmap_size() {
+    let padded = |bytes: usize| {
+        let body = format!("word 6; word 1; .pushsection .sqtt_funcmap; .zero {bytes}; .popsection");
+        Fixture::of(&assemble("gfx942", &body, "U:1:scope\n"), "kernel", TRACED, 1, Seeded::new(1))
+    };
+    assert_eq!(figures(&capped_report(padded(limits::FUNCMAP_BYTES - 64).path()).ok().json(), "scope")[0], 1);
+    capped_report(padded(limits::FUNCMAP_BYTES).path()).fails("bytes, above the limit of 67108864");
+}
