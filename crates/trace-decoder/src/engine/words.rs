@@ -13,11 +13,14 @@ struct Forms {
     unusual: [u64; 256],
     value: [u32; 256],
     immediate: [bool; 256],
+    /// By the bits that name them, instead.
+    slots: [Slot; Slot::COUNT],
 }
 
 impl Forms {
     const fn of(layout: &Layout) -> Forms {
-        let mut forms = Forms { unusual: [u64::MAX; _], value: [0; _], immediate: [false; _] };
+        let mut forms =
+            Forms { unusual: [u64::MAX; _], value: [0; _], immediate: [false; _], slots: [Slot::from_index(0); _] };
         let mut byte = 0;
         while byte < layout.shapes.len() {
             if let kind @ (Kind::Data | Kind::DataByte) = layout.shapes[byte].kind {
@@ -26,6 +29,11 @@ impl Forms {
                 forms.immediate[byte] = matches!(kind, Kind::DataByte);
             }
             byte += 1;
+        }
+        let mut label = 0;
+        while label < forms.slots.len() {
+            forms.slots[label] = layout.data_slot.get(layout.data_label().put(label as u64));
+            label += 1;
         }
         forms
     }
@@ -49,12 +57,12 @@ impl Engine<'_> {
         let taken = match self.needs.shader_data {
             ShaderDataNeed::None => marks.iter().take_while(is_sound).count(),
             ShaderDataNeed::Batched => {
-                let taken = marks.iter().take_while(is_sound).count();
-                buffers.words.extend(marks[..taken].iter().map(|&mark| {
-                    let mut word = ShaderData { slot: layout.data_slot.get(mark.word), ..ShaderData::default() };
-                    write(mark, &mut word);
-                    word
-                }));
+                let (taken, before) = (marks.iter().take_while(is_sound).count(), buffers.words.len());
+                buffers.words.resize(before + taken, ShaderData::default());
+                for (&mark, word) in marks.iter().zip(&mut buffers.words[before..]) {
+                    word.slot = forms.slots[layout.data_label().get(mark.word) as usize];
+                    write(mark, word);
+                }
                 taken
             }
             // Only a sound token opens a bin.
