@@ -7,7 +7,7 @@ const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - PRECISION;
 const LARGEST: u64 = 1 << 62;
 
 /// Counts values in buckets that widen with the value. Values below 31 are kept exactly, as are the extremes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
     /// The buckets from `first` on; only the range in use is stored.
     counts: Vec<u64>,
@@ -15,12 +15,6 @@ pub struct Histogram {
     min: u64,
     /// How far the largest value is from the least.
     range: u64,
-}
-
-impl Default for Histogram {
-    fn default() -> Histogram {
-        Histogram { counts: Vec::new(), first: 0, min: 0, range: 0 }
-    }
 }
 
 impl Histogram {

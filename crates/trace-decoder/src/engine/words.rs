@@ -7,13 +7,13 @@ use crate::token::blocks::{Mark, Run};
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
-/// How to read a token as a wave's own word, by its first byte.
+/// How to read a token as a wave's own word. All but `slots` go by its first byte.
 struct Forms {
     /// With any of these bits it is none. No kept token is all zeros.
     unusual: [u64; 256],
     value: [u32; 256],
     immediate: [bool; 256],
-    /// By the bits that name them, instead.
+    /// By [`Label`].
     slots: [Slot; Slot::COUNT],
 }
 
