@@ -80,8 +80,7 @@ impl Engine<'_> {
         if self.header.traces(slot) || self.buffers.presence[slot.index()] == Presence::Running {
             return self.move_in(slot, time, launch, Change::Start);
         }
-        self.buffers.launches[slot.index()] = launch;
-        self.change(slot, time, Change::Start);
+        self.launch(slot, time, launch, Change::Start);
     }
 
     #[inline(never)]
@@ -127,8 +126,7 @@ impl Engine<'_> {
         if self.buffers.presence[slot.index()] == Presence::Running {
             self.change(slot, time, Change::Vanished);
         }
-        self.buffers.launches[slot.index()] = launch;
-        self.change(slot, time, change);
+        self.launch(slot, time, launch, change);
         if let Some(lane) = lane {
             self.open_lane(lane, slot, time, launch);
         }
@@ -150,8 +148,7 @@ impl Engine<'_> {
             Presence::Running => self.change(slot, time, Change::End),
             Presence::Free => {
                 self.tally.unstarted += 1;
-                self.buffers.launches[slot.index()] = Launch::default();
-                self.change(slot, time, Change::EndWithoutStart);
+                self.launch(slot, time, Launch::default(), Change::EndWithoutStart);
             }
         }
         let Some(index) = self.occupied_lane(slot) else {
@@ -168,8 +165,20 @@ impl Engine<'_> {
         }
     }
 
+    /// The first change of a wave.
+    #[inline(always)]
+    fn launch(&mut self, slot: Slot, time: Cycles, launch: Launch, change: Change) {
+        self.buffers.launches[slot.index()] = launch;
+        self.report(slot, time, launch, change);
+    }
+
     #[inline(always)]
     fn change(&mut self, slot: Slot, time: Cycles, change: Change) {
+        self.report(slot, time, self.buffers.launches[slot.index()], change);
+    }
+
+    #[inline(always)]
+    fn report(&mut self, slot: Slot, time: Cycles, launch: Launch, change: Change) {
         self.buffers.presence[slot.index()] = match change {
             Change::Start | Change::Restored => Presence::Running,
             Change::Saved => Presence::Saved,
@@ -180,8 +189,7 @@ impl Engine<'_> {
         if self.needs.shader_data == ShaderDataNeed::WithWaves {
             self.deliver_slot(slot);
         }
-        let (traced, launch) = (self.header.traces(slot), self.buffers.launches[slot.index()]);
-        self.sink.occupancy(&Occupancy { time, slot, change, traced, launch });
+        self.sink.occupancy(&Occupancy { time, slot, change, traced: self.header.traces(slot), launch });
     }
 
     /// Tokens were lost: no traced wave's place in its code is known any more.
@@ -268,7 +276,7 @@ impl Engine<'_> {
         &self.buffers.lanes[index]
     }
 
-    fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
+    fn deliver_segment(&mut self, index: usize, mut rows: usize, words: usize, is_last: bool) {
         let buffers = &mut *self.buffers;
         let lane = &mut buffers.lanes[index];
 
@@ -285,6 +293,14 @@ impl Engine<'_> {
         };
         let ended = if let (true, Life::Ended(time)) = (is_last, lane.life) { Some(time) } else { None };
         stitcher.stitch(rows, &lane.anchors, ended);
+        // Most waves lack only their end, which needs no copy of the rest.
+        if let [(place, end)] = buffers.added[..]
+            && place == lane.rows.len()
+        {
+            buffers.added.clear();
+            lane.rows.push_if(true, end);
+            rows += 1;
+        }
         let stitched = stitch::merge(&lane.rows[..rows], &mut buffers.added, &mut buffers.merged);
         let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match ended {

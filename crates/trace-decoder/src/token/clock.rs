@@ -18,6 +18,7 @@ impl Stamp {
     /// The bits that say what a timestamp is, and their values in a [`Stamp::Delay`].
     pub(super) const fn delay_flags(layout: &Layout) -> (u64, u64) {
         match layout.generation {
+            Generation::Gfx9 => (0, 0),
             Generation::Gfx10 => (rdna::GFX10_TIMESTAMP_KIND.mask(), rdna::GFX10_TIMESTAMP_KIND.put(rdna::GFX10_DELAY)),
             Generation::Gfx11 => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX11_TIMESTAMP_REFERENCE.mask(), 0),
             _ => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX12_TIMESTAMP_REFERENCE.mask(), 0),

@@ -87,22 +87,25 @@ impl Keep {
 
 /// The common form of a token that can also carry news: it only lets a little time pass, so it is not kept.
 struct Pause {
-    kind: Kind,
     delta: Field,
-    /// The bits that tell it from the other forms, and their values. A walk misses the last four of a 64-bit token that
-    /// starts within a byte; only damage sets those.
-    mask: u64,
-    pattern: u64,
+    /// The bits that tell it from the other forms. A walk misses the last four of a 64-bit token that starts within a
+    /// byte; only damage sets those.
+    news: u64,
 }
 
 impl Pause {
-    const fn of(layout: &Layout) -> Pause {
-        if layout.is_gfx9() {
-            let delta = layout.shapes[layout.prefix(Kind::Status) as usize].delta;
-            return Pause { kind: Kind::Status, delta, mask: layout.status.mask(), pattern: 0 };
+    const fn of(layout: &Layout, shape: Shape) -> Option<Pause> {
+        match shape.kind {
+            Kind::Status => {
+                let start = layout.status.start;
+                Some(Pause { delta: shape.delta, news: Field::new(start, 4 * shape.length - start).mask() })
+            }
+            Kind::Timestamp if !layout.is_gfx9() => {
+                let delta = Field::new(layout.timestamp.start, 16);
+                Some(Pause { delta, news: Stamp::delay_flags(layout).0 | layout.timestamp.mask() & !delta.mask() })
+            }
+            _ => None,
         }
-        let (delta, (flags, pattern)) = (Field::new(layout.timestamp.start, 16), Stamp::delay_flags(layout));
-        Pause { kind: Kind::Timestamp, delta, mask: flags | layout.timestamp.mask() & !delta.mask(), pattern }
     }
 }
 
@@ -133,16 +136,18 @@ impl Steps {
 
     const fn new(layout: &'static Layout, keep: Keep) -> Steps {
         let mut steps = Steps { news: [0; _], delta_mask: [0; _], delta_factor: [0; _], advance: [0; _], layout, keep };
-        let pause = Pause::of(layout);
+
         let mut byte = 0;
         while byte < steps.advance.len() {
             let (shape, is_extending) = layout.shape_after(false, byte as u8);
-            let is_pause = shape.kind as u8 == pause.kind as u8;
-            let (delta, news) = if is_pause { (pause.delta, pause.mask) } else { (shape.delta, 0) };
+            let (Pause { delta, news }, is_kept) = match Pause::of(layout, shape) {
+                Some(pause) => (pause, false),
+                None => (Pause { delta: shape.delta, news: 0 }, keep.includes(shape.kind)),
+            };
             steps.news[byte] = news;
             steps.delta_mask[byte] = delta.mask() as u32;
             steps.delta_factor[byte] = 1 << (Stance::DELTAS as u8 + layout.tick_shift - delta.start);
-            steps.advance[byte] = Stance::advance(shape, keep.includes(shape.kind) && !is_pause, is_extending);
+            steps.advance[byte] = Stance::advance(shape, is_kept, is_extending);
             byte += 1;
         }
         steps
@@ -151,9 +156,9 @@ impl Steps {
     /// The stance after the token that `word` starts with.
     #[inline(always)]
     pub(super) fn after<const FAMILY: usize>(&self, stance: Stance, word: u64) -> Stance {
-        let (byte, pattern) = (usize::from(word as u8), const { Pause::of(&LAYOUTS[FAMILY]).pattern });
+        let (byte, plain) = (usize::from(word as u8), const { Stamp::delay_flags(&LAYOUTS[FAMILY]).1 });
         // A branch, since any test that fed the lookups would delay the next step.
-        if (word ^ pattern) & self.news[byte] != 0 || LAYOUTS[FAMILY].has_extensions && stance.is_extending() {
+        if (word ^ plain) & self.news[byte] != 0 || LAYOUTS[FAMILY].has_extensions && stance.is_extending() {
             return self.after_unusual(stance, word);
         }
         let delta = (word as u32 & self.delta_mask[byte]).wrapping_mul(self.delta_factor[byte]);
