@@ -145,7 +145,6 @@ impl Stack {
         let Open { begin, accounted, scope, path, origin, recursive, resumed } = open;
         let Closing { cut_off, earlier, gathered, bare, states } = closing;
         let (own, depth) = ((end - begin) - (self.accounted - accounted), self.open.len() as u32);
-
         self.accounted += own;
         let span = Span {
             scope,

@@ -53,6 +53,18 @@ pub struct Row {
 }
 
 impl Row {
+    /// When its stall was over.
+    #[inline]
+    pub fn issued(&self) -> Cycles {
+        self.time + u64::from(self.stall)
+    }
+
+    /// Whether its stall is a wait or a barrier, rather than a busy unit.
+    #[inline]
+    pub fn is_wait(&self) -> bool {
+        matches!(self.category, Category::Immediate | Category::Message)
+    }
+
     /// When the instruction finished.
     #[inline]
     pub fn end(&self) -> Cycles {

@@ -1,6 +1,6 @@
 //! A wave's life as a sequence of states, in the terms of AMD's viewer.
 
-use crate::{Category, Cycles, Row};
+use crate::{Cycles, Row};
 
 /// What a wave is doing. The numbers are those of AMD's tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +51,8 @@ impl States {
             let mut stalled = chunk.iter().rev().fold(0u64, |mask, row| mask << 1 | u64::from(row.stall != 0));
             while let Some(row) = chunk.get(stalled.trailing_zeros() as usize) {
                 stalled &= stalled - 1;
-                let waits = matches!(row.category, Category::Immediate | Category::Message);
                 emit(State::Executing, self.advance(row.time));
-                emit(if waits { State::Waiting } else { State::Stalled }, self.advance(row.time + row.stall.into()));
+                emit(if row.is_wait() { State::Waiting } else { State::Stalled }, self.advance(row.issued()));
             }
         }
     }

@@ -62,21 +62,6 @@ pub(crate) struct Stitcher<'a> {
     pub(crate) problems: &'a mut Vec<(Cycles, ProblemKind)>,
 }
 
-/// `rows` with the `added` ones in their places, which are used up.
-pub(crate) fn merge<'a>(rows: &'a [Row], added: &mut Vec<(usize, Row)>, merged: &'a mut Vec<Row>) -> &'a [Row] {
-    if added.is_empty() {
-        return rows;
-    }
-    merged.clear();
-    let mut done = 0;
-    for (index, row) in added.drain(..) {
-        merged.extend_from_slice(&rows[std::mem::replace(&mut done, index)..index]);
-        merged.push(row);
-    }
-    merged.extend_from_slice(&rows[done..]);
-    merged
-}
-
 impl Stitcher<'_> {
     /// Stitches the first `count` rows. The others are only looked at, to decide doubtful cases. `end` is given if the
     /// wave ended after them.

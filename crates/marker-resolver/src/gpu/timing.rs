@@ -85,7 +85,7 @@ impl Timing {
         let known = rows.last().map(|row| row.time.0).or(self.words.back().map(|word| word.0));
         let horizon = if is_last { u64::MAX } else { known.unwrap_or(0).saturating_sub(slack) };
         let count_ripe =
-            |rows: &[Row]| rows.iter().rposition(|row| issue_time(row) <= horizon).map_or(0, |last| last + 1);
+            |rows: &[Row]| rows.iter().rposition(|row| row.issued().0 <= horizon).map_or(0, |last| last + 1);
         let mut held = std::mem::take(&mut self.held);
         let ripe = count_ripe(rows);
         let ripe_held = if ripe > 0 || held.len() > MOST_HELD_ROWS { held.len() } else { count_ripe(&held) };
@@ -143,11 +143,11 @@ impl Timing {
         while let [row, later @ ..] = rows
             && known.get(row.site.index()).is_some_and(|site| site.node == node && matches!(site.role, Role::Plain))
             && row.stall < landmark
-            && issue_time(row) <= interrupt
+            && row.issued().0 <= interrupt
         {
-            let (time, issue) = (row.time.0.max(cursor), issue_time(row).max(cursor));
+            let (time, issue) = (row.time.0.max(cursor), row.issued().0.max(cursor));
             let idle_from = busy_until.min(time).max(cursor);
-            let waited = select_unpredictable(waits(row), issue - time, 0);
+            let waited = select_unpredictable(row.is_wait(), issue - time, 0);
             cycles += Split {
                 executing: idle_from - cursor,
                 stalled: issue - time - waited,
@@ -196,9 +196,9 @@ impl Timing {
         }
 
         self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
-        let waits = waits(row);
+        let waits = row.is_wait();
         self.spend(
-            issue_time(row),
+            row.issued().0,
             |cycles| if waits { &mut cycles.waiting } else { &mut cycles.stalled },
             scopes,
             shared,
@@ -351,14 +351,4 @@ impl Timing {
         self.nesting.forget_calls(NodeId::NONE);
         (self.run.node, self.previous.1) = (NodeId::NONE, Role::Plain);
     }
-}
-
-#[inline(always)]
-fn waits(row: &Row) -> bool {
-    matches!(row.category, Category::Immediate | Category::Message)
-}
-
-#[inline(always)]
-fn issue_time(row: &Row) -> u64 {
-    row.time.0.saturating_add(row.stall.into())
 }

@@ -125,7 +125,7 @@ impl Follower {
         let is_arrival_only = step.takes_two_rows && row.category == Category::Message;
         tables.execution.tallies[id.index()].hits += u64::from(!is_arrival_only);
         match step.effect {
-            Effect::Access(access) => self.buffers.pending.issue(access, id, row.time + row.stall.into()),
+            Effect::Access(access) => self.buffers.pending.issue(access, id, row.issued()),
             Effect::Wait(limits) => self.wait(&limits, row.time, id, waited, tables),
             Effect::Call | Effect::IndirectJump => self.may_leave_function = true,
             Effect::BarrierSignal => return self.arrive(row.time, 0),
@@ -236,7 +236,7 @@ impl Follower {
         let here = AtBarrier { arrived: row.time, delayed_by: self.longest.1, lost: 0 };
         let AtBarrier { arrived, delayed_by, lost } = self.at_barrier.take().unwrap_or(here);
         let Wave { slot, launch, .. } = self.wave;
-        let (left, lost) = (row.time + row.stall.into(), lost + waited);
+        let (left, lost) = (row.issued(), lost + waited);
         tables.barriers.push(Stay { barrier, slot, workgroup: launch.workgroup, arrived, left, lost, delayed_by });
         self.longest = (0, barrier);
     }

@@ -6,6 +6,7 @@ use super::{Bits, Happening, Synthetic};
 use crate::engine::{Ranks, opcodes};
 use crate::registers::{self, RegisterWrite};
 use crate::token::Kind;
+use crate::token::clock::StampFlags;
 use crate::token::layout::{Layout, gfx9, rdna};
 use crate::{Cycles, Generation, GpuAddress, Header, Queue, Slot, profiler};
 
@@ -95,7 +96,7 @@ impl<'a> Writer<'a> {
         if layout.is_gfx9() {
             self.reset_time(COUNTER_ORIGIN + self.now.0);
         } else {
-            self.timestamp(ticks, rdna::GFX10_DELAY, 0);
+            self.timestamp(ticks, StampFlags::of(layout).delay);
         }
         0
     }
@@ -105,9 +106,7 @@ impl<'a> Writer<'a> {
         self.bits.token(Kind::Timestamp, 0, self.layout.timestamp.put(counter).into());
     }
 
-    fn timestamp(&mut self, value: u64, gfx10_kind: u64, later_flags: u64) {
-        let is_gfx10 = self.layout.generation == Generation::Gfx10;
-        let flags = if is_gfx10 { rdna::GFX10_TIMESTAMP_KIND.put(gfx10_kind) } else { later_flags };
+    fn timestamp(&mut self, value: u64, flags: u64) {
         self.bits.token(Kind::Timestamp, 0, (self.layout.timestamp.put(value) | flags).into());
     }
 
@@ -158,7 +157,7 @@ impl<'a> Writer<'a> {
             Generation::Gfx10 => self.token(until, Kind::Status, self.layout.status.put(1)),
             _ => {
                 let delay = until.since(std::mem::replace(&mut self.now, until));
-                self.timestamp(delay, 0, rdna::TIMESTAMP_LOSS.put(1));
+                self.timestamp(delay, rdna::TIMESTAMP_LOSS.put(1));
             }
         }
         false
@@ -174,9 +173,7 @@ impl<'a> Writer<'a> {
             }
             Happening::Clock(reference) => {
                 self.wait_until(time, 0);
-                let is_gfx11 = self.layout.generation == Generation::Gfx11;
-                let flag = if is_gfx11 { rdna::GFX11_TIMESTAMP_REFERENCE } else { rdna::GFX12_TIMESTAMP_REFERENCE };
-                self.timestamp(reference, rdna::GFX10_REFERENCE, flag.put(1));
+                self.timestamp(reference, StampFlags::of(self.layout).reference);
             }
             Happening::Loss(cycles) => self.lost_until = Some(time + cycles),
             Happening::PartialFlush if self.layout.is_gfx9() => {

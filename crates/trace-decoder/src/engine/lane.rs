@@ -150,7 +150,7 @@ impl Lane {
 
     /// Whether it holds enough for a segment.
     pub(crate) fn is_ripe(&self) -> bool {
-        self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
+        self.life != Life::Vacant && self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
     }
 
     /// How many rows and words can be delivered before the wave's end.
@@ -162,10 +162,11 @@ impl Lane {
         (rows, if words.len() - due >= SEGMENT { words.len() } else { due })
     }
 
-    /// Drops what was delivered.
-    pub(crate) fn discard(&mut self, rows: usize) {
-        let is_all = rows == self.rows.len();
-        self.rows.remove(0..rows);
+    /// Drops what was delivered. Anchors do not count the rows that stitching `added`.
+    pub(crate) fn discard(&mut self, rows: usize, added: usize, words: usize) {
+        self.rows.remove(0..rows + added);
+        self.words.drain(..words);
+        let is_all = self.rows.is_empty();
 
         self.anchors.retain_mut(|anchor| !is_all && anchor.row.checked_sub(rows).map(|row| anchor.row = row).is_some());
         // Of several anchors on one row, only the last counts.

@@ -49,9 +49,8 @@ pub(crate) struct Buffers {
     bins: Bins,
     other_simd: Vec<OtherSimd>,
     events: Vec<Event>,
-    /// Rows that stitching adds, and the segment with them in place.
+    /// Rows that stitching adds.
     added: Vec<(usize, Row)>,
-    merged: Vec<Row>,
     stitch_problems: Vec<(Cycles, ProblemKind)>,
 }
 
@@ -68,7 +67,6 @@ impl Buffers {
             other_simd: Vec::new(),
             events: Vec::new(),
             added: Vec::new(),
-            merged: Vec::new(),
             stitch_problems: Vec::new(),
         })
     }

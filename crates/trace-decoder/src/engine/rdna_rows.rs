@@ -34,7 +34,6 @@ impl Engine<'_> {
         }
         let is_before_gfx12 = self.header.generation < Generation::Gfx12;
         let usual_tokens = if is_before_gfx12 { Lane::usual_tokens::<true> } else { Lane::usual_tokens::<false> };
-
         while let Some((&token, rest)) = usual_tokens(lane, queue, &buffers.opcodes).split_first() {
             let (code, time) = unpack(token);
             match buffers.opcodes[code] {
@@ -60,15 +59,10 @@ fn row(opcode: &Opcode, since: Cycles, time: Cycles) -> Row {
     }
 }
 
-#[inline(always)]
-fn issue_time(row: &Row) -> Cycles {
-    row.time + row.stall.into()
-}
-
 /// When the instruction after `row` can first have been ready.
 #[inline(always)]
 fn earliest_stall(row: &Row) -> Cycles {
-    issue_time(row) + (row.category == Category::Immediate).into()
+    row.issued() + (row.category == Category::Immediate).into()
 }
 
 impl Lane {
@@ -112,7 +106,7 @@ impl Lane {
             }
         }
         match &mut self.rows[..] {
-            [before @ .., last] if is_late && issue_time(last) == reported => {
+            [before @ .., last] if is_late && last.issued() == reported => {
                 if last.category != Category::Immediate {
                     let start = before.last().map_or(time, |before| time.max(earliest_stall(before)));
                     let stall = reported.since(start) as u32;

@@ -35,6 +35,17 @@ impl Rows {
         self.commit(condition.into());
     }
 
+    /// Puts each row before the one at its index. The indices must not fall.
+    pub(crate) fn insert_all(&mut self, rows: impl DoubleEndedIterator<Item = (usize, Row)> + ExactSizeIterator) {
+        let mut end = self.length;
+        self.spare(rows.len());
+        self.commit(rows.len());
+        for (earlier, (index, row)) in rows.enumerate().rev() {
+            self.storage.copy_within(index..end, index + earlier + 1);
+            (self.storage[index + earlier], end) = (row, index);
+        }
+    }
+
     pub(crate) fn remove(&mut self, range: std::ops::Range<usize>) {
         self.storage.copy_within(range.end..self.length, range.start);
         self.length -= range.len();

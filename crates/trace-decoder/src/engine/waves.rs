@@ -1,9 +1,8 @@
 //! The life of waves: who is in which slot, and when a traced wave is handed over.
 
 use super::lane::{Lane, Life};
-use super::queues::WAVES;
 use super::{Engine, LANES};
-use crate::stitch::{self, Stitcher};
+use crate::stitch::Stitcher;
 use crate::token::Kind;
 use crate::token::layout::{Layout, rdna};
 use crate::*;
@@ -24,16 +23,8 @@ pub(super) enum Presence {
 pub(super) struct Tally {
     traced: u64,
     unstarted: u64,
-    /// One bit for each lane that holds a wave.
-    occupied: u64,
     /// Tokens were lost, so waves may show up without a start.
     pub(super) has_gaps: bool,
-}
-
-impl Tally {
-    fn is_occupied(&self, lane: usize) -> bool {
-        self.occupied >> lane & 1 == 1
-    }
 }
 
 impl Engine<'_> {
@@ -46,7 +37,7 @@ impl Engine<'_> {
 
     #[inline]
     pub(super) fn occupied_lane(&self, slot: Slot) -> Option<usize> {
-        self.lane_of(slot).filter(|&lane| self.tally.is_occupied(lane))
+        self.lane_of(slot).filter(|&lane| self.buffers.lanes[lane].life != Life::Vacant)
     }
 
     #[inline]
@@ -66,7 +57,8 @@ impl Engine<'_> {
     pub(super) fn wave_start(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
         let (slot, queue) = (layout.start_slot.get(word), layout.start_queue.get(word));
         let threads = layout.start_threads.get(word);
-        if if layout.is_gfx9() { threads > 64 } else { (66..90).contains(&threads) } {
+        let is_switch = if layout.is_gfx9() { threads > 64 } else { (66..90).contains(&threads) };
+        if is_switch {
             return self.context_switch(slot, queue, threads, time);
         }
         let has_workgroup =
@@ -93,14 +85,12 @@ impl Engine<'_> {
     #[cold]
     fn context_switch(&mut self, slot: Slot, queue: Queue, code: u64, time: Cycles) {
         let (is_gfx9, presence) = (self.layout.is_gfx9(), self.buffers.presence[slot.index()]);
-        let is_save = match (presence, code) {
-            (Presence::Running, _) if is_gfx9 => true,
-            (Presence::Running, 66 | 67 | 70 | 71) => true,
-            (Presence::Running, _) => return,
-            (_, 68 | 69 | 72..=75) => false,
-            _ if is_gfx9 => false,
-            _ => return,
-        };
+        let is_save = presence == Presence::Running;
+        let changes_presence =
+            if is_save { matches!(code, 66 | 67 | 70 | 71) } else { matches!(code, 68 | 69 | 72..=75) };
+        if !(is_gfx9 || changes_presence) {
+            return;
+        }
         self.settle_slot(slot);
         match presence {
             Presence::Running => self.change(slot, time, Change::Saved),
@@ -232,15 +222,11 @@ impl Engine<'_> {
     }
 
     pub(super) fn deliver_ripe_lanes(&mut self) {
-        (0..WAVES).for_each(|lane| self.settle(lane));
-        let mut occupied = self.tally.occupied;
-        while occupied != 0 {
-            let index = occupied.trailing_zeros() as usize;
-            occupied &= occupied - 1;
+        for index in 0..LANES {
+            self.settle(index);
             if self.buffers.lanes[index].is_ripe() {
                 let (rows, words) = self.with_all_words(index).due();
                 self.deliver_segment(index, rows, words, false);
-                self.buffers.lanes[index].discard(rows);
             }
         }
     }
@@ -248,7 +234,6 @@ impl Engine<'_> {
     fn open_lane(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
         let wave = Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 };
         self.tally.traced += 1;
-        self.tally.occupied |= 1 << index;
         self.buffers.lanes[index].open(wave, self.offset);
     }
 
@@ -262,12 +247,11 @@ impl Engine<'_> {
     }
 
     fn retire(&mut self, index: usize) {
-        if self.tally.is_occupied(index) {
+        if self.buffers.lanes[index].life != Life::Vacant {
             let lane = self.with_all_words(index);
             let (rows, words) = (lane.rows.len(), lane.words.len());
             self.deliver_segment(index, rows, words, true);
             self.buffers.lanes[index].vacate();
-            self.tally.occupied &= !(1 << index);
         }
     }
 
@@ -276,10 +260,9 @@ impl Engine<'_> {
         &self.buffers.lanes[index]
     }
 
-    fn deliver_segment(&mut self, index: usize, mut rows: usize, words: usize, is_last: bool) {
+    fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
         let buffers = &mut *self.buffers;
         let lane = &mut buffers.lanes[index];
-
         let since = lane.delivered.unwrap_or(lane.wave.begin);
         let mut stitcher = Stitcher {
             header: self.header,
@@ -293,15 +276,9 @@ impl Engine<'_> {
         };
         let ended = if let (true, Life::Ended(time)) = (is_last, lane.life) { Some(time) } else { None };
         stitcher.stitch(rows, &lane.anchors, ended);
-        // Most waves lack only their end, which needs no copy of the rest.
-        if let [(place, end)] = buffers.added[..]
-            && place == lane.rows.len()
-        {
-            buffers.added.clear();
-            lane.rows.push_if(true, end);
-            rows += 1;
-        }
-        let stitched = stitch::merge(&lane.rows[..rows], &mut buffers.added, &mut buffers.merged);
+        let added = buffers.added.len();
+        lane.rows.insert_all(buffers.added.drain(..));
+        let stitched = &lane.rows[..rows + added];
         let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match ended {
             Some(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
@@ -311,7 +288,7 @@ impl Engine<'_> {
         let segment =
             WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &lane.words[..words], end };
         self.sink.wave(&segment, self.program);
-        lane.words.drain(..words);
+        lane.discard(rows, added, words);
 
         let (slot, offset) = (Some(lane.wave.slot), lane.offset);
         for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {

@@ -14,32 +14,39 @@ pub(crate) enum Stamp {
     Other,
 }
 
-impl Stamp {
-    /// The bits that say what a timestamp is, and their values in a [`Stamp::Delay`].
-    pub(super) const fn delay_flags(layout: &Layout) -> (u64, u64) {
-        match layout.generation {
-            Generation::Gfx9 => (0, 0),
-            Generation::Gfx10 => (rdna::GFX10_TIMESTAMP_KIND.mask(), rdna::GFX10_TIMESTAMP_KIND.put(rdna::GFX10_DELAY)),
-            Generation::Gfx11 => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX11_TIMESTAMP_REFERENCE.mask(), 0),
-            _ => (rdna::TIMESTAMP_LOSS.mask() | rdna::GFX12_TIMESTAMP_REFERENCE.mask(), 0),
-        }
-    }
+/// The bits that say what a timestamp is, and their values in a [`Stamp::Delay`] and a [`Stamp::Reference`].
+pub(crate) struct StampFlags {
+    pub(crate) mask: u64,
+    pub(crate) delay: u64,
+    pub(crate) reference: u64,
+}
 
+impl StampFlags {
+    #[inline]
+    pub(crate) const fn of(layout: &Layout) -> StampFlags {
+        let reference = match layout.generation {
+            Generation::Gfx9 => return StampFlags { mask: 0, delay: 0, reference: 0 },
+            Generation::Gfx10 => {
+                let kind = rdna::GFX10_TIMESTAMP_KIND;
+                let (delay, reference) = (kind.put(rdna::GFX10_DELAY), kind.put(rdna::GFX10_REFERENCE));
+                return StampFlags { mask: kind.mask(), delay, reference };
+            }
+            Generation::Gfx11 => rdna::GFX11_TIMESTAMP_REFERENCE.mask(),
+            _ => rdna::GFX12_TIMESTAMP_REFERENCE.mask(),
+        };
+        StampFlags { mask: reference | rdna::TIMESTAMP_LOSS.mask(), delay: 0, reference }
+    }
+}
+
+impl Stamp {
     #[inline]
     pub(crate) fn read(layout: &Layout, word: u64) -> Stamp {
-        let value = layout.timestamp.get(word);
-        let is_reference = match (layout.generation, rdna::GFX10_TIMESTAMP_KIND.get(word)) {
-            (Generation::Gfx10, rdna::GFX10_DELAY) => return Stamp::Delay(value),
-            (Generation::Gfx10, rdna::GFX10_REFERENCE) => return Stamp::Reference(value),
-            (Generation::Gfx10, _) => return Stamp::Other,
-            (Generation::Gfx11, _) => rdna::GFX11_TIMESTAMP_REFERENCE.is_set(word),
-            _ => rdna::GFX12_TIMESTAMP_REFERENCE.is_set(word),
-        };
-        match (is_reference, rdna::TIMESTAMP_LOSS.is_set(word)) {
-            (false, false) => Stamp::Delay(value),
-            (false, true) => Stamp::Loss(value),
-            (true, false) => Stamp::Reference(value),
-            (true, true) => Stamp::Other,
+        let (flags, value) = (StampFlags::of(layout), layout.timestamp.get(word));
+        match word & flags.mask {
+            bits if bits == flags.delay => Stamp::Delay(value),
+            bits if bits == flags.reference => Stamp::Reference(value),
+            bits if bits == rdna::TIMESTAMP_LOSS.mask() => Stamp::Loss(value),
+            _ => Stamp::Other,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! One step of a walk from token to token, in as few instructions as it can be had.
 
-use super::clock::Stamp;
+use super::clock::StampFlags;
 use super::kind::Shape;
 use super::layout::{LAYOUTS, Layout};
 use super::{Kind, Position};
@@ -102,7 +102,7 @@ impl Pause {
             }
             Kind::Timestamp if !layout.is_gfx9() => {
                 let delta = Field::new(layout.timestamp.start, 16);
-                Some(Pause { delta, news: Stamp::delay_flags(layout).0 | layout.timestamp.mask() & !delta.mask() })
+                Some(Pause { delta, news: StampFlags::of(layout).mask | layout.timestamp.mask() & !delta.mask() })
             }
             _ => None,
         }
@@ -136,7 +136,6 @@ impl Steps {
 
     const fn new(layout: &'static Layout, keep: Keep) -> Steps {
         let mut steps = Steps { news: [0; _], delta_mask: [0; _], delta_factor: [0; _], advance: [0; _], layout, keep };
-
         let mut byte = 0;
         while byte < steps.advance.len() {
             let (shape, is_extending) = layout.shape_after(false, byte as u8);
@@ -156,7 +155,7 @@ impl Steps {
     /// The stance after the token that `word` starts with.
     #[inline(always)]
     pub(super) fn after<const FAMILY: usize>(&self, stance: Stance, word: u64) -> Stance {
-        let (byte, plain) = (usize::from(word as u8), const { Stamp::delay_flags(&LAYOUTS[FAMILY]).1 });
+        let (byte, plain) = (usize::from(word as u8), const { StampFlags::of(&LAYOUTS[FAMILY]).delay });
         // A branch, since any test that fed the lookups would delay the next step.
         if (word ^ plain) & self.news[byte] != 0 || LAYOUTS[FAMILY].has_extensions && stance.is_extending() {
             return self.after_unusual(stance, word);
