@@ -1,7 +1,7 @@
 //! What the commands that write files have in common.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use code_object::Objects;
@@ -10,7 +10,7 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use crate::capture_args::CaptureArgs;
-use crate::signals;
+use crate::{output, signals};
 
 /// Opens a capture that is to be exported to `output`, and has an interrupt delete what is unfinished by then.
 pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
@@ -40,6 +40,28 @@ pub fn open(args: &CaptureArgs, output: &Path) -> anyhow::Result<Capture> {
 fn is_trace_or_code(file: &Path) -> bool {
     let has_code = || Objects::open(file).is_ok_and(|mut objects| objects.next().is_some_and(|first| first.is_ok()));
     matches!(extension(file).as_str(), "att" | "sqtt") || has_code()
+}
+
+/// Runs `write` with the path that the user `chose`, or else with a new one in this folder, named after the capture.
+pub fn write_file<T>(
+    chose: Option<&Path>,
+    args: &CaptureArgs,
+    extension: &str,
+    write: impl FnOnce(&Path) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    if let Some(path) = chose {
+        return write(path);
+    }
+    let name = capture_name(args);
+    let mut path = PathBuf::from(format!("{name}.{extension}"));
+    // Nobody asked for a file to be replaced.
+    for number in 2.. {
+        if path.symlink_metadata().is_err() {
+            break;
+        }
+        path = format!("{name}-{number}.{extension}").into();
+    }
+    write(&path).inspect(|_| output::note(format_args!("wrote {}", path.display())))
 }
 
 /// For formats that hold users' control characters, or are no text at all.

@@ -9,10 +9,11 @@ mod gpu_only;
 mod output;
 mod parts;
 mod progress;
-mod shortened;
+mod shrunk_file;
 mod signals;
 mod source_args;
 mod table;
+mod terminal;
 mod wording;
 
 use std::io;
@@ -29,7 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    shortened::report_instead_of_crashing();
+    shrunk_file::report_instead_of_crashing();
     match Cli::parse().command.run() {
         Ok(status) => status,
         // Whoever closed the pipe has all that they wanted.

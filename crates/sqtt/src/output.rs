@@ -1,4 +1,4 @@
-//! Results go to standard output and all else to standard error. Control characters reach neither.
+//! Results go to standard output and all else to standard error. Users' control characters reach neither.
 
 use std::fmt::Display;
 use std::io::{self, StdoutLock, Write};
@@ -6,7 +6,10 @@ use std::io::{self, StdoutLock, Write};
 use anyhow::Context;
 use marker_resolver::{Grade, ProblemKind, Verdict};
 use serde::Serialize;
+use trace_analysis::json::Versioned;
 use trace_analysis::printable;
+
+use crate::terminal;
 
 const BLOCK_BYTES: usize = 64 << 10;
 
@@ -18,44 +21,58 @@ pub struct Format {
 }
 
 impl Format {
-    /// Prints `data` as JSON, or else what `text` writes.
+    /// Prints `data` as JSON, or else what `text` writes, wrapped to the terminal's width.
     pub fn print(
         &self,
         data: &impl Serialize,
         text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         if !self.json {
-            return print(text);
+            return write_escaped(escape_in_text, terminal::width(), text);
         }
-        write_escaped(escape_in_json, |out| {
-            serde_json::to_writer_pretty(&mut *out, data)?;
+        print_json(|out| {
+            serde_json::to_writer_pretty(&mut *out, &Versioned::new(data))?;
             writeln!(out)
         })
     }
 }
 
+/// Prints lines of any length.
 pub fn print(text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    write_escaped(|letter| letter.escape_default().to_string(), text)
+    write_escaped(escape_in_text, None, text)
+}
+
+pub fn print_json(json: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    write_escaped(escape_in_json, None, json)
+}
+
+/// Takes a control character, and the text from there on.
+type Escape = fn(char, &str) -> String;
+
+fn escape_in_text(letter: char, rest: &str) -> String {
+    if terminal::starts_with_paint(rest) { letter.into() } else { letter.escape_default().to_string() }
 }
 
 /// `serde_json` leaves DEL and the C1 controls as they are. They can only be in strings.
-fn escape_in_json(letter: char) -> String {
+fn escape_in_json(letter: char, _: &str) -> String {
     format!("\\u{:04x}", u32::from(letter))
 }
 
 fn write_escaped(
-    escape: fn(char) -> String,
+    escape: Escape,
+    width: Option<usize>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut out = Escaping { text: Vec::new(), out: io::stdout().lock(), escape };
+    let mut out = Escaping { text: Vec::new(), out: io::stdout().lock(), escape, width };
     write(&mut out).and(out.flush()).context("cannot write the result")
 }
 
-/// Takes whole characters, as formatting gives them. It gives most of them singly, so they are checked by the block.
+/// Formatting gives most characters singly, so they are checked by the block. A block ends with a line.
 struct Escaping {
     text: Vec<u8>,
     out: StdoutLock<'static>,
-    escape: fn(char) -> String,
+    escape: Escape,
+    width: Option<usize>,
 }
 
 impl Write for Escaping {
@@ -70,21 +87,24 @@ impl Write for Escaping {
             [byte] => self.text.push(byte),
             _ => self.text.extend_from_slice(bytes),
         }
-        if self.text.len() < BLOCK_BYTES { Ok(()) } else { self.flush() }
+        if self.text.len() >= BLOCK_BYTES && bytes.ends_with(b"\n") { self.flush() } else { Ok(()) }
     }
 
     #[inline(never)]
     fn flush(&mut self) -> io::Result<()> {
         // Without an early exit, this takes many bytes at a time.
         if !self.text.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n')) {
-            let mut escaped = String::new();
-            for letter in String::from_utf8_lossy(&self.text).chars() {
+            let (text, mut escaped) = (String::from_utf8_lossy(&self.text), String::new());
+            for (at, letter) in text.char_indices() {
                 match letter.is_control() && !matches!(letter, '\n' | '\t') {
-                    true => escaped += &(self.escape)(letter),
+                    true => escaped += &(self.escape)(letter, &text[at..]),
                     false => escaped.push(letter),
                 }
             }
             self.text = escaped.into_bytes();
+        }
+        if let Some(width) = self.width {
+            self.text = terminal::wrap(&String::from_utf8_lossy(&self.text), width).into_bytes();
         }
         self.out.write_all(self.text.drain(..).as_slice()).and_then(|()| self.out.flush())
     }

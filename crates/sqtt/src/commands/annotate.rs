@@ -19,6 +19,7 @@ use crate::gpu_only::require_gpu;
 use crate::output::{self, Format};
 use crate::source_args::SourceArgs;
 use crate::table::{Column, Table, count, counted, percent, shorten};
+use crate::terminal::Style;
 
 const TAB: &str = "    ";
 /// Generated sources have lines of megabytes, and a listing by address repeats them.
@@ -226,7 +227,13 @@ fn write_function(out: &mut dyn Write, function: &ListedFunction, whole: u64, by
 
     // Without costs, the table is this column alone, and its title a blank line.
     let mut table = Table::new(&[&COST_COLUMNS[..], &[Column::left("")]].concat());
-    let mut add = |cost: Option<Cost>, text: String| table.row(cost_cells(cost, whole).into_iter().chain([text]));
+    let mut add = |cost: Option<Cost>, text: String| {
+        table.row(cost_cells(cost, whole).into_iter().chain([text]));
+        match cost {
+            Some(cost) if cost.hits == 0 => table.paint_row(Style::Faint),
+            cost => table.paint(0, Style::heat(cost.unwrap_or_default().cycles(), whole)),
+        }
+    };
     if function.cost.is_some() {
         add(function.cost, "total".to_owned());
     }

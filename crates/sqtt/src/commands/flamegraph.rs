@@ -1,6 +1,6 @@
 //! `sqtt flamegraph`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use trace_export::FlameFormat;
@@ -11,9 +11,9 @@ use crate::{exporting, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An interactive picture (.svg) or folded stacks (.folded, .txt); - for stacks on standard output
+    /// An interactive picture (.svg) or folded stacks (.folded, .txt); - for stacks on standard output [default: CAPTURE.svg]
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    output: Option<PathBuf>,
 
     /// Go down to source lines, in waves whose instructions are traced
     #[arg(long)]
@@ -24,15 +24,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let format = match exporting::extension(&args.output).as_str() {
+    exporting::write_file(args.output.as_deref(), &args.capture, "svg", |path| write(&args, path))
+}
+
+fn write(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
+    let format = match exporting::extension(path).as_str() {
         "svg" => FlameFormat::Svg { title: &exporting::capture_name(&args.capture) },
         "folded" | "txt" | "" => FlameFormat::Folded,
         other => anyhow::bail!("a flame graph is written as .svg or .folded, not as .{other}"),
     };
-    let capture = exporting::open(&args.capture, &args.output)?;
+    let capture = exporting::open(&args.capture, path)?;
     if args.lines {
         require_gpu(&capture, "flamegraph --lines")?;
     }
-    output::warn_unless_ok(&trace_export::flame_graph(&capture, &args.output, format, args.lines)?);
+    output::warn_unless_ok(&trace_export::flame_graph(&capture, path, format, args.lines)?);
     Ok(ExitCode::SUCCESS)
 }

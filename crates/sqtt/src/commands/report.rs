@@ -12,9 +12,8 @@ use trace_analysis::{FunctionRow, PointRow, Report, printable};
 use crate::capture_args::CaptureArgs;
 use crate::output::{self, Format};
 use crate::table::{Column, Table, count, counted, percent, shorten};
+use crate::terminal::{self, Style};
 use crate::wording::short_source;
-
-const NAME_WIDTH: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +56,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let top = args.top.map_or(usize::MAX, NonZeroUsize::get);
     report.functions.truncate(top);
     report.points.truncate(top);
+    if args.wide {
+        terminal::ignore_width();
+    }
     let printed = args.format.print(&report, |out| Layout { report: &report, is_wide: args.wide }.write(out));
     output::warn_unless_ok(&report.verdict);
     printed.map(|()| ExitCode::SUCCESS)
@@ -86,7 +88,7 @@ impl Layout<'_> {
         if !other_waves.is_empty() {
             let waves = counted(other_waves.iter().map(|other| other.waves).sum(), "wave");
             let of = if let [only] = &other_waves[..] {
-                format!(" of {}", printable(&self.name(&only.kernel)))
+                format!(" of {}", printable(&shorten(&only.kernel, if self.is_wide { usize::MAX } else { 60 })))
             } else {
                 String::new()
             };
@@ -100,24 +102,27 @@ impl Layout<'_> {
     }
 
     fn functions(&self) -> Table {
-        let numbers =
-            ["self%", "self", "total", "calls", "p50", "p99", "exec", "stall", "wait", "idle"].map(Column::right);
-        let mut table = Table::new(&[&numbers[..], &["from", "function", "source"].map(Column::left)].concat());
+        const NAME: usize = 11;
+        let times = ["self%", "self", "total", "calls"].map(Column::right);
+        let calls = ["p50", "p99"].map(|title| Column::right(title).optional());
+        let states = ["exec", "stall", "wait", "idle"].map(|title| Column::right(title).all_or_none());
+        let names = [Column::left("from").optional(), Column::name("function"), Column::left("source")];
+        let mut table = self.table(&[&times[..], &calls, &states, &names].concat());
         for row in &self.report.functions {
             let estimate = if row.origins.contains(&Origin::Inline) { "~" } else { "" };
             let calls = format!("{estimate}{}", count(row.calls));
             let [own, total, p50, p99] = [row.own, row.total, row.p50, row.p99].map(|time| self.time(time));
             let origins: Vec<_> = row.origins.iter().map(|origin| origin.name()).collect();
             let origins = if self.report.unit == Unit::Cycles { origins.join("+") } else { String::new() };
-            let name = self.name(&row.name)
-                + if row.too_short { " *" } else { "" }
-                + if row.cut_off > 0 { " (cut off)" } else { "" };
             let times = [percent(row.own, self.report.time), own, total, calls, p50, p99];
             table.row(times.into_iter().chain(shares(row.own_states)).chain([
                 origins,
-                name,
+                row.name.to_string(),
                 self.source(row.source.as_deref()),
             ]));
+            table.append(NAME, if row.too_short { " *" } else { "" });
+            table.append(NAME, if row.cut_off > 0 { " (cut off)" } else { "" });
+            table.paint(0, Style::heat(row.own, self.report.time));
         }
         table
     }
@@ -149,12 +154,12 @@ impl Layout<'_> {
 
     fn points(&self, points: &[PointRow]) -> Table {
         let numbers = ["count", "min", "mean", "max"].map(Column::right);
-        let mut table = Table::new(&[&numbers[..], &["point", "source"].map(Column::left)].concat());
+        let mut table = self.table(&[&numbers[..], &[Column::name("point"), Column::left("source")]].concat());
         for row in points {
             let values = row
                 .values
                 .map(|values| [values.min.to_string(), format!("{:.1}", values.mean), values.max.to_string()]);
-            let names = [self.name(&row.name), self.source(row.source.as_deref())];
+            let names = [row.name.to_string(), self.source(row.source.as_deref())];
             table.row([count(row.count)].into_iter().chain(values.unwrap_or_default()).chain(names));
         }
         table
@@ -170,8 +175,12 @@ impl Layout<'_> {
         }
     }
 
-    fn name(&self, name: &str) -> String {
-        shorten(name, if self.is_wide { usize::MAX } else { NAME_WIDTH }).into_owned()
+    fn table(&self, columns: &[Column]) -> Table {
+        let mut table = Table::new(columns);
+        if self.is_wide {
+            table.keep_names_whole();
+        }
+        table
     }
 
     fn source(&self, source: Option<&str>) -> String {

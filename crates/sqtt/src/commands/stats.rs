@@ -6,6 +6,7 @@ use marker_resolver::Unit;
 
 use crate::capture_args::CaptureArgs;
 use crate::output::{self, Format};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +23,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "a CPU capture has no instructions; `sqtt report` shows its functions"
     );
     let stats = trace_analysis::stats(&capture)?;
+    terminal::ignore_width();
     let printed = args.format.print(&stats, |out| stats.write_csv(out));
     output::warn_unless_ok(&stats.verdict);
     printed.map(|()| ExitCode::SUCCESS)

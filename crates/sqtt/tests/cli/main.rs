@@ -14,4 +14,5 @@ mod intel;
 mod limits;
 mod markers;
 mod stats;
+mod terminal;
 mod verdict;

@@ -7,7 +7,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_sqtt");
 
 pub fn sqtt(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Call {
     let mut command = Command::new(BINARY);
-    command.args(arguments);
+    command.args(arguments).env_remove("COLUMNS").env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     Call { command }
 }
 
@@ -18,6 +18,11 @@ pub struct Call {
 impl Call {
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Call {
         self.command.arg(argument);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Call {
+        self.command.env(name, value);
         self
     }
 

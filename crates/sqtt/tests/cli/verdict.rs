@@ -43,8 +43,8 @@ fn a_sound_capture_is_ok_and_counted() {
     for target in TARGETS {
         let fixture = healthy(target);
         let rows = fixture.truths.iter().filter(|truth| matches!(truth, Truth::Row { .. })).count();
-        let expected = json!({"verdict": "ok", "waves": 4, "instructions": rows, "stitched": rows, "markers": 4 * 102,
-            "problems": [], "notes": [], "omitted": 0});
+        let expected = json!({"schema_version": 1, "verdict": "ok", "waves": 4, "instructions": rows, "stitched": rows,
+            "markers": 4 * 102, "problems": [], "notes": [], "omitted": 0});
         assert_eq!(fixture.sqtt(&["check", "--json"]).ok().json(), expected);
         assert_eq!(fixture.sqtt(&["report"]).ok().stderr, "");
     }
