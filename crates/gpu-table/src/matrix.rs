@@ -46,10 +46,10 @@ fn cdna_cycles(unit: MatrixUnit, mnemonic: &str, operands: &str) -> Option<u32> 
     let rows: u32 = parts.next()?.split('x').next()?.parse().ok()?;
     let has_blocks = parts.any(|part| part.ends_with('b'));
     let has_input = |input| mnemonic.ends_with(input);
-    let is_narrow = !has_input("_f32") && !has_input("f64") && !(has_input("f8f6f4") && has_8_bit_input(operands));
+    let is_wide = has_input("_f32") || has_input("f64") || (has_input("f8f6f4") && has_8_bit_input(operands));
     Some(if has_input("f64") && (rows == 4 || unit == MatrixUnit::Cdna4) {
         4 * rows
-    } else if unit != MatrixUnit::Cdna1 && is_narrow && !has_blocks {
+    } else if unit != MatrixUnit::Cdna1 && !is_wide && !has_blocks {
         rows
     } else {
         2 * rows
