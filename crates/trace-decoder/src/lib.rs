@@ -57,6 +57,7 @@ mod program;
 mod record;
 mod registers;
 mod relay;
+mod rules;
 mod scan;
 mod sink;
 mod states;

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::bits::Field;
 use crate::registers::RegisterWrite;
-use crate::{ClockSample, Cycles, EventKind, Generation, GpuAddress, Load, LoadId, Pc, Queue};
+use crate::rules::Rules;
+use crate::{ClockSample, Cycles, EventKind, GpuAddress, Load, LoadId, Pc, Queue};
 
 /// The register for code objects and facts about the GPU.
 pub(crate) const NOTES: u16 = 0xc342;
@@ -84,9 +85,9 @@ pub(crate) struct Profiler {
 }
 
 impl Profiler {
-    pub(crate) fn write(&mut self, write: RegisterWrite, time: Cycles, generation: Generation) -> Option<EventKind> {
+    pub(crate) fn write(&mut self, write: RegisterWrite, time: Cycles, rules: &Rules) -> Option<EventKind> {
         if write.address == CLOCK {
-            if self.has_greeted && generation == Generation::Gfx9 {
+            if self.has_greeted && rules.has_clock_notes {
                 self.read_clock(write.value, time);
             }
             return None;

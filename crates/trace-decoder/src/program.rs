@@ -82,9 +82,9 @@ impl Link {
 pub struct Program {
     sites: Vec<Site>,
     links: Vec<Link>,
-    /// A site's `accepts` if it comes straight after the site before it in the list, else 0. Sites are listed in the
-    /// order in which they were first run, so this covers most rows, and reading it waits for no other load.
-    sequels: Vec<u16>,
+    /// By site: its `accepts` if control falls through to it from the site before it in the list, else 0. Sites are
+    /// listed in the order in which they first ran, so most rows can be matched by walking along this array.
+    fall_throughs: Vec<u16>,
     /// The first traced instruction at or after an address, or where the code ran out.
     found: FxHashMap<Pc, Result<SiteId, Pc>>,
     unknown_mnemonics: FxHashMap<SiteId, String>,
@@ -97,7 +97,7 @@ impl Default for Program {
         Program {
             sites: vec![Site { pc: Pc::UNKNOWN, size: 0, flow: Flow::Next }],
             links: vec![Link::new(Class::Untraced, Generation::Gfx9)],
-            sequels: vec![0],
+            fall_throughs: vec![0],
             found: FxHashMap::default(),
             unknown_mnemonics: FxHashMap::default(),
             generation: Generation::Gfx9,
@@ -129,8 +129,8 @@ impl Program {
         &self.links
     }
 
-    pub(crate) fn sequels(&self) -> &[u16] {
-        &self.sequels
+    pub(crate) fn fall_throughs(&self) -> &[u16] {
+        &self.fall_throughs
     }
 
     pub(crate) fn unknown_mnemonic(&self, id: SiteId) -> String {
@@ -145,7 +145,7 @@ impl Program {
     pub(crate) fn clear(&mut self) {
         self.sites.truncate(1);
         self.links.truncate(1);
-        self.sequels.truncate(1);
+        self.fall_throughs.truncate(1);
         self.found.clear();
         self.unknown_mnemonics.clear();
     }
@@ -153,7 +153,7 @@ impl Program {
     pub(crate) fn set_generation(&mut self, generation: Generation) {
         if std::mem::replace(&mut self.generation, generation) != generation {
             self.links.iter_mut().for_each(|link| *link = Link::new(link.class, generation));
-            self.sequels.fill(0);
+            self.fall_throughs.fill(0);
         }
     }
 
@@ -181,7 +181,7 @@ impl Program {
             }
             self.sites.push(Site { pc, size, flow: classify::flow(pc, &self.text, mnemonic, class) });
             self.links.push(Link::new(class, self.generation));
-            self.sequels.push(0);
+            self.fall_throughs.push(0);
             Ok(id)
         });
         if found.is_ok() || self.found.len() < 2 * self.sites.len() + REMEMBERED_FAILURES {
@@ -207,7 +207,7 @@ impl Program {
             self.links[from.index()].next[usize::from(jumped)] = next;
             if !jumped && next == from.plus(1) {
                 // A taken branch ends a straight run, so it is left to the links.
-                self.sequels[next.index()] = self.links[next.index()].accepts & !(1 << Category::Jump as u16);
+                self.fall_throughs[next.index()] = self.links[next.index()].accepts & !(1 << Category::Jump as u16);
             }
         }))
     }

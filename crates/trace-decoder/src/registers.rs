@@ -133,7 +133,7 @@ impl Registers {
     fn write(&mut self, write: RegisterWrite, time: Cycles) -> Option<EventKind> {
         // gfx10 flags these as compute registers, so the address alone decides.
         if matches!(write.address, profiler::NOTES | profiler::CLOCK) {
-            return self.profiler.write(write, time, self.header.generation);
+            return self.profiler.write(write, time, &self.header.layout().rules);
         }
         if !write.is_compute {
             return None;
@@ -191,10 +191,9 @@ fn status_events(layout: &Layout, status: u64, mut emit: impl FnMut(EventKind)) 
             _ => {}
         };
     }
-    let low =
-        if layout.generation == Generation::Gfx10 { &[PacketLoss, CacheRinse] } else { &[MonitorSample, CacheRinse] };
+    let low = &layout.rules.low_status;
     let high = &[SaveContext, TraceStallBegin, TraceStallEnd, PowerStallBegin, PowerStallEnd];
-    for (kinds, mut bits) in [(&low[..], status), (&high[..], status >> layout.save_context_bit())] {
+    for (kinds, mut bits) in [(&low[..], status), (&high[..], status >> layout.rules.save_context_bit)] {
         while let Some(&kind) = kinds.get(bits.trailing_zeros() as usize) {
             emit(kind);
             bits &= bits - 1;

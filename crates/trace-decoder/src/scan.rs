@@ -72,8 +72,8 @@ impl Scanner {
             let limit = end.min(progress.position / 2 + BLOCK_BYTES);
             let ControlFlow::<Infallible>::Continue(()) =
                 blocks.walk(trace, (layout, Keep::Engine), progress, limit, &mut |run| {
-                    for &mark in run.marks {
-                        self.apply(layout, mark.kind(layout), trace, run.position(layout, mark), &mut emit);
+                    for &token in run.tokens {
+                        self.apply(layout, token.kind(layout), trace, run.position(layout, token), &mut emit);
                     }
                     ControlFlow::Continue(())
                 });

@@ -8,14 +8,14 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::classify::Class;
-use crate::{Category, Code, Cycles, Flow, Generation, Header, Pc, ProblemKind, Program, Row, SiteId};
+use crate::{Category, Code, Cycles, Flow, Header, Pc, ProblemKind, Program, Row, SiteId};
 
 /// How many rows are compared to decide between two readings.
 const LOOK_AHEAD: usize = 32;
 /// How many instructions in a row may pass without a token.
 const LONGEST_SILENCE: usize = 8;
 
-/// The address of a row, from outside the code.
+/// The address of a row, as a PC token gives it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Anchor {
     pub(crate) row: usize,
@@ -99,7 +99,7 @@ impl Stitcher<'_> {
     /// `s_endpgm` may have no token, and from gfx10 on often has none. It gets the time from the last row to the wave's end.
     fn add_missing_end(&mut self, end: Cycles) {
         let site = match *self.cursor {
-            Cursor::Lost if self.header.generation == Generation::Gfx9 => return,
+            Cursor::Lost if !self.header.layout().rules.hides_end => return,
             Cursor::Lost if self.rows.last().is_some_and(|row| row.category != Category::Message) => SiteId::UNKNOWN,
             _ => match self.next_site() {
                 Some(Ok(site)) if self.program.site(site).flow == Flow::End => site,
@@ -132,7 +132,7 @@ impl Stitcher<'_> {
     #[inline]
     fn follow_links(&mut self, rows: Range<usize>, mut site: SiteId, mut jumped: bool) -> usize {
         let rows = &mut self.rows[rows];
-        let (links, sequels) = (self.program.links(), self.program.sequels());
+        let (links, fall_throughs) = (self.program.links(), self.program.fall_throughs());
         let mut taken = 0;
         while let Some(row) = rows.get_mut(taken) {
             let next = links[site.index()].next[usize::from(jumped)];
@@ -144,7 +144,7 @@ impl Stitcher<'_> {
             if jumped {
                 continue;
             }
-            for (row, accepts) in rows[taken..].iter_mut().zip(&sequels[site.index() + 1..]) {
+            for (row, accepts) in rows[taken..].iter_mut().zip(&fall_throughs[site.index() + 1..]) {
                 if accepts >> row.category as u16 & 1 == 0 {
                     break;
                 }
@@ -197,7 +197,7 @@ impl Stitcher<'_> {
         true
     }
 
-    /// Other code matches for a while by chance, so the `rows` that led to a mismatch are no fact either.
+    /// Takes the sites away from the `rows` that led to a mismatch: wrong code can match for a while by chance.
     fn withdraw(&mut self, rows: Range<usize>, time: Cycles) {
         if let Cursor::After { site, .. } = std::mem::take(self.cursor) {
             self.problems.push((time, ProblemKind::CodeMismatch { pc: self.program.site(site).pc }));
@@ -232,6 +232,7 @@ impl Stitcher<'_> {
             (Class::BarrierWait, Category::Immediate | Category::Message) if !self.header.omits_barrier_wait() => {}
             (Class::BarrierWait, Category::Immediate)
                 if self.fit(site, later.clone()) > self.fit(site, rows.clone()) => {}
+            // AMD's rule: the move takes two cycles, though its token says one.
             (Class::WideMove, Category::Valu) => {
                 self.rows[index].duration = row.duration.max(row.stall.saturating_add(2))
             }
@@ -253,12 +254,13 @@ impl Stitcher<'_> {
         true
     }
 
-    /// gfx9's units report with different delays, so two neighbours can change places.
+    /// gfx9's units report with different delays, so two neighbours can change places. AMD's decoder swaps them back
+    /// too, and equal rows require it.
     fn is_swapped(&mut self, index: usize, site: SiteId) -> bool {
         let is = |program: &Program, site: SiteId, row: Row| {
             program.links()[site.index()].class == Class::Plain(row.category)
         };
-        self.header.generation == Generation::Gfx9
+        self.header.layout().rules.swaps_rows
             && is(self.program, site, self.rows[index + 1])
             && matches!(self.program.follow(site, false, self.code), Some(Ok(next)) if is(self.program, next, self.rows[index]))
     }
@@ -268,6 +270,7 @@ impl Stitcher<'_> {
         match self.program.links()[site.index()].class {
             Class::BarrierWait if self.header.omits_barrier_wait() => {
                 let time = self.end_before(rows.start).min(self.rows[rows.start].time);
+                // AMD's rule: the wait fills the gap before the next row, or else takes that row's first cycle.
                 let next = &mut self.rows[rows.start];
                 if next.time == time && next.duration > 1 {
                     *next = Row { time: time + 1, duration: next.duration - 1, ..*next };
@@ -317,11 +320,12 @@ impl Stitcher<'_> {
 struct Fit {
     /// How many rows match: [`LOOK_AHEAD`] if none speaks against it.
     rows: usize,
-    /// How many of them only do if no lane was active.
+    /// How many of those match only as an instruction that was skipped because no lane was active.
     stand_ins: Reverse<usize>,
 }
 
 /// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.
+/// The trace does not show that slot: the rule is AMD's, and equal rows require it.
 fn with_scale_load(mut row: Row, previous_end: Cycles, next: Cycles) -> Row {
     const SLOT: u32 = 4;
     if row.time > previous_end {
@@ -334,7 +338,7 @@ fn with_scale_load(mut row: Row, previous_end: Cycles, next: Cycles) -> Row {
     row
 }
 
-/// A row's lengths have 32 bits, for two seconds or so.
+/// Cuts a length to the 32 bits of a row, which hold about two seconds.
 #[inline(always)]
 pub(crate) fn narrow(cycles: u64) -> u32 {
     u32::try_from(cycles).unwrap_or(u32::MAX)

@@ -8,6 +8,8 @@ use super::writer::Action;
 use super::{Error, Plan, Truth};
 use crate::classify::{self, Class};
 use crate::engine::opcodes::{self, Effect, Gfx9Effect};
+use crate::rules::Rules;
+use crate::token::layout::Layout;
 use crate::*;
 
 /// What a walk needs to know of a site.
@@ -39,7 +41,7 @@ impl<'a> Text<'a> {
             opcodes::rdna(header, &mut table);
             let opcodes = table.into_iter().enumerate().rev().filter(|(_, op)| op.effect == Effect::None);
             opcodes.for_each(|(code, op)| plain[op.category as usize] = (code as u16, op.cycles));
-            if wave64 && header.generation != Generation::Gfx1250 {
+            if wave64 && header.layout().two_passes.width > 0 {
                 for category in [Category::Valu, Category::Vmem, Category::Flat, Category::Lds] {
                     let (opcode, cycles) = &mut plain[category as usize];
                     (*opcode, *cycles) = (*opcode + opcodes::TWO_PASSES, 2 * *cycles);
@@ -146,9 +148,13 @@ impl<'a> Walker<'a> {
         self.generation == Generation::Gfx9
     }
 
+    fn rules(&self) -> &'static Rules {
+        &Layout::of(self.generation).rules
+    }
+
     /// The cycles of one issue.
     fn tick(&self) -> u64 {
-        if self.is_gfx9() { 4 } else { 1 }
+        1 << Layout::of(self.generation).tick_shift
     }
 
     fn round(&self, cycles: u32) -> u64 {
@@ -220,7 +226,7 @@ impl<'a> Walker<'a> {
                 report(self.issue(Category::Message, text.plain[Category::Message as usize], entry));
                 self.wait(Timing { idle: 0, ..timing })
             }
-            (Class::Barrier, _) if self.generation < Generation::Gfx12 => {
+            (Class::Barrier, _) if self.rules().has_open_barriers => {
                 self.barrier(if precedes_wait { 0 } else { timing.stall }, !precedes_wait)
             }
             (_, Category::Immediate) => self.wait(timing),
@@ -285,8 +291,7 @@ impl<'a> Walker<'a> {
         let time = self.now + self.round(timing.idle);
         let mut issued = time + self.round(timing.stall);
         if issued > time {
-            let is_reported_late = matches!(self.generation, Generation::Gfx10 | Generation::Gfx11);
-            self.trace(time + is_reported_late.into(), Action::Stall);
+            self.trace(time + self.rules().reports_stalls_late.into(), Action::Stall);
         }
         let instruction = |walker: &mut Self, time, opcode| {
             if walker.is_gfx9() {

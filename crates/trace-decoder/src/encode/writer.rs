@@ -168,7 +168,7 @@ impl<'a> Writer<'a> {
             _ if self.is_losing(time) => {}
             Happening::Load(load) => self.registers(time, profiler::load_record(load)),
             Happening::Unload(id) => self.registers(time, profiler::unload_record(id)),
-            Happening::Clock(reference) if self.layout.is_gfx9() => {
+            Happening::Clock(reference) if self.layout.rules.has_clock_notes => {
                 self.registers(time, profiler::clock_record(reference))
             }
             Happening::Clock(reference) => {
@@ -197,7 +197,7 @@ impl<'a> Writer<'a> {
                 self.token(time, Kind::WaveStart, start(self.threads()));
             }
             Action::Save => {
-                let request = if layout.is_gfx9() { gfx9::SAVE_CONTEXT } else { 1 << layout.save_context_bit() };
+                let request = if layout.is_gfx9() { gfx9::SAVE_CONTEXT } else { 1 << layout.rules.save_context_bit };
                 self.token(time, Kind::Status, layout.status.put(request));
                 self.token(time, Kind::WaveStart, start(66));
             }
@@ -255,7 +255,7 @@ impl<'a> Writer<'a> {
         if self.layout.is_gfx9() || opcode % opcodes::TWO_PASSES != opcodes::VALU {
             return false;
         }
-        if self.layout.generation != Generation::Gfx1250 {
+        if !self.layout.rules.has_ranks {
             self.token(
                 time,
                 Kind::Valu,

@@ -2,16 +2,20 @@
 //!
 //! Every four cycles a SIMD reports which of its waves issued, stalled or finished a wait. What was issued is said
 //! later, by a token from the unit that took it, and that token's time shows how long the unit was held.
+//!
+//! The tokens leave open where one row ends and the next begins. The rules for that (the phase, each unit's latency,
+//! shortening a row that overlaps the next, and stretching a replayed access) are those of AMD's decoder, since our rows
+//! must equal its own.
 
 use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 
-use super::lane::{Lane, Life, NEVER};
 use super::opcodes::{self, Gfx9Effect};
-use super::{Engine, Flaw, LANES};
+use super::traced_slot::{Life, NEVER, TracedSlot};
+use super::{Engine, Flaw, TRACED_SLOTS};
 use crate::stitch::narrow;
 use crate::token::Kind;
-use crate::token::blocks::{Mark, Run};
+use crate::token::blocks::{KeptToken, Run};
 use crate::token::layout::{Layout, gfx9};
 use crate::{Category, Cycles, Generation, Row, SiteId};
 
@@ -34,90 +38,90 @@ impl Default for State {
 
 impl Engine<'_> {
     pub(super) fn consume_gfx9(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        let mut marks = run.marks;
-        while !marks.is_empty() {
-            marks = self.usual_gfx9_tokens(run, marks);
-            marks = self.other_tokens::<{ Generation::Gfx9 as usize }>(run, marks)?;
+        let mut tokens = run.tokens;
+        while !tokens.is_empty() {
+            tokens = self.usual_gfx9_tokens(run, tokens);
+            tokens = self.other_tokens::<{ Generation::Gfx9 as usize }>(run, tokens)?;
         }
         ControlFlow::Continue(())
     }
 
     /// Takes tokens for as long as they are about the instructions of running waves, and returns the rest.
     #[inline(never)]
-    fn usual_gfx9_tokens<'m>(&mut self, run: &Run<'_>, marks: &'m [Mark]) -> &'m [Mark] {
-        let (clock, lanes) = (self.clock, &mut self.buffers.lanes);
-        let mut rest = marks.iter();
-        let stop = rest.position(|&mark| {
-            let (word, time) = (mark.word, clock.at(run.deltas(mark)));
+    fn usual_gfx9_tokens<'m>(&mut self, run: &Run<'_>, tokens: &'m [KeptToken]) -> &'m [KeptToken] {
+        let (clock, traced) = (self.clock, &mut self.buffers.traced);
+        let mut rest = tokens.iter();
+        let stop = rest.position(|&token| {
+            let (word, time) = (token.word, clock.at(run.deltas(token)));
             if word as u8 % 16 == const { LAYOUT.prefix(Kind::Issue) } {
-                issue(lanes, word, time);
+                issue(traced, word, time);
                 return false;
             }
-            let lane = &mut lanes[lane_of(word)];
-            let is_usual = (word as u8 % 16 == const { LAYOUT.prefix(Kind::Instruction) }) & lane.is_plain;
+            let traced = &mut traced[traced_index(word)];
+            let is_usual = (word as u8 % 16 == const { LAYOUT.prefix(Kind::Instruction) }) & traced.is_plain;
             if is_usual {
-                lane.name(word, time, &mut self.gfx9.phase);
+                traced.name(word, time, &mut self.gfx9.phase);
             }
             !is_usual
         });
-        let (taken, rest) = marks.split_at(stop.unwrap_or(marks.len()));
+        let (taken, rest) = tokens.split_at(stop.unwrap_or(tokens.len()));
         if let Some(&last) = taken.last() {
-            self.heard = clock.at(run.deltas(last));
+            self.last_wave_token = clock.at(run.deltas(last));
         }
         rest
     }
 
     pub(super) fn instruction_outside_wave(&mut self, word: u64, time: Cycles) {
-        let (lane, effect) = (lane_of(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
-        match self.buffers.lanes[lane].life {
-            Life::Vacant => self.adopt(lane, time),
-            Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(lane) => {
-                self.buffers.lanes[lane].resume(time + SLOT)
+        let (index, effect) = (traced_index(word), opcodes::GFX9[LAYOUT.opcode.get(word) as usize].effect);
+        match self.buffers.traced[index].life {
+            Life::Vacant => self.adopt(index, time),
+            Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(index) => {
+                self.buffers.traced[index].resume(time + SLOT)
             }
             _ => {}
         }
     }
 }
 
-/// Of an instruction token.
+/// The traced slot that an instruction token is about.
 #[inline(always)]
-fn lane_of(word: u64) -> usize {
+fn traced_index(word: u64) -> usize {
     (gfx9::SIMD.get(word) * 16 + LAYOUT.instruction_wave.get(word)) as usize
 }
 
 #[inline(always)]
-fn issue(lanes: &mut [Lane; LANES], word: u64, time: Cycles) {
+fn issue(traced: &mut [TracedSlot; TRACED_SLOTS], word: u64, time: Cycles) {
     let simd = gfx9::ISSUE_SIMD.get(word) as usize;
     let states = gfx9::ISSUE_WAVES.get(word);
     let mut waves = (states | states >> 1) & 0x5_5555;
     while waves != 0 {
         let bit = waves.trailing_zeros();
         waves &= waves - 1;
-        let lane = &mut lanes[simd * 16 + bit as usize / 2 % 16];
-        if !lane.is_plain {
+        let traced = &mut traced[simd * 16 + bit as usize / 2 % 16];
+        if !traced.is_plain {
             continue;
         }
         let state = states >> bit & 3;
         if state == gfx9::IMMEDIATE {
-            let last = lane.rows.last_mut().filter(|last| last.category != Category::Unknown);
+            let last = traced.rows.last_mut().filter(|last| last.category != Category::Unknown);
             let start = last.map_or(time, |last| make_room(last, time).min(time));
             let waited = narrow(time.since(start) + SLOT);
-            lane.push(start, waited, waited, Category::Immediate);
-            lane.unnamed >>= 1;
+            traced.push(start, waited, waited, Category::Immediate);
+            traced.unnamed >>= 1;
             continue;
         }
         // Until it is named, the row holds the time of issue and how long before that the stall began.
         let has_issued = state == gfx9::ISSUED;
-        lane.rows.push_if(
+        traced.rows.push_if(
             has_issued,
             Row {
                 time,
-                stall: time.0.wrapping_sub(lane.stalled.0) as u32 & u32::from(lane.stalled != NEVER).wrapping_neg(),
+                stall: time.0.wrapping_sub(traced.stalled.0) as u32 & u32::from(traced.stalled != NEVER).wrapping_neg(),
                 ..Row::default()
             },
         );
-        lane.unnamed = select_unpredictable(has_issued, lane.unnamed >> 1 | 1 << 31, lane.unnamed);
-        lane.stalled = select_unpredictable(has_issued, NEVER, time);
+        traced.unnamed = select_unpredictable(has_issued, traced.unnamed >> 1 | 1 << 31, traced.unnamed);
+        traced.stalled = select_unpredictable(has_issued, NEVER, time);
     }
 }
 
@@ -141,7 +145,8 @@ fn overlap(rows: &mut [Row], index: usize, phase: &mut u64) -> Cycles {
     }
     rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued))
 }
-impl Lane {
+
+impl TracedSlot {
     /// Gives the oldest unnamed row its category and its length.
     #[inline(always)]
     fn name(&mut self, word: u64, time: Cycles, phase: &mut u64) {

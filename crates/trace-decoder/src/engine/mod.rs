@@ -4,13 +4,13 @@
 mod bins;
 mod counters;
 mod gfx9;
-mod lane;
 pub(crate) mod opcodes;
 mod queues;
 mod ranks;
 mod rdna;
 mod rdna_rows;
 mod rows;
+mod traced_slot;
 mod waves;
 mod words;
 
@@ -20,25 +20,25 @@ use rustc_hash::FxHashSet;
 
 use crate::profiler::Loads;
 use crate::registers::Registers;
-use crate::token::blocks::{Mark, Run};
+use crate::token::blocks::{KeptToken, Run};
 use crate::token::clock::{Clock, Stamp};
 use crate::token::layout::{self, Layout};
 use crate::token::{self, Kind, Position, soundness};
 use crate::*;
 use bins::Bins;
 use counters::Counters;
-use lane::Lane;
 use queues::Queues;
 pub(crate) use ranks::Ranks;
+use traced_slot::TracedSlot;
 use waves::{Presence, Tally};
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
-const LANES: usize = 64;
+const TRACED_SLOTS: usize = 64;
 
 /// The memory of an [`Engine`], kept from one trace to the next.
 #[derive(Debug)]
 pub(crate) struct Buffers {
-    lanes: [Lane; LANES],
+    traced: [TracedSlot; TRACED_SLOTS],
     queues: Queues,
     opcodes: rdna::Opcodes,
     presence: [Presence; Slot::COUNT],
@@ -57,7 +57,7 @@ pub(crate) struct Buffers {
 impl Buffers {
     pub(crate) fn new() -> Box<Buffers> {
         Box::new(Buffers {
-            lanes: std::array::from_fn(|_| Lane::default()),
+            traced: std::array::from_fn(|_| TracedSlot::default()),
             queues: Queues::new(),
             opcodes: rdna::NO_OPCODES,
             presence: [Presence::Free; _],
@@ -73,7 +73,7 @@ impl Buffers {
 
     /// A cancelled trace leaves things behind.
     fn clear(&mut self) {
-        self.lanes.iter_mut().filter(|lane| lane.life != lane::Life::Vacant).for_each(Lane::vacate);
+        self.traced.iter_mut().filter(|traced| traced.life != traced_slot::Life::Vacant).for_each(TracedSlot::vacate);
         self.presence.fill(Presence::Free);
         self.queues.clear();
         self.words.clear();
@@ -108,7 +108,7 @@ pub(crate) struct Engine<'a> {
     /// The last token that was handled here, for the location of problems.
     offset: u64,
     /// When a wave last left a token. gfx9 and gfx10 do not say when a loss began, so it is taken to be then.
-    heard: Cycles,
+    last_wave_token: Cycles,
     tally: Tally,
     counters: Counters,
     /// Held back in case the next reading does not advance.
@@ -127,7 +127,7 @@ impl<'a> Engine<'a> {
         buffers: &'a mut Buffers,
     ) -> Engine<'a> {
         buffers.clear();
-        if header.generation != Generation::Gfx9 {
+        if !header.layout().is_gfx9() {
             rdna::fill_opcodes(header, &mut buffers.opcodes);
         }
         program.set_generation(header.generation);
@@ -136,7 +136,7 @@ impl<'a> Engine<'a> {
         Engine {
             trace,
             header,
-            layout: Layout::of(header.generation),
+            layout: header.layout(),
             needs,
             sink,
             code,
@@ -147,7 +147,7 @@ impl<'a> Engine<'a> {
             entries: [None; _],
             early_loads: None,
             offset: 0,
-            heard: Cycles(0),
+            last_wave_token: Cycles(0),
             tally: Tally::default(),
             counters: Counters::default(),
             clock_sample: None,
@@ -172,9 +172,9 @@ impl<'a> Engine<'a> {
     }
 
     #[inline(always)]
-    fn hear(&mut self, layout: &Layout, time: Cycles) {
-        if layout.generation <= Generation::Gfx10 {
-            self.heard = time;
+    fn note_wave_token(&mut self, layout: &Layout, time: Cycles) {
+        if !layout.rules.dates_losses {
+            self.last_wave_token = time;
         }
     }
 
@@ -183,29 +183,29 @@ impl<'a> Engine<'a> {
     fn other_tokens<'m, const GENERATION: usize>(
         &mut self,
         run: &Run<'_>,
-        mut marks: &'m [Mark],
-    ) -> ControlFlow<Flaw, &'m [Mark]> {
+        mut tokens: &'m [KeptToken],
+    ) -> ControlFlow<Flaw, &'m [KeptToken]> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
-        while let Some((&mark, rest)) = marks.split_first() {
-            let is_data = matches!(mark.kind(layout), Kind::Data | Kind::DataByte);
-            marks = match if is_data { self.shader_data::<GENERATION>(run, marks) } else { 0 } {
-                0 => self.rare_token::<GENERATION>(run, mark).map_continue(|()| rest)?,
-                taken => &marks[taken..],
+        while let Some((&token, rest)) = tokens.split_first() {
+            let is_data = matches!(token.kind(layout), Kind::Data | Kind::DataByte);
+            tokens = match if is_data { self.shader_data::<GENERATION>(run, tokens) } else { 0 } {
+                0 => self.rare_token::<GENERATION>(run, token).map_continue(|()| rest)?,
+                taken => &tokens[taken..],
             };
-            if marks.first().is_some_and(|next| next.kind(layout).is_about_instructions()) {
+            if tokens.first().is_some_and(|next| next.kind(layout).is_about_instructions()) {
                 break;
             }
         }
-        ControlFlow::Continue(marks)
+        ControlFlow::Continue(tokens)
     }
 
     /// Any token that is not on the fast path of its generation.
     #[inline(always)]
-    fn rare_token<const GENERATION: usize>(&mut self, run: &Run<'_>, mark: Mark) -> ControlFlow<Flaw> {
+    fn rare_token<const GENERATION: usize>(&mut self, run: &Run<'_>, token: KeptToken) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
-        let (kind, position, deltas) = (mark.kind(layout), run.position(layout, mark), run.deltas(mark));
-        // A mark lacks the last bits of a long token that starts in the middle of a byte.
-        let word = if position % 2 == 0 { mark.word } else { token::bits_at(self.trace, position) as u64 };
+        let (kind, position, deltas) = (token.kind(layout), run.position(layout, token), run.deltas(token));
+        // A long token that starts in the middle of a byte was kept without its last bits.
+        let word = if position % 2 == 0 { token.word } else { token::bits_at(self.trace, position) as u64 };
         if soundness::is_impossible(layout, kind, word) {
             return ControlFlow::Break(Flaw { position, deltas });
         }
@@ -215,14 +215,14 @@ impl<'a> Engine<'a> {
             Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(layout, kind, word, time),
             Kind::WaveEnd => self.wave_end(layout.end_slot.get(word), time),
             Kind::Pc => {
-                let simd = if layout.is_gfx9() { layout::gfx9::SIMD.get(word) } else { 0 };
+                let simd = if layout.rules.traces_whole_unit { layout::gfx9::SIMD.get(word) } else { 0 };
                 let pc = self.resolve(GpuAddress(layout.pc_address(token::bits_at(self.trace, position))));
-                let lane = (simd * 16 + layout.pc_wave.get(word)) as usize;
-                self.settle(lane);
-                let lane = &mut self.buffers.lanes[lane];
-                lane.leave_barrier(time);
-                if lane.is_recording() {
-                    lane.set_pc(pc);
+                let index = (simd * 16 + layout.pc_wave.get(word)) as usize;
+                self.drain_queue(index);
+                let traced = &mut self.buffers.traced[index];
+                traced.leave_barrier(time);
+                if traced.is_recording() {
+                    traced.set_pc(pc);
                 }
             }
             Kind::Data | Kind::DataByte => self.data_token(layout, kind, word, time),
@@ -258,7 +258,7 @@ impl<'a> Engine<'a> {
         let events = &mut self.buffers.events;
         self.registers.apply(layout, kind, word, (time, self.offset), |event| events.push(event));
         for index in 0..events.len() {
-            self.event(self.buffers.events[index], self.heard.min(time));
+            self.event(self.buffers.events[index], self.last_wave_token.min(time));
         }
         self.buffers.events.clear();
         if let Some(sample) = self.registers.profiler.clock_sample.take() {
@@ -318,7 +318,7 @@ impl<'a> Engine<'a> {
         self.deliver_batch();
         self.deliver_other_simd();
         if self.wants_instruction_tokens() {
-            self.deliver_ripe_lanes();
+            self.deliver_full_segments();
         }
     }
 

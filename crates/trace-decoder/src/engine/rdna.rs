@@ -11,9 +11,9 @@ use super::queues::{self, CODE_COUNT, NEIGHBOUR};
 use super::{Engine, Flaw, Ranks};
 use crate::bits::Field;
 use crate::token::Kind;
-use crate::token::blocks::{Mark, Run};
+use crate::token::blocks::{KeptToken, Run};
 use crate::token::layout::{LAYOUTS, Layout, rdna};
-use crate::{Category, Generation, Header, OtherSimd};
+use crate::{Category, Header, OtherSimd};
 
 /// Tokens without an opcode get a code behind the real ones.
 const fn code_of(kind: Kind) -> usize {
@@ -27,7 +27,8 @@ struct Form {
     wave_shift: u8,
     wave_number: u16,
     wave_mask: u16,
-    /// Joins the mask. Bit 0 leaves the wave to its number; the top bit puts it out of range unless the mask has one.
+    /// Is or-ed into the token's mask of waves, whose lowest set bit is then added to its wave number. For a token with
+    /// a number this is bit 0, which adds nothing. For any other it is bit 31, so that an empty mask gives no valid wave.
     no_wave: NonZeroU32,
     opcode: u16,
     fixed_code: u16,
@@ -104,7 +105,7 @@ impl State {
     /// On gfx1250, status tokens come before the first and the last wave of a cluster.
     pub(super) fn follow_clusters(&mut self, layout: &Layout, status: u64) {
         let is_last = rdna::CLUSTER_LAST.is_set(status);
-        if layout.generation == Generation::Gfx1250 && (is_last || rdna::CLUSTER_FIRST.is_set(status)) {
+        if layout.rules.has_clusters && (is_last || rdna::CLUSTER_FIRST.is_set(status)) {
             (self.cluster, self.is_last_of_cluster) = (rdna::CLUSTER.get(status) as u8, is_last);
         }
     }
@@ -121,29 +122,29 @@ impl State {
 impl Engine<'_> {
     #[inline(never)]
     pub(super) fn consume_rdna<const GENERATION: usize>(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        let mut marks = run.marks;
-        while !marks.is_empty() {
-            marks = self.queue_tokens::<GENERATION>(run, marks);
-            marks = self.other_tokens::<GENERATION>(run, marks)?;
+        let mut tokens = run.tokens;
+        while !tokens.is_empty() {
+            tokens = self.queue_tokens::<GENERATION>(run, tokens);
+            tokens = self.other_tokens::<GENERATION>(run, tokens)?;
         }
         ControlFlow::Continue(())
     }
 
     /// Takes tokens for as long as they are about instructions, and returns the rest.
     #[inline(never)]
-    fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &'m [Mark]) -> &'m [Mark] {
+    fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &'m [KeptToken]) -> &'m [KeptToken] {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Form::all(&LAYOUTS[GENERATION])) };
         let (clock, queues, state) = (self.clock, &mut self.buffers.queues, &mut self.rdna);
         let opcodes = &self.buffers.opcodes;
-        let has_ranks = layout.generation == Generation::Gfx1250;
-        let mut rest = marks;
-        while let Some((&mark, later)) = rest.split_first() {
-            let (word, time, form) = (mark.word, clock.at(run.deltas(mark)), &forms[usize::from(mark.word as u8)]);
+        let has_ranks = layout.rules.has_ranks;
+        let mut rest = tokens;
+        while let Some((&token, later)) = rest.split_first() {
+            let (word, time, form) = (token.word, clock.at(run.deltas(token)), &forms[usize::from(token.word as u8)]);
             let code = usize::from((word >> layout.opcode.start) as u16 & form.opcode | form.fixed_code) % CODE_COUNT;
             let mask = u32::from(rdna::WAVE_MASK.get(word) as u16 & form.wave_mask);
             let number = word.wrapping_shr(form.wave_shift.into()) as u16 & form.wave_number;
             let wave = usize::from(number) | (mask | form.no_wave).trailing_zeros() as usize;
-            if has_ranks && mark.kind(layout) == Kind::ValuByRank {
+            if has_ranks && token.kind(layout) == Kind::ValuByRank {
                 state.ranks.take(rdna::RANK_CODE.get(word)).inspect(|&wave| queues.push(wave.into(), code, time));
             } else if wave >= layout.waves_per_simd.into() {
                 break;
@@ -162,8 +163,8 @@ impl Engine<'_> {
             }
             rest = later;
         }
-        if let Some(&last) = marks[..marks.len() - rest.len()].last() {
-            self.hear(layout, clock.at(run.deltas(last)));
+        if let Some(&last) = tokens[..tokens.len() - rest.len()].last() {
+            self.note_wave_token(layout, clock.at(run.deltas(last)));
         }
         rest
     }

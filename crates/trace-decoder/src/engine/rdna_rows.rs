@@ -6,120 +6,151 @@
 use std::hint::select_unpredictable;
 
 use super::Engine;
-use super::lane::{Lane, Life, NEVER};
 use super::opcodes::{Effect, Opcode};
 use super::queues::{WAVES, unpack};
 use super::rdna::Opcodes;
+use super::traced_slot::{Life, NEVER, TracedSlot};
+use crate::rules::Rules;
 use crate::stitch::narrow;
-use crate::{Category, Cycles, Generation, Row, SiteId};
+use crate::{Category, Cycles, Row, SiteId};
 
 impl Engine<'_> {
-    /// Works off the queue of a lane. Must come before anything else is done to it.
+    /// Turns the queued tokens of a traced slot into rows. Must come before anything else is done to the slot.
     #[inline]
-    pub(super) fn settle(&mut self, index: usize) {
+    pub(super) fn drain_queue(&mut self, index: usize) {
         if index < WAVES && !self.buffers.queues.is_empty(index) {
-            self.work_off(index);
+            self.build_rows(index);
         }
     }
 
-    fn work_off(&mut self, index: usize) {
+    fn build_rows(&mut self, index: usize) {
         // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
-        if self.buffers.lanes[index].life == Life::Vacant && self.tally.has_gaps && self.needs.instructions {
+        if self.buffers.traced[index].life == Life::Vacant && self.tally.has_gaps && self.needs.instructions {
             self.adopt(index, self.buffers.queues.first_time(index));
         }
         let buffers = &mut *self.buffers;
-        let (mut queue, lane) = (buffers.queues.take(index), &mut buffers.lanes[index]);
-        if lane.life == Life::Vacant {
+        let (mut queue, traced) = (buffers.queues.take(index), &mut buffers.traced[index]);
+        if traced.life == Life::Vacant {
             return;
         }
-        let is_before_gfx12 = self.header.generation < Generation::Gfx12;
-        let usual_tokens = if is_before_gfx12 { Lane::usual_tokens::<true> } else { Lane::usual_tokens::<false> };
-        while let Some((&token, rest)) = usual_tokens(lane, queue, &buffers.opcodes).split_first() {
+        let rules = &self.layout.rules;
+        let usual_tokens = if rules.reports_stalls_late {
+            TracedSlot::usual_tokens::<true>
+        } else {
+            TracedSlot::usual_tokens::<false>
+        };
+        while let Some((&token, rest)) = usual_tokens(traced, queue, &buffers.opcodes).split_first() {
             let (code, time) = unpack(token);
             match buffers.opcodes[code] {
-                Opcode { effect: Effect::Ready, .. } => lane.unusual_ready(time, is_before_gfx12),
-                opcode => lane.unusual_instruction(opcode, time, is_before_gfx12),
+                Opcode { effect: Effect::Ready, .. } => traced.unusual_ready(time, rules),
+                opcode => traced.unusual_instruction(opcode, time, rules),
             }
             queue = rest;
         }
     }
 }
 
-/// An instruction that was issued at `time`, and held up from `since` on if that is earlier.
-#[inline(always)]
-fn row(opcode: &Opcode, since: Cycles, time: Cycles) -> Row {
-    let start = select_unpredictable(since < time, since, time);
-    let stall = (time.0 - start.0) as u32;
-    Row {
-        time: start,
-        duration: stall.wrapping_add(opcode.cycles.into()),
-        stall,
-        site: SiteId::UNKNOWN,
-        category: opcode.category,
+/// All that a wave's next row depends on. The fast path keeps it in registers; the slow one makes it for each token.
+#[derive(Clone, Copy)]
+struct Pace {
+    /// When the last row ended, which is when a wait would have begun.
+    last_end: Cycles,
+    /// When the next instruction can first have been ready.
+    earliest_stall: Cycles,
+    /// When it was, or [`NEVER`].
+    stalled: Cycles,
+}
+
+impl Pace {
+    #[inline(always)]
+    fn after(last: Option<&Row>, stalled: Cycles) -> Pace {
+        match last {
+            Some(row) => Pace { stalled, ..Pace::after_issue(row.issued(), row.end(), row.category) },
+            None => Pace { last_end: NEVER, earliest_stall: Cycles(0), stalled },
+        }
+    }
+
+    #[inline(always)]
+    fn after_issue(issued: Cycles, end: Cycles, category: Category) -> Pace {
+        Pace { last_end: end, earliest_stall: issued + (category == Category::Immediate).into(), stalled: NEVER }
+    }
+
+    /// The wave was ready at `time`, but could not issue.
+    #[inline(always)]
+    fn stall(&mut self, time: Cycles) {
+        self.stalled = time.max(self.earliest_stall);
+    }
+
+    /// The row of an instruction that was issued at `time`.
+    #[inline(always)]
+    fn issue(&mut self, &Opcode { category, cycles, .. }: &Opcode, time: Cycles) -> Row {
+        let since = select_unpredictable(category == Category::Immediate, self.last_end, self.stalled);
+        let start = select_unpredictable(since < time, since, time);
+        let stall = (time.0 - start.0) as u32;
+        *self = Pace::after_issue(time, time + cycles.into(), category);
+        Row { time: start, duration: stall.wrapping_add(cycles.into()), stall, site: SiteId::UNKNOWN, category }
     }
 }
 
-/// When the instruction after `row` can first have been ready.
-#[inline(always)]
-fn earliest_stall(row: &Row) -> Cycles {
-    row.issued() + (row.category == Category::Immediate).into()
-}
-
-impl Lane {
+impl TracedSlot {
     /// Takes tokens for as long as they are plain instructions, waits and stalls, and returns the rest.
     #[inline(never)]
     fn usual_tokens<'q, const IS_LATE: bool>(&mut self, queue: &'q [u64], opcodes: &Opcodes) -> &'q [u64] {
-        let (true, Some(last)) = (self.is_plain, self.rows.last()) else {
+        if !self.is_plain {
             return queue;
-        };
-        let (mut last_end, mut floor, mut stalled) = (last.end(), earliest_stall(last), self.stalled);
+        }
+        let mut pace = Pace::after(self.rows.last(), self.stalled);
         let spare = self.rows.spare(queue.len());
         let mut rows = 0;
         let stop = queue.iter().position(|&token| {
             let (code, time) = unpack(token);
             let opcode = &opcodes[code];
-            let is_wait = opcode.category == Category::Immediate;
             if opcode.effect == Effect::None {
-                spare[rows] = row(opcode, select_unpredictable(is_wait, last_end, stalled), time);
-                (last_end, floor) = (time + opcode.cycles.into(), time + is_wait.into());
-                (stalled, rows) = (NEVER, rows + 1);
+                spare[rows] = pace.issue(opcode, time);
+                rows += 1;
                 return false;
             }
-            let is_usual = opcode.effect == Effect::Ready && time >= floor + IS_LATE.into();
+            // A late report may belong to the row before it.
+            let is_usual = opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall);
             if is_usual {
-                stalled = Cycles(time.0 - u64::from(IS_LATE));
+                pace.stall(Cycles(time.0 - u64::from(IS_LATE)));
             }
             !is_usual
         });
         self.rows.commit(rows);
-        self.stalled = stalled;
+        self.stalled = pace.stalled;
         &queue[stop.unwrap_or(queue.len())..]
     }
 
-    /// gfx10 and gfx11 report a stall one cycle late, so it can stand behind the issue that ended it.
-    fn unusual_ready(&mut self, reported: Cycles, is_late: bool) {
-        let time = Cycles(reported.0.saturating_sub(is_late.into()));
+    fn unusual_ready(&mut self, reported: Cycles, rules: &Rules) {
+        let time = Cycles(reported.0.saturating_sub(rules.reports_stalls_late.into()));
         if !self.is_plain {
             self.leave_barrier(Cycles(time.0.saturating_sub(1)));
             if !self.is_recording() || self.replays {
                 return;
             }
         }
+        let stalled_after = |rows: &[Row]| {
+            let mut pace = Pace::after(rows.last(), NEVER);
+            pace.stall(time);
+            pace.stalled
+        };
         match &mut self.rows[..] {
-            [before @ .., last] if is_late && last.issued() == reported => {
+            // The report stands behind the issue that ended the stall.
+            [before @ .., last] if rules.reports_stalls_late && last.issued() == reported => {
                 if last.category != Category::Immediate {
-                    let start = before.last().map_or(time, |before| time.max(earliest_stall(before)));
+                    let start = stalled_after(before);
                     let stall = reported.since(start) as u32;
                     *last =
                         Row { time: start, duration: last.duration.saturating_sub(last.stall) + stall, stall, ..*last };
                 }
             }
-            rows => self.stalled = rows.last().map_or(time, |last| time.max(earliest_stall(last))),
+            rows => self.stalled = stalled_after(rows),
         }
     }
 
     #[inline(never)]
-    fn unusual_instruction(&mut self, mut opcode: Opcode, mut time: Cycles, has_open_barriers: bool) {
+    fn unusual_instruction(&mut self, mut opcode: Opcode, mut time: Cycles, rules: &Rules) {
         // A wait has a token only at its end, so it keeps the time that could also be the barrier's.
         let barrier_end = self.rows.last().filter(|_| opcode.category == Category::Immediate).map_or(time, Row::end);
         self.leave_barrier(barrier_end);
@@ -136,18 +167,15 @@ impl Lane {
                         (time, opcode.cycles) = (Cycles(time.0.saturating_sub(1)), opcode.cycles.saturating_add(1));
                     }
                 }
-                let stalled = std::mem::replace(&mut self.stalled, NEVER);
-                let last_end = self.rows.last().map_or(NEVER, Row::end);
-                self.rows.push_if(
-                    true,
-                    row(&opcode, if opcode.category == Category::Immediate { last_end } else { stalled }, time),
-                );
+                let mut pace = Pace::after(self.rows.last(), self.stalled);
+                self.rows.push_if(true, pace.issue(&opcode, time));
+                self.stalled = pace.stalled;
                 if opcode.effect == Effect::Jump {
                     self.await_pc(self.rows.len(), true);
                 }
-                self.in_barrier = opcode.effect == Effect::Barrier && has_open_barriers;
+                self.in_barrier = opcode.effect == Effect::Barrier && rules.has_open_barriers;
             }
-            _ => {}
+            Effect::Ready | Effect::Trap | Effect::TrapReturn | Effect::NoInstruction | Effect::OtherSimd => {}
         }
         self.refresh();
     }

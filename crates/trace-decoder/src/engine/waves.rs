@@ -1,13 +1,14 @@
 //! The life of waves: who is in which slot, and when a traced wave is handed over.
 
-use super::lane::{Lane, Life};
-use super::{Engine, LANES};
+use super::traced_slot::{Life, TracedSlot};
+use super::{Engine, TRACED_SLOTS};
 use crate::stitch::Stitcher;
 use crate::token::Kind;
 use crate::token::layout::{Layout, rdna};
 use crate::*;
 
-/// Flaws in the code are reported once per address. Past this many, only mismatches are, which the code's size bounds.
+/// Flaws in the code are reported once per address. Past this many, only mismatches are still reported, since the size
+/// of the code bounds their number.
 const MOST_CODE_PROBLEMS: usize = 1000;
 
 /// What is known about a slot.
@@ -28,28 +29,29 @@ pub(super) struct Tally {
 }
 
 impl Engine<'_> {
-    /// The lane of a slot whose instructions are wanted and traced.
+    /// The index of `slot` among the traced slots, if its instructions are wanted and traced.
     #[inline]
-    fn lane_of(&self, slot: Slot) -> Option<usize> {
-        let simd = if self.layout.is_gfx9() { slot.simd() } else { 0 };
-        (self.needs.instructions && self.header.traces(slot)).then(|| usize::from(simd * 16 + slot.wave()) % LANES)
+    fn traced_index(&self, slot: Slot) -> Option<usize> {
+        let simd = if self.layout.rules.traces_whole_unit { slot.simd() } else { 0 };
+        (self.needs.instructions && self.header.traces(slot))
+            .then(|| usize::from(simd * 16 + slot.wave()) % TRACED_SLOTS)
     }
 
     #[inline]
-    pub(super) fn occupied_lane(&self, slot: Slot) -> Option<usize> {
-        self.lane_of(slot).filter(|&lane| self.buffers.lanes[lane].life != Life::Vacant)
+    pub(super) fn occupied_index(&self, slot: Slot) -> Option<usize> {
+        self.traced_index(slot).filter(|&index| self.buffers.traced[index].life != Life::Vacant)
     }
 
     #[inline]
-    pub(super) fn settle_slot(&mut self, slot: Slot) {
-        if let Some(lane) = self.lane_of(slot) {
-            self.settle(lane);
+    pub(super) fn drain_slot(&mut self, slot: Slot) {
+        if let Some(index) = self.traced_index(slot) {
+            self.drain_queue(index);
         }
     }
 
-    /// Whether the wave of a lane is in its slot, rather than swapped out.
-    pub(super) fn is_resident(&self, lane: usize) -> bool {
-        self.buffers.presence[self.buffers.lanes[lane].wave.slot.index()] != Presence::Saved
+    /// Whether a traced wave is in its slot, rather than swapped out.
+    pub(super) fn is_resident(&self, index: usize) -> bool {
+        self.buffers.presence[self.buffers.traced[index].wave.slot.index()] != Presence::Saved
     }
 
     /// Inlined where `layout` is a constant. Most starts are launches in a free slot that is not traced.
@@ -67,7 +69,7 @@ impl Engine<'_> {
             entry: self.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue)),
             queue,
             workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
-            cluster: if layout.generation == Generation::Gfx1250 { self.rdna.take_cluster() } else { 0 },
+            cluster: if layout.rules.has_clusters { self.rdna.take_cluster() } else { 0 },
         };
         if self.header.traces(slot) || self.buffers.presence[slot.index()] == Presence::Running {
             return self.move_in(slot, time, launch, Change::Start);
@@ -81,7 +83,7 @@ impl Engine<'_> {
         *self.entries[queue.index()].insert(entry)
     }
 
-    /// A context switch passes as a start with more threads than a wave has.
+    /// A context switch is written as a wave start whose thread count, `code`, is more than a wave has.
     #[cold]
     fn context_switch(&mut self, slot: Slot, queue: Queue, code: u64, time: Cycles) {
         let (is_gfx9, presence) = (self.layout.is_gfx9(), self.buffers.presence[slot.index()]);
@@ -91,34 +93,34 @@ impl Engine<'_> {
         if !(is_gfx9 || changes_presence) {
             return;
         }
-        self.settle_slot(slot);
+        self.drain_slot(slot);
         match presence {
             Presence::Running => self.change(slot, time, Change::Saved),
             Presence::Saved => self.change(slot, time, Change::Restored),
             _ => self.move_in(slot, time, Launch { queue, ..Launch::default() }, Change::Restored),
         }
-        if let Some(lane) = self.occupied_lane(slot) {
-            let lane = &mut self.buffers.lanes[lane];
-            lane.leave_barrier(time);
-            lane.suspend(time, 1 << self.layout.tick_shift);
-            // AMD's tools count the way back too, but not on gfx9.
-            lane.wave.context_switches = lane.wave.context_switches.saturating_add((is_save || !is_gfx9).into());
+        if let Some(index) = self.occupied_index(slot) {
+            let traced = &mut self.buffers.traced[index];
+            traced.leave_barrier(time);
+            traced.suspend(time, 1 << self.layout.tick_shift);
+            // AMD's tools count the restore as well as the save, except on gfx9.
+            traced.wave.context_switches = traced.wave.context_switches.saturating_add((is_save || !is_gfx9).into());
         }
     }
 
     #[inline(never)]
     fn move_in(&mut self, slot: Slot, time: Cycles, launch: Launch, change: Change) {
-        let lane = self.lane_of(slot);
-        if let Some(lane) = lane {
-            self.settle(lane);
-            self.retire(lane);
+        let index = self.traced_index(slot);
+        if let Some(index) = index {
+            self.drain_queue(index);
+            self.retire(index);
         }
         if self.buffers.presence[slot.index()] == Presence::Running {
             self.change(slot, time, Change::Vanished);
         }
         self.launch(slot, time, launch, change);
-        if let Some(lane) = lane {
-            self.open_lane(lane, slot, time, launch);
+        if let Some(index) = index {
+            self.open_wave(index, slot, time, launch);
         }
     }
 
@@ -132,7 +134,7 @@ impl Engine<'_> {
 
     #[inline(never)]
     fn move_out(&mut self, slot: Slot, time: Cycles) {
-        self.settle_slot(slot);
+        self.drain_slot(slot);
         match self.buffers.presence[slot.index()] {
             Presence::Saved => return,
             Presence::Running => self.change(slot, time, Change::End),
@@ -141,17 +143,17 @@ impl Engine<'_> {
                 self.launch(slot, time, Launch::default(), Change::EndWithoutStart);
             }
         }
-        let Some(index) = self.occupied_lane(slot) else {
+        let Some(index) = self.occupied_index(slot) else {
             return;
         };
-        let lane = &mut self.buffers.lanes[index];
-        lane.leave_barrier(time);
+        let traced = &mut self.buffers.traced[index];
+        traced.leave_barrier(time);
         if self.layout.is_gfx9() {
             // The token dates the start of the wave's last issue slot.
-            lane.set_life(Life::Ended(time + 4));
+            traced.set_life(Life::Ended(time + 4));
             self.retire(index);
         } else {
-            lane.set_life(Life::Ended(time));
+            traced.set_life(Life::Ended(time));
         }
     }
 
@@ -174,7 +176,7 @@ impl Engine<'_> {
             Change::Saved => Presence::Saved,
             Change::End | Change::EndWithoutStart | Change::Vanished => Presence::Free,
         };
-        self.heard = time;
+        self.last_wave_token = time;
         self.deliver_batch();
         if self.needs.shader_data == ShaderDataNeed::WithWaves {
             self.deliver_slot(slot);
@@ -184,16 +186,16 @@ impl Engine<'_> {
 
     /// Tokens were lost: no traced wave's place in its code is known any more.
     pub(super) fn lose_track(&mut self) {
-        (0..LANES).for_each(|lane| self.settle(lane));
+        (0..TRACED_SLOTS).for_each(|index| self.drain_queue(index));
         self.tally.has_gaps = true;
         self.rdna.forget_ranks();
-        for index in 0..LANES {
-            match self.buffers.lanes[index].life {
+        for index in 0..TRACED_SLOTS {
+            match self.buffers.traced[index].life {
                 Life::Vacant => {}
                 Life::Ended(_) => self.retire(index),
                 // Its return from the handler may be among what was lost.
-                Life::Suspended if self.is_resident(index) => self.buffers.lanes[index].lose_track(Life::Running),
-                life => self.buffers.lanes[index].lose_track(life),
+                Life::Suspended if self.is_resident(index) => self.buffers.traced[index].lose_track(Life::Running),
+                life => self.buffers.traced[index].lose_track(life),
             }
         }
     }
@@ -201,7 +203,7 @@ impl Engine<'_> {
     /// The stream broke off, and the clock with it: whatever comes later belongs to no wave so far.
     pub(crate) fn cut_off_waves(&mut self, deltas: u64) {
         self.lose_track();
-        (0..LANES).for_each(|lane| self.retire(lane));
+        (0..TRACED_SLOTS).for_each(|index| self.retire(index));
         for index in 0..Slot::COUNT {
             match self.buffers.presence[index] {
                 Presence::Running => self.change(Slot::from_index(index), self.clock.at(deltas), Change::Vanished),
@@ -211,7 +213,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn finish_waves(&mut self, end: Cycles) {
-        (0..LANES).for_each(|lane| self.retire(lane));
+        (0..TRACED_SLOTS).for_each(|index| self.retire(index));
         let count = self.buffers.presence.iter().map(|&presence| u16::from(presence != Presence::Free)).sum::<u16>();
         if count > 0 {
             self.problem(end, ProblemKind::UnfinishedWaves { count: count.into() });
@@ -221,76 +223,76 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn deliver_ripe_lanes(&mut self) {
-        for index in 0..LANES {
-            self.settle(index);
-            if self.buffers.lanes[index].is_ripe() {
+    pub(super) fn deliver_full_segments(&mut self) {
+        for index in 0..TRACED_SLOTS {
+            self.drain_queue(index);
+            if self.buffers.traced[index].has_full_segment() {
                 let (rows, words) = self.with_all_words(index).due();
                 self.deliver_segment(index, rows, words, false);
             }
         }
     }
 
-    fn open_lane(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
+    fn open_wave(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
         let wave = Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 };
         self.tally.traced += 1;
-        self.buffers.lanes[index].open(wave, self.offset);
+        self.buffers.traced[index].open(wave, self.offset);
     }
 
-    /// Opens a lane whose instructions show up without its wave's start.
-    pub(super) fn adopt(&mut self, lane: usize, time: Cycles) {
-        let traced = self.header.traced();
-        let (simd, wave) = if self.layout.is_gfx9() { (lane / 16, lane % 16) } else { (traced.simd().into(), lane) };
-        let slot = Slot::new(traced.array(), traced.cu(), simd as u8, wave as u8);
-        self.open_lane(lane, slot, time, Launch::default());
-        self.share_words(lane, slot, time);
+    /// Opens a wave whose instructions show up without its start.
+    pub(super) fn adopt(&mut self, index: usize, time: Cycles) {
+        let (first, is_whole_unit) = (self.header.traced(), self.layout.rules.traces_whole_unit);
+        let (simd, wave) = if is_whole_unit { (index / 16, index % 16) } else { (first.simd().into(), index) };
+        let slot = Slot::new(first.array(), first.cu(), simd as u8, wave as u8);
+        self.open_wave(index, slot, time, Launch::default());
+        self.share_words(index, slot, time);
     }
 
     fn retire(&mut self, index: usize) {
-        if self.buffers.lanes[index].life != Life::Vacant {
-            let lane = self.with_all_words(index);
-            let (rows, words) = (lane.rows.len(), lane.words.len());
+        if self.buffers.traced[index].life != Life::Vacant {
+            let traced = self.with_all_words(index);
+            let (rows, words) = (traced.rows.len(), traced.words.len());
             self.deliver_segment(index, rows, words, true);
-            self.buffers.lanes[index].vacate();
+            self.buffers.traced[index].vacate();
         }
     }
 
-    fn with_all_words(&mut self, index: usize) -> &Lane {
-        self.deliver_slot(self.buffers.lanes[index].wave.slot);
-        &self.buffers.lanes[index]
+    fn with_all_words(&mut self, index: usize) -> &TracedSlot {
+        self.deliver_slot(self.buffers.traced[index].wave.slot);
+        &self.buffers.traced[index]
     }
 
     fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
         let buffers = &mut *self.buffers;
-        let lane = &mut buffers.lanes[index];
-        let since = lane.delivered.unwrap_or(lane.wave.begin);
+        let traced = &mut buffers.traced[index];
+        let since = traced.delivered.unwrap_or(traced.wave.begin);
         let mut stitcher = Stitcher {
             header: self.header,
             program: self.program,
             code: self.code,
-            cursor: &mut lane.cursor,
+            cursor: &mut traced.cursor,
             since,
-            rows: &mut lane.rows,
+            rows: &mut traced.rows,
             added: &mut buffers.added,
             problems: &mut buffers.stitch_problems,
         };
-        let ended = if let (true, Life::Ended(time)) = (is_last, lane.life) { Some(time) } else { None };
-        stitcher.stitch(rows, &lane.anchors, ended);
+        let ended = if let (true, Life::Ended(time)) = (is_last, traced.life) { Some(time) } else { None };
+        stitcher.stitch(rows, &traced.anchors, ended);
         let added = buffers.added.len();
-        lane.rows.insert_all(buffers.added.drain(..));
-        let stitched = &lane.rows[..rows + added];
+        traced.rows.insert_all(buffers.added.drain(..));
+        let stitched = &traced.rows[..rows + added];
         let reached = stitched.last().map_or(since, Row::end);
         let end = is_last.then(|| match ended {
-            Some(time) => WaveEnd { time: time.max(lane.wave.begin), cut_off: false },
-            _ => WaveEnd { time: lane.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
+            Some(time) => WaveEnd { time: time.max(traced.wave.begin), cut_off: false },
+            _ => WaveEnd { time: traced.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
-        let is_first = lane.delivered.replace(reached).is_none();
+        let is_first = traced.delivered.replace(reached).is_none();
         let segment =
-            WaveSegment { wave: &lane.wave, is_first, rows: stitched, shader_data: &lane.words[..words], end };
+            WaveSegment { wave: &traced.wave, is_first, rows: stitched, shader_data: &traced.words[..words], end };
         self.sink.wave(&segment, self.program);
-        lane.discard(rows, added, words);
+        traced.discard(rows, added, words);
 
-        let (slot, offset) = (Some(lane.wave.slot), lane.offset);
+        let (slot, offset) = (Some(traced.wave.slot), traced.offset);
         for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {
             if let ProblemKind::MissingCode { pc }
             | ProblemKind::CodeMismatch { pc }

@@ -3,13 +3,13 @@
 use super::Engine;
 use super::bins::Label;
 use crate::token::Kind;
-use crate::token::blocks::{Mark, Run};
+use crate::token::blocks::{KeptToken, Run};
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
-/// How to read a token as a wave's own word. All but `slots` go by its first byte.
+/// Tables for reading data tokens without a branch. All but `slots` are indexed by the token's first byte.
 struct Forms {
-    /// With any of these bits it is none. No kept token is all zeros.
+    /// The bits that rule out a plain word of a wave. For other kinds of token, that is every bit.
     unusual: [u64; 256],
     value: [u32; 256],
     immediate: [bool; 256],
@@ -40,38 +40,39 @@ impl Forms {
 }
 
 impl Engine<'_> {
-    /// Takes data tokens that `marks` starts with, as far as they need no thought, and returns how many.
+    /// Takes data tokens that `tokens` starts with, up to the first that needs more than copying, and returns how many.
     #[inline(never)]
-    pub(super) fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, marks: &[Mark]) -> usize {
+    pub(super) fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &[KeptToken]) -> usize {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Forms::of(&LAYOUTS[GENERATION])) };
         let (start, buffers) = (self.clock.at(run.deltas_before()), &mut *self.buffers);
-        let is_own = |mark: Mark| mark.word & forms.unusual[usize::from(mark.word as u8)] == 0;
-        let is_sound = |&&mark: &&Mark| is_own(mark) && layout.data_slot.get(mark.word).wave() < layout.waves_per_simd;
-        let write = |mark: Mark, word: &mut ShaderData| {
-            (word.time, word.value) = (start + mark.deltas(), (mark.word >> layout.data_start) as u32);
+        let is_own = |token: KeptToken| token.word & forms.unusual[usize::from(token.word as u8)] == 0;
+        let is_sound =
+            |&&token: &&KeptToken| is_own(token) && layout.data_slot.get(token.word).wave() < layout.waves_per_simd;
+        let write = |token: KeptToken, word: &mut ShaderData| {
+            (word.time, word.value) = (start + token.deltas(), (token.word >> layout.data_start) as u32);
             if !layout.is_gfx9() {
-                let byte = usize::from(mark.word as u8);
+                let byte = usize::from(token.word as u8);
                 (word.value, word.immediate) = (word.value & forms.value[byte], forms.immediate[byte]);
             }
         };
         let taken = match self.needs.shader_data {
-            ShaderDataNeed::None => marks.iter().take_while(is_sound).count(),
+            ShaderDataNeed::None => tokens.iter().take_while(is_sound).count(),
             ShaderDataNeed::Batched => {
-                let (taken, before) = (marks.iter().take_while(is_sound).count(), buffers.words.len());
+                let (taken, before) = (tokens.iter().take_while(is_sound).count(), buffers.words.len());
                 buffers.words.resize(before + taken, ShaderData::default());
-                for (&mark, word) in marks.iter().zip(&mut buffers.words[before..]) {
-                    word.slot = forms.slots[layout.data_label().get(mark.word) as usize];
-                    write(mark, word);
+                for (&token, word) in tokens.iter().zip(&mut buffers.words[before..]) {
+                    word.slot = forms.slots[layout.data_label().get(token.word) as usize];
+                    write(token, word);
                 }
                 taken
             }
             // Only a sound token opens a bin.
             ShaderDataNeed::WithWaves => {
-                buffers.bins.fill(marks, |mark| is_own(mark).then(|| Label::in_token(layout, mark.word)), write)
+                buffers.bins.fill(tokens, |token| is_own(token).then(|| Label::in_token(layout, token.word)), write)
             }
         };
-        if let Some(&last) = marks[..taken].last() {
-            self.hear(layout, start + last.deltas());
+        if let Some(&last) = tokens[..taken].last() {
+            self.note_wave_token(layout, start + last.deltas());
         }
         taken
     }
@@ -79,7 +80,7 @@ impl Engine<'_> {
     /// Takes any sound data token.
     #[inline(always)]
     pub(super) fn data_token(&mut self, layout: &Layout, kind: Kind, token: u64, time: Cycles) {
-        self.hear(layout, time);
+        self.note_wave_token(layout, time);
         let word = ShaderData {
             time,
             value: layout.data(kind).get(token) as u32,
@@ -93,14 +94,14 @@ impl Engine<'_> {
             ShaderDataNeed::Batched => self.buffers.words.push(word),
             // A bin would keep the flag for the words that follow.
             ShaderDataNeed::WithWaves if word.privileged => {
-                self.settle_slot(word.slot);
+                self.drain_slot(word.slot);
                 self.deliver_slot_and(word.slot, &[word]);
             }
             ShaderDataNeed::WithWaves => {
                 let label = Label::of(layout, word.slot);
                 if self.buffers.bins.open(word.slot, label) {
                     // Its queue may hold the first sign of a wave.
-                    self.settle_slot(word.slot);
+                    self.drain_slot(word.slot);
                     self.deliver_slot(word.slot);
                 }
                 self.buffers.bins.fill(&[word], |_| Some(label), |word, place| *place = word);
@@ -108,7 +109,7 @@ impl Engine<'_> {
         }
     }
 
-    /// Hands the words of `slot` to the sink or, if they go with its wave, to the lane.
+    /// Hands the words of `slot` to the sink or, if they go with its wave, to that wave's list.
     #[inline]
     pub(super) fn deliver_slot(&mut self, slot: Slot) {
         self.deliver_slot_and(slot, &[]);
@@ -116,24 +117,24 @@ impl Engine<'_> {
 
     #[inline(always)]
     fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
-        let lane = self.occupied_lane(slot);
+        let index = self.occupied_index(slot);
         for words in [self.buffers.bins.take(Label::of(self.layout, slot)), more] {
-            match lane {
+            match index {
                 _ if words.is_empty() => {}
-                Some(lane) => self.buffers.lanes[lane].words.extend_from_slice(words),
+                Some(index) => self.buffers.traced[index].words.extend_from_slice(words),
                 None => self.sink.shader_data(words),
             }
         }
     }
 
     /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
-    pub(super) fn share_words(&mut self, lane: usize, slot: Slot, time: Cycles) {
+    pub(super) fn share_words(&mut self, index: usize, slot: Slot, time: Cycles) {
         let words = self.buffers.bins.take(Label::of(self.layout, slot));
         let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
         if !earlier.is_empty() {
             self.sink.shader_data(earlier);
         }
-        self.buffers.lanes[lane].words.extend_from_slice(own);
+        self.buffers.traced[index].words.extend_from_slice(own);
     }
 
     pub(super) fn deliver_all_slots(&mut self) {

@@ -12,26 +12,26 @@ use bytemuck::Zeroable;
 use super::layout::{LAYOUTS, Layout};
 use super::prefetch::prefetch;
 pub(crate) use super::steps::Keep;
-use super::steps::{Stance, Steps};
+use super::steps::{Steps, WalkState};
 use super::{Kind, Position};
 use crate::Generation;
 
 pub(crate) const BLOCK_BYTES: usize = 6 * 1024;
 const STRIPS: usize = 6;
 // A strip can be nothing but one-nibble tokens.
-const _: () = assert!(2 * BLOCK_BYTES / STRIPS + 2 * OVERHANG < Stance::KEPT_LIMIT);
+const _: () = assert!(2 * BLOCK_BYTES / STRIPS + 2 * OVERHANG < WalkState::KEPT_LIMIT);
 /// A token that starts in a block may end past it.
 const OVERHANG: usize = 16;
 
 /// A kept token.
 #[derive(Clone, Copy, Debug, Zeroable)]
-pub(crate) struct Mark {
+pub(crate) struct KeptToken {
     /// At least its first 60 bits, and whatever follows it.
     pub(crate) word: u64,
-    after: Stance,
+    after: WalkState,
 }
 
-impl Mark {
+impl KeptToken {
     /// The sum of deltas since [`Run::deltas_before`].
     #[inline(always)]
     pub(crate) fn deltas(self) -> u64 {
@@ -46,16 +46,16 @@ impl Mark {
 
 /// Kept tokens that follow each other.
 pub(crate) struct Run<'a> {
-    pub(crate) marks: &'a [Mark],
+    pub(crate) tokens: &'a [KeptToken],
     block: Position,
-    /// What to add to a mark's deltas to get the sum since the start of the trace.
+    /// What to add to a token's deltas to get the sum since the start of the trace.
     deltas: u64,
 }
 
 impl Run<'_> {
     #[inline(always)]
-    pub(crate) fn position(&self, layout: &Layout, mark: Mark) -> Position {
-        self.block + mark.after.position() - usize::from(layout.shapes[usize::from(mark.word as u8)].length)
+    pub(crate) fn position(&self, layout: &Layout, token: KeptToken) -> Position {
+        self.block + token.after.position() - usize::from(layout.shapes[usize::from(token.word as u8)].length)
     }
 
     #[inline(always)]
@@ -64,8 +64,8 @@ impl Run<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn deltas(&self, mark: Mark) -> u64 {
-        self.deltas.wrapping_add(mark.deltas())
+    pub(crate) fn deltas(&self, token: KeptToken) -> u64 {
+        self.deltas.wrapping_add(token.deltas())
     }
 }
 
@@ -88,10 +88,10 @@ impl Progress {
 /// The buffers of a walk.
 #[derive(Debug, Zeroable)]
 pub(crate) struct Blocks {
-    /// A copy of the block. Like the lists, it has room for any stance, so that no access needs a bounds check.
-    window: [u8; Stance::POSITION_LIMIT / 2 + OVERHANG],
-    /// One list of [`Mark`]s per strip, and one for the true walk. The spare entries keep the lists apart in the cache.
-    lists: [[Mark; Stance::KEPT_LIMIT + 36]; STRIPS + 1],
+    /// A copy of the block. Like the lists, it has room for any state, so that no access needs a bounds check.
+    window: [u8; WalkState::POSITION_LIMIT / 2 + OVERHANG],
+    /// One list of [`KeptToken`]s per strip, and one for the true walk. The spare entries keep the lists apart in the cache.
+    lists: [[KeptToken; WalkState::KEPT_LIMIT + 36]; STRIPS + 1],
 }
 
 type Consume<'a, B> = &'a mut dyn FnMut(&Run<'_>) -> ControlFlow<B>;
@@ -136,17 +136,17 @@ impl Blocks {
         consume: Consume<'_, B>,
     ) -> ControlFlow<B> {
         let (block, available) = (progress.position / 2 * 2, 2 * rest.len());
-        let mut truth = Stance::new(progress.position % 2, progress.is_extending);
+        let mut truth = WalkState::new(progress.position % 2, progress.is_extending);
         // Near the end of the trace, each token must be checked for being whole; that is left to the last loop.
         let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
         let strip = unchecked.div_ceil(4 * STRIPS) * 4;
-        let bound = |index: usize| Stance::new(unchecked.min(index * strip), false);
+        let bound = |index: usize| WalkState::new(unchecked.min(index * strip), false);
         let starts = std::array::from_fn(|index| if index == 0 { truth } else { bound(index) });
         let stops = self.walk_strips::<FAMILY>(steps, starts, std::array::from_fn(|index| bound(index + 1)), rest);
 
-        let mut run = |marks: &[Mark], deltas| match marks {
+        let mut run = |tokens: &[KeptToken], deltas| match tokens {
             [] => ControlFlow::Continue(()),
-            marks => consume(&Run { marks, block, deltas }),
+            tokens => consume(&Run { tokens, block, deltas }),
         };
         for (index, (mut guess, stop)) in starts.into_iter().zip(stops).enumerate() {
             while truth < bound(index + 1) && truth.place() != guess.place() {
@@ -185,10 +185,10 @@ impl Blocks {
     fn walk_strips<const FAMILY: usize>(
         &mut self,
         steps: &Steps,
-        mut walks: [Stance; STRIPS],
-        limits: [Stance; STRIPS],
+        mut walks: [WalkState; STRIPS],
+        limits: [WalkState; STRIPS],
         rest: &[u8],
-    ) -> [Stance; STRIPS] {
+    ) -> [WalkState; STRIPS] {
         while (0..STRIPS).all(|strip| walks[strip] < limits[strip]) {
             // The first strip's pace, times the number of strips, covers the next block.
             prefetch(rest, BLOCK_BYTES + walks[0].position() * STRIPS / 2);
@@ -208,18 +208,18 @@ impl Blocks {
     }
 
     #[inline(always)]
-    fn word<const FAMILY: usize>(&self, stance: Stance) -> u64 {
-        let position = stance.position();
+    fn word<const FAMILY: usize>(&self, state: WalkState) -> u64 {
+        let position = state.position();
         let word = u64::from_le_bytes(*self.window[position / 2..].first_chunk().unwrap_or(&[0; 8]));
         if LAYOUTS[FAMILY].is_gfx9() { word } else { word >> (position % 2 * 4) }
     }
 
     /// Moves past one token, and writes it behind the kept ones of a list, where it stays if it is kept too.
     #[inline(always)]
-    fn step<const FAMILY: usize>(&mut self, steps: &Steps, stance: Stance, list: usize) -> Stance {
-        let word = self.word::<FAMILY>(stance);
-        let after = steps.after::<FAMILY>(stance, word);
-        self.lists[list][stance.kept()] = Mark { word, after };
+    fn step<const FAMILY: usize>(&mut self, steps: &Steps, state: WalkState, list: usize) -> WalkState {
+        let word = self.word::<FAMILY>(state);
+        let after = steps.after::<FAMILY>(state, word);
+        self.lists[list][state.kept()] = KeptToken { word, after };
         after
     }
 }

@@ -1,7 +1,7 @@
 //! The jumps of the shader clock that a token's short delta cannot express.
 
 use super::layout::{Layout, gfx9, rdna};
-use super::{Kind, Pieces, Position};
+use super::{Kind, Position, RawTokens};
 use crate::{Cycles, Generation};
 
 /// What a timestamp token of gfx10 or later says.
@@ -102,10 +102,10 @@ impl Clock {
 
 /// When a gap is too long for a delta, gfx9 writes a reset, and the counter's value a few tokens later.
 fn counter_after_reset(trace: &[u8], layout: &'static Layout, reset: Position) -> Option<u64> {
-    for piece in Pieces::new(trace, layout, reset).skip(1).take(RESET_REACH) {
-        match piece.shape.kind {
-            Kind::Timestamp => return Some(layout.timestamp.get(piece.bits as u64)),
-            Kind::Status if layout.status.get(piece.bits as u64) == gfx9::TIME_RESET => break,
+    for token in RawTokens::new(trace, layout, reset).skip(1).take(RESET_REACH) {
+        match token.shape.kind {
+            Kind::Timestamp => return Some(layout.timestamp.get(token.bits as u64)),
+            Kind::Status if layout.status.get(token.bits as u64) == gfx9::TIME_RESET => break,
             _ => {}
         }
     }

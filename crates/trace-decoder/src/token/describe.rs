@@ -5,6 +5,7 @@ use std::fmt;
 use super::clock::Stamp;
 use super::layout::{gfx9, rdna};
 use super::{Kind, Token};
+use crate::engine::opcodes;
 use crate::registers::RegisterWrite;
 
 impl Token {
@@ -28,7 +29,9 @@ impl fmt::Display for Token {
             }
             Kind::WaveEnd => write!(f, " {}", layout.end_slot.get(word)),
             Kind::Instruction => {
-                write!(f, " slot {}, opcode {}", layout.instruction_wave.get(word), layout.opcode.get(word))
+                let (slot, code) = (layout.instruction_wave.get(word), layout.opcode.get(word));
+                let name = opcodes::name(layout.generation, code as u16).unwrap_or("unassigned");
+                write!(f, " slot {slot}, opcode {code} ({name})")
             }
             Kind::Valu => write!(f, " slot {}", rdna::VALU_WAVE.get(word)),
             Kind::Immediate => write!(f, " slot {}", layout.immediate_wave.get(word)),

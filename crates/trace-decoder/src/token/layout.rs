@@ -2,7 +2,8 @@
 
 use super::kind::{Kind, Shape, shapes};
 use crate::bits::Field;
-use crate::{Generation, Queue, Slot};
+use crate::rules::Rules;
+use crate::{Generation, Header, Queue, Slot};
 
 const fn at(start: u8, width: u8) -> Field {
     Field::new(start, width)
@@ -65,6 +66,7 @@ impl QueueFields {
 #[derive(Debug)]
 pub(crate) struct Layout {
     pub(crate) generation: Generation,
+    pub(crate) rules: Rules,
     pub(crate) shapes: [Shape; 256],
     /// Tokens start at multiples of this many nibbles.
     pub(crate) alignment: u8,
@@ -166,6 +168,7 @@ const GFX9_SLOT: SlotFields = SlotFields { array: at(5, 1), cu: at(6, 4), wave: 
 
 const GFX9: Layout = Layout {
     generation: Generation::Gfx9,
+    rules: Rules::GFX9,
     shapes: shapes(Generation::Gfx9),
     alignment: 4,
     tick_shift: 2,
@@ -192,6 +195,7 @@ const GFX9: Layout = Layout {
 
 const GFX10: Layout = Layout {
     generation: Generation::Gfx10,
+    rules: Rules::GFX10,
     shapes: shapes(Generation::Gfx10),
     alignment: 1,
     tick_shift: 0,
@@ -218,6 +222,7 @@ const GFX10: Layout = Layout {
 
 const GFX11: Layout = Layout {
     generation: Generation::Gfx11,
+    rules: Rules::GFX11,
     shapes: shapes(Generation::Gfx11),
     data_is_mask: at(14, 1),
     timestamp: at(12, 36),
@@ -226,6 +231,7 @@ const GFX11: Layout = Layout {
 
 const GFX12: Layout = Layout {
     generation: Generation::Gfx12,
+    rules: Rules::GFX12,
     shapes: shapes(Generation::Gfx12),
     has_extensions: true,
     start_slot: SlotFields::rdna(7, 4, 15),
@@ -244,6 +250,7 @@ const GFX12: Layout = Layout {
 
 const GFX1250: Layout = Layout {
     generation: Generation::Gfx1250,
+    rules: Rules::GFX1250,
     shapes: shapes(Generation::Gfx1250),
     alignment: 2,
     end_slot: SlotFields::rdna(10, 4, 17),
@@ -256,6 +263,12 @@ const GFX1250: Layout = Layout {
 
 /// By `Generation as usize`. A constant, so that code for one generation sees its fields as constants too.
 pub(crate) const LAYOUTS: &[Layout; 5] = &[GFX9, GFX10, GFX11, GFX12, GFX1250];
+
+impl Header {
+    pub(crate) const fn layout(&self) -> &'static Layout {
+        Layout::of(self.generation)
+    }
+}
 
 impl Layout {
     pub(crate) const fn of(generation: Generation) -> &'static Layout {
@@ -273,11 +286,6 @@ impl Layout {
 
     pub(crate) const fn is_gfx9(&self) -> bool {
         matches!(self.generation, Generation::Gfx9)
-    }
-
-    /// From gfx10 on: the bit of `status` that asks waves to save their context. Those for stalls follow it.
-    pub(crate) const fn save_context_bit(&self) -> u8 {
-        if matches!(self.generation, Generation::Gfx1250) { 2 } else { 3 }
     }
 
     /// All bits of a data token that name its slot.

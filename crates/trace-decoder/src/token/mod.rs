@@ -39,7 +39,7 @@ pub(crate) fn bits_at(trace: &[u8], position: Position) -> u128 {
 
 /// A token without its time.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Piece {
+pub(crate) struct RawToken {
     pub(crate) position: Position,
     pub(crate) shape: Shape,
     pub(crate) bits: u128,
@@ -47,24 +47,24 @@ pub(crate) struct Piece {
 
 /// Cuts whole tokens from `position` on.
 #[derive(Clone, Debug)]
-pub(crate) struct Pieces<'a> {
+pub(crate) struct RawTokens<'a> {
     trace: &'a [u8],
     layout: &'static Layout,
     position: Position,
     is_extending: bool,
 }
 
-impl<'a> Pieces<'a> {
-    pub(crate) fn new(trace: &'a [u8], layout: &'static Layout, position: Position) -> Pieces<'a> {
-        Pieces { trace, layout, position, is_extending: false }
+impl<'a> RawTokens<'a> {
+    pub(crate) fn new(trace: &'a [u8], layout: &'static Layout, position: Position) -> RawTokens<'a> {
+        RawTokens { trace, layout, position, is_extending: false }
     }
 }
 
-impl Iterator for Pieces<'_> {
-    type Item = Piece;
+impl Iterator for RawTokens<'_> {
+    type Item = RawToken;
 
     #[inline]
-    fn next(&mut self) -> Option<Piece> {
+    fn next(&mut self) -> Option<RawToken> {
         let position = self.position;
         let bits = bits_at(self.trace, position);
         let (shape, is_extending) = self.layout.shape_after(self.is_extending, bits as u8);
@@ -73,7 +73,7 @@ impl Iterator for Pieces<'_> {
             return None;
         }
         (self.position, self.is_extending) = (end, is_extending);
-        Some(Piece { position, shape, bits: bits & ((1 << (4 * shape.length)) - 1) })
+        Some(RawToken { position, shape, bits: bits & ((1 << (4 * shape.length)) - 1) })
     }
 }
 
@@ -114,7 +114,7 @@ pub struct Token {
 /// Every token of a trace after the header, sound or not.
 #[derive(Debug)]
 pub struct Tokens<'a> {
-    pieces: Pieces<'a>,
+    pieces: RawTokens<'a>,
     clock: Clock,
     deltas: u64,
 }
@@ -123,7 +123,7 @@ impl<'a> Tokens<'a> {
     /// Starts after the header of `trace`.
     pub fn new(trace: &'a [u8]) -> Result<Tokens<'a>, Error> {
         let layout = Layout::of(Header::parse(trace)?.generation);
-        Ok(Tokens { pieces: Pieces::new(trace, layout, FIRST_TOKEN), clock: Clock::default(), deltas: 0 })
+        Ok(Tokens { pieces: RawTokens::new(trace, layout, FIRST_TOKEN), clock: Clock::default(), deltas: 0 })
     }
 }
 
@@ -131,7 +131,7 @@ impl Iterator for Tokens<'_> {
     type Item = Token;
 
     fn next(&mut self) -> Option<Token> {
-        let Piece { position, shape, bits } = self.pieces.next()?;
+        let RawToken { position, shape, bits } = self.pieces.next()?;
         let layout = self.pieces.layout;
         self.deltas += (shape.delta.get(bits as u64) << layout.tick_shift) + u64::from(shape.bias);
         self.clock.follow(self.pieces.trace, layout, position, shape.kind, bits as u64, self.deltas);

@@ -5,14 +5,14 @@
 
 use super::clock::Stamp;
 use super::layout::{Layout, REGISTER_FLAG, gfx9, rdna};
-use super::{FIRST_TOKEN, Kind, Piece, Pieces, Position};
+use super::{FIRST_TOKEN, Kind, Position, RawToken, RawTokens};
 use crate::{Header, Slot};
 
 /// The hardware pads with a few zeros at most. An aligned run of this many bytes was never written, or was wiped.
 const HOLE: usize = 256;
 /// How many tokens of a trace's start are checked before any is believed.
 const OPENING: usize = 128;
-/// How many telling tokens must follow each other before a damaged trace is believed again.
+/// How many tokens of the kinds that [`is_evidence`] names must follow each other before a damaged trace is believed again.
 const PROBATION: usize = 256;
 /// The first of those may still be the damage, or out of step with the true tokens.
 const SETTLING: usize = 32;
@@ -47,11 +47,11 @@ pub(crate) fn is_impossible(layout: &Layout, kind: Kind, word: u64) -> bool {
 
 /// Whether the trace starts like one. Damage there would otherwise pass for waves until its first impossible token.
 pub(crate) fn opens_soundly(trace: &[u8], layout: &'static Layout) -> bool {
-    let mut opening = Pieces::new(trace, layout, FIRST_TOKEN).take(OPENING);
-    !opening.any(|piece| is_impossible(layout, piece.shape.kind, piece.bits as u64))
+    let mut opening = RawTokens::new(trace, layout, FIRST_TOKEN).take(OPENING);
+    !opening.any(|token| is_impossible(layout, token.shape.kind, token.bits as u64))
 }
 
-/// The first byte of the first hole that starts in `bytes`, or nearly.
+/// The start of the first aligned run of [`HOLE`] zeros that starts in `bytes`.
 pub(crate) fn find_hole(trace: &[u8], bytes: std::ops::Range<usize>) -> Option<usize> {
     let is_hole = |&start: &usize| trace.get(start..start + HOLE).is_some_and(|run| run.iter().all(|&byte| byte == 0));
     (bytes.start.next_multiple_of(HOLE)..bytes.end).step_by(HOLE).find(is_hole)
@@ -68,8 +68,8 @@ pub(crate) fn leading_zeros(bytes: &[u8]) -> usize {
 pub(crate) fn probe(trace: &[u8], layout: &'static Layout, start: Position) -> Result<Position, Position> {
     let mut last_was_end = [0u64; Slot::COUNT / 64];
     let mut last_was_start = last_was_end;
-    let (mut telling, mut zeros, mut settled) = (0, 0, start);
-    for Piece { position, shape, bits } in Pieces::new(trace, layout, start) {
+    let (mut evidence, mut zeros, mut settled) = (0, 0, start);
+    for RawToken { position, shape, bits } in RawTokens::new(trace, layout, start) {
         let word = bits as u64;
         let repeats = |slot: Slot, same: &mut [u64], other: &mut [u64]| {
             let (index, bit) = (slot.index() / 64, 1 << (slot.index() % 64));
@@ -90,10 +90,10 @@ pub(crate) fn probe(trace: &[u8], layout: &'static Layout, start: Position) -> R
         if is_doubtful || is_impossible(layout, shape.kind, word) {
             return Err(position + usize::from(layout.alignment));
         }
-        telling += usize::from(tells(shape.kind));
-        if telling <= SETTLING {
+        evidence += usize::from(is_evidence(shape.kind));
+        if evidence <= SETTLING {
             settled = position;
-        } else if telling == PROBATION {
+        } else if evidence == PROBATION {
             return Ok(settled);
         }
     }
@@ -101,7 +101,7 @@ pub(crate) fn probe(trace: &[u8], layout: &'static Layout, start: Position) -> R
 }
 
 /// Tokens that can be impossible, so that a sound one is evidence.
-fn tells(kind: Kind) -> bool {
+fn is_evidence(kind: Kind) -> bool {
     use Kind::*;
     matches!(
         kind,

@@ -120,7 +120,7 @@ fn tokens_describe_themselves() {
         "100 WaveStart CU 1 SIMD 0 slot 0, 32 threads",
         "101 Immediate slot 0",
         "101 DataByte CU 1 SIMD 0 slot 0, 0x86",
-        "102 Instruction slot 0, opcode 9",
+        "102 Instruction slot 0, opcode 9 (message)",
         "103 WaveEnd CU 1 SIMD 0 slot 0",
     ];
     assert_eq!(lines[lines.len() - 5..], expected);

@@ -4,14 +4,14 @@ use super::rows::Rows;
 use crate::stitch::{Anchor, Cursor, narrow};
 use crate::{Category, Cycles, Pc, Row, ShaderData, SiteId, Wave};
 
-/// A lane is delivered in part once it holds this many rows or words. Small segments stay in the cache.
+/// A wave is delivered in part once it holds this many rows or words. Small segments stay in the cache.
 const SEGMENT: usize = 768;
 /// Later tokens revise the last rows, and stitching looks ahead into them, so these are held back.
 const TAIL: usize = 64;
 /// "Not stalled": later than any issue.
 pub(crate) const NEVER: Cycles = Cycles(u64::MAX);
 
-/// Whether a lane holds a wave.
+/// Whether a traced slot holds a wave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Life {
     #[default]
@@ -25,11 +25,11 @@ pub(crate) enum Life {
 
 #[derive(Debug, Default)]
 #[repr(align(256))]
-pub(crate) struct Lane {
+pub(crate) struct TracedSlot {
     pub(crate) rows: Rows,
     /// When the wave last found its next instruction's unit busy, or [`NEVER`].
     pub(crate) stalled: Cycles,
-    /// The next token can become a row with no further thought.
+    /// The wave is recorded and none of the flags below is set, so its next token can take the fast path.
     pub(crate) is_plain: bool,
     /// gfx9: the rows that are issued but not yet named. Bit 31 is the last row.
     pub(crate) unnamed: u32,
@@ -40,8 +40,8 @@ pub(crate) struct Lane {
     pub(crate) loads_scales: bool,
     /// gfx1250: the next instruction is a replay, stalled since its first try.
     pub(crate) replays: bool,
-    /// Tokens were lost since the last jump, so a PC token may belong to any row.
-    is_adrift: bool,
+    /// Tokens were lost since the last jump, so a PC token cannot be tied to a row.
+    ignores_pc_tokens: bool,
     pub(crate) wave: Wave,
     /// Where in the trace the wave first showed.
     pub(crate) offset: u64,
@@ -54,8 +54,8 @@ pub(crate) struct Lane {
     pub(crate) delivered: Option<Cycles>,
 }
 
-impl Lane {
-    /// Empties the lane and keeps its buffers.
+impl TracedSlot {
+    /// Empties the slot and keeps its buffers.
     pub(crate) fn vacate(&mut self) {
         self.rows.remove(0..self.rows.len());
         self.anchors.clear();
@@ -68,7 +68,7 @@ impl Lane {
     pub(crate) fn open(&mut self, wave: Wave, offset: u64) {
         self.offset = offset;
         (self.wave, self.cursor, self.stalled) = (wave, Cursor::at(wave.launch.entry), NEVER);
-        self.is_adrift = wave.launch.entry == Pc::UNKNOWN;
+        self.ignores_pc_tokens = wave.launch.entry == Pc::UNKNOWN;
         self.set_life(Life::Running);
     }
 
@@ -93,7 +93,7 @@ impl Lane {
 
     /// The PC token for the row at index `row` is still to come.
     pub(crate) fn await_pc(&mut self, row: usize, follows_jump: bool) {
-        self.is_adrift = false;
+        self.ignores_pc_tokens = false;
         let row = row.max(self.anchors.last().map_or(0, |anchor| anchor.row));
         self.anchors.push(Anchor { row, pc: None, follows_jump });
     }
@@ -102,12 +102,12 @@ impl Lane {
         let awaited = self.anchors.iter_mut().rev().take(TAIL).take_while(|anchor| anchor.pc.is_none()).last();
         match awaited {
             Some(anchor) => anchor.pc = Some(pc),
-            None if self.is_adrift => {}
+            None if self.ignores_pc_tokens => {}
             None => self.anchors.push(Anchor { row: self.rows.len(), pc: Some(pc), follows_jump: false }),
         }
     }
 
-    /// Gives up on every answer that is still due, so that a later token is not taken for it.
+    /// Stops waiting for PC and instruction tokens, so that a later one is not taken for the answer.
     fn expect_nothing(&mut self) {
         let awaited = self.anchors.iter_mut().rev().take_while(|anchor| anchor.pc.is_none());
         awaited.for_each(|anchor| anchor.pc = Some(Pc::UNKNOWN));
@@ -115,7 +115,7 @@ impl Lane {
     }
 
     pub(crate) fn lose_track(&mut self, life: Life) {
-        (self.life, self.is_adrift) = (life, true);
+        (self.life, self.ignores_pc_tokens) = (life, true);
         self.expect_nothing();
         self.anchors.push(Anchor { row: self.rows.len(), pc: Some(Pc::UNKNOWN), follows_jump: false });
         (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
@@ -149,7 +149,7 @@ impl Lane {
     }
 
     /// Whether it holds enough for a segment.
-    pub(crate) fn is_ripe(&self) -> bool {
+    pub(crate) fn has_full_segment(&self) -> bool {
         self.life != Life::Vacant && self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
     }
 
