@@ -1,19 +1,21 @@
 //! `sqtt dump`
 
+mod lines;
+
 use std::fmt;
-use std::io::{self, Write};
+use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use marker_resolver::Mapped;
-use serde_json::json;
 use trace_decoder::{
-    ClockSample, CounterSample, Cycles, Decoder, Event, Header, Needs, NoCode, Occupancy, OtherSimd, Problem, Program,
-    ShaderData, Sink, Tokens, WaveSegment,
+    Category, ClockSample, CounterSample, Cycles, Decoder, Event, Header, Needs, NoCode, Occupancy, OtherSimd, Problem,
+    Program, Row, ShaderData, Sink, Slot, Tokens, WaveSegment,
 };
 
+use self::lines::{Lines, Phrases, push_number};
 use crate::output;
 
 /// The pages of the trace are given back in steps of this many bytes.
@@ -40,47 +42,52 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let trace = Mapped::open(&args.file).with_context(|| format!("cannot read {path}"))?;
     let header = Header::parse(&trace).with_context(|| path.to_string())?;
     output::print(|out| {
-        let mut printer = Printer { out, trace: &trace, is_json: args.json, result: Ok(()) };
-        printer.line(Cycles(0), "header", format_args!("{}, tracing from {}", header.generation, header.traced()));
+        let (rows, words) = Default::default();
+        let mut printer = Printer { lines: Lines::new(out, args.json), trace: &trace, rows, words };
+        printer.lines.header(format_args!("{}, tracing from {}", header.generation, header.traced()));
         if args.records {
             Decoder::new().decode(&trace, &mut NoCode, &mut printer).map_err(io::Error::other)?;
         } else {
             printer.tokens(args.all)?;
         }
-        printer.result
+        printer.lines.finish()
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
 struct Printer<'a> {
-    out: &'a mut dyn Write,
+    lines: Lines<'a>,
     trace: &'a Mapped,
-    is_json: bool,
-    result: io::Result<()>,
+    rows: Phrases<(Category, u32, u32)>,
+    words: Phrases<(u32, Slot, bool)>,
 }
 
 impl Printer<'_> {
     fn line(&mut self, time: Cycles, kind: &str, text: fmt::Arguments<'_>) {
-        if self.result.is_ok() {
-            self.result = match self.is_json {
-                true => writeln!(self.out, "{}", json!({"time": time.0, "kind": kind, "text": text.to_string()})),
-                false => writeln!(self.out, "{:>12}  {kind:10}  {text}", time.0),
-            };
-        }
+        let text = self.lines.escaped(text);
+        self.lines.line(time, kind, |line| line.extend_from_slice(text.as_bytes()));
     }
 
     fn tokens(&mut self, with_filler: bool) -> io::Result<()> {
-        let mut released = 0;
+        let (mut released, mut phrases) = (0, Phrases::default());
         for token in Tokens::new(self.trace).map_err(io::Error::other)? {
-            let (byte, nibble) = (token.bit_offset as usize / 8, if token.bit_offset % 8 == 0 { "  " } else { ".5" });
+            let (byte, nibble) =
+                (token.bit_offset as usize / 8, if token.bit_offset % 8 == 0 { b"    " } else { b".5  " });
             if with_filler || !token.is_filler() {
-                let bits = format!("{:01$x}", token.bits, token.width as usize / 4);
-                self.line(token.time, "token", format_args!("{byte:>10}{nibble}  {bits:>18}  {token}"));
+                let phrase = phrases.get((token.kind as u8, token.bits), || {
+                    let bits = format!("{:01$x}", token.bits, token.width as usize / 4);
+                    self.lines.escaped(format_args!("{bits:>18}  {token}"))
+                });
+                self.lines.line(token.time, "token", |line| {
+                    push_number::<10>(line, byte as u64);
+                    line.extend_from_slice(nibble);
+                    line.extend_from_slice(phrase);
+                });
             }
             if byte >= released + RELEASE_STEP {
                 self.trace.release(std::mem::replace(&mut released, byte)..byte);
             }
-            if self.result.is_err() {
+            if self.lines.has_failed() {
                 break;
             }
         }
@@ -98,12 +105,15 @@ impl Sink for Printer<'_> {
         if segment.is_first {
             self.line(wave.begin, "wave", format_args!("{} begins in {}", wave.number, wave.slot));
         }
-        for row in segment.rows {
-            let text = format_args!(
-                "wave {}, {:?}, stall {}, duration {}",
-                wave.number, row.category, row.stall, row.duration
-            );
-            self.line(row.time, "row", text);
+        let whose = format!("wave {}, ", wave.number);
+        for &Row { time, category, stall, duration, .. } in segment.rows {
+            let phrase = self
+                .rows
+                .get((category, stall, duration), || format!("{category:?}, stall {stall}, duration {duration}"));
+            self.lines.line(time, "row", |line| {
+                line.extend_from_slice(whose.as_bytes());
+                line.extend_from_slice(phrase);
+            });
         }
         if let Some(end) = segment.end {
             self.line(
@@ -120,9 +130,10 @@ impl Sink for Printer<'_> {
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
-        for word in words {
-            let source = if word.privileged { ", from the trap handler" } else { "" };
-            self.line(word.time, "data", format_args!("{:#x} in {}{source}", word.value, word.slot));
+        for &ShaderData { time, value, slot, privileged, .. } in words {
+            let source = if privileged { ", from the trap handler" } else { "" };
+            let phrase = self.words.get((value, slot, privileged), || format!("{value:#x} in {slot}{source}"));
+            self.lines.line(time, "data", |line| line.extend_from_slice(phrase));
         }
     }
 
@@ -152,7 +163,7 @@ impl Sink for Printer<'_> {
     }
 
     fn progress(&mut self, _: u64) -> ControlFlow<()> {
-        if self.result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if self.lines.has_failed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn release(&mut self, bytes: std::ops::Range<usize>) {
