@@ -11,7 +11,7 @@ use crate::bytes::Bytes;
 use crate::dwarf::{DebugInfo, merge_opencl_body};
 use crate::elf::{self, Elf};
 use crate::functions::Functions;
-use crate::{Error, Frame, Function, Instruction, Resources, Result, amd, bundle, intel};
+use crate::{Error, Frame, Function, Instruction, Location, Resources, Result, amd, bundle, intel};
 
 /// Whose processor a code object is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -221,8 +221,7 @@ impl CodeObject {
 
     /// The source of `address` as rocprofv3 writes it: `inner.h:3 -> kernel.hip:9`, or nothing.
     pub fn source_text(&self, address: u64) -> String {
-        let locations = self.recorded_frames(address).into_iter().filter_map(|frame| frame.location);
-        locations.map(|location| location.to_string()).collect::<Vec<_>>().join(" -> ")
+        Location::chain_text(self.recorded_frames(address).iter().filter_map(|frame| frame.location.as_ref()))
     }
 }
 

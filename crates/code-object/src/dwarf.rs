@@ -1,6 +1,5 @@
 //! Source lines and inline frames.
 
-use std::fmt;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, EndianReader, LittleEndian, Reader as _, UnitOffset, UnitRef};
@@ -9,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::bytes::Bytes;
 use crate::elf::Elf;
 use crate::relocate::Relocator;
-use crate::{Error, Function, Result, Vendor, demangle};
+use crate::{Error, Function, Location, Result, Vendor, demangle};
 
 type Reader = EndianReader<LittleEndian, Bytes>;
 
@@ -18,26 +17,6 @@ const MAX_REFERENCES: usize = 8;
 
 /// How deep entries may nest. `addr2line` recurses into inlined calls, and would overflow the stack.
 const MAX_DEPTH: isize = 500;
-
-/// A place in the source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Location {
-    /// The path as the compiler saw it, joined to the directory that it ran in.
-    pub file: Arc<str>,
-    /// Counted from 1. Zero marks code that the compiler made up or merged from several lines.
-    pub line: u32,
-    /// Counted from 1, or zero if unknown.
-    pub column: u32,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => write!(f, "{}:?", self.file),
-            line => write!(f, "{}:{line}", self.file),
-        }
-    }
-}
 
 /// Tells apart the frames of one code object: a function inlined at two places has two, even on one source line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -35,6 +35,7 @@ mod error;
 mod functions;
 mod instruction;
 mod intel;
+mod location;
 mod objects;
 mod relocate;
 
@@ -42,8 +43,9 @@ pub use amd::Resources;
 pub use code_object::{CodeObject, Vendor};
 pub use decompress::MAX_BUNDLE_BYTES;
 pub use demangle::demangle;
-pub use dwarf::{Frame, FrameId, Location};
+pub use dwarf::{Frame, FrameId};
 pub use error::{Error, Result};
 pub use functions::Function;
 pub use instruction::Instruction;
+pub use location::{Location, file_name};
 pub use objects::Objects;

@@ -1,10 +1,8 @@
 //! Everything that reading one trace produces, GPU or CPU.
 
-use trace_decoder::Header;
+use capture::{Findings, Job, Outcome};
 
-use crate::run::Watch;
-use crate::verdict::Findings;
-use crate::{Actor, Capture, Context, Ending, Error, Needs, Point, Scope, ScopeId, Trace, Visitor, diagnosis};
+use crate::{Actor, Capture, Context, Ending, Error, Needs, Point, Scope, ScopeId, Visitor, diagnosis};
 
 pub(crate) struct Emitter<'a, V> {
     pub visitor: V,
@@ -15,21 +13,15 @@ pub(crate) struct Emitter<'a, V> {
     pub stack_room: usize,
     /// Once set, nothing that follows matters.
     pub failure: Option<Error>,
-    pub watch: Watch<'a>,
-}
-
-/// What is left of a trace.
-pub(crate) struct Outcome<T> {
-    pub output: T,
-    pub findings: Findings,
-    pub header: Option<Header>,
+    pub job: Job<'a>,
 }
 
 impl<'a, V: Visitor> Emitter<'a, V> {
-    pub fn new(capture: &'a Capture, trace: &'a Trace, visitor: V, watch: Watch<'a>) -> Self {
+    pub fn new(capture: &'a Capture, visitor: V, job: Job<'a>) -> Self {
+        let trace = job.trace;
         let cx = Context { capture, trace, header: None, scopes: Default::default(), paths: Default::default() };
         let needs = visitor.needs();
-        Emitter { visitor, needs, cx, findings: Findings::default(), stack_room: 0, failure: None, watch }
+        Emitter { visitor, needs, cx, findings: Findings::default(), stack_room: 0, failure: None, job }
     }
 
     pub fn intern(&mut self, scope: Scope) -> ScopeId {
@@ -48,7 +40,7 @@ impl<'a, V: Visitor> Emitter<'a, V> {
     }
 
     pub fn finish(mut self, ending: &Ending<'_>) -> Result<Outcome<V::Output>, Error> {
-        self.watch.reach(self.cx.trace.size);
+        self.job.reach(self.cx.trace.size);
         if let Some(error) = self.failure {
             return Err(error);
         }

@@ -1,13 +1,13 @@
-//! Opens a capture and turns its markers and PCs into named spans.
+//! Turns a capture's markers and PCs into named spans.
 //!
-//! A [`Capture`] is a rocprofv3 folder, loose traces with their code objects, or what `sqtt record` wrote on the CPU.
-//! [`Capture::run`] streams each trace through a [`Visitor`] on a worker thread and hands the results back in file
+//! The `capture` crate opens a [`Capture`]; those of its types that visitors meet are exported here too.
+//! [`Run::run`] streams each trace through a [`Visitor`] on a worker thread and hands the results back in file
 //! order. The visitor says what it [`Needs`], and the rest is skipped. GPU markers, CPU markers and frames derived from
 //! PCs all arrive as one kind of [`Span`], and every run ends with a [`Verdict`] on how far its result can be trusted.
 //!
 //! ```
 //! use std::ops::ControlFlow;
-//! use marker_resolver::{Actor, Capture, Context, Ending, Grade, Needs, Options, Span, Visitor};
+//! use marker_resolver::{Actor, Capture, Context, Ending, Grade, Needs, Options, Run, Span, Visitor};
 //! # use marker_format::cpu::{Builder, MarkerKind, Record};
 //! # let folder = tempfile::tempdir()?;
 //! # let mut builder = Builder::default();
@@ -45,40 +45,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod capture;
-mod clock;
 mod cpu;
 mod diagnosis;
-mod discover;
 mod emitter;
-mod error;
-mod file_name;
 mod gpu;
-mod library;
-pub mod limits;
-mod mapped;
-mod markers;
-mod object;
-mod options;
-mod ordered;
-mod placement;
-mod problem;
 mod run;
 mod scope;
 mod span;
 mod stack;
-mod verdict;
 mod visitor;
 
-pub use capture::{Capture, Dispatch, Trace, Unit};
-pub use clock::Clock;
-pub use error::Error;
-pub use mapped::Mapped;
-pub use markers::Markers;
-pub use object::{Object, ObjectId, Place};
-pub use options::{CodeFile, Frames, Options};
-pub use problem::{Problem, ProblemKind};
+pub use capture::{
+    Capture, Clock, CodeFile, Dispatch, Error, Frames, Grade, Mapped, Markers, Object, ObjectId, Options, Place,
+    Problem, ProblemKind, Trace, Unit, Verdict, limits,
+};
+pub use code_object::Location;
+pub use run::Run;
 pub use scope::{PathId, PathNode, Scope, ScopeId, ScopeKind};
 pub use span::{Actor, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Split, Track};
-pub use verdict::{Grade, Verdict};
 pub use visitor::{Context, Ending, Needs, Sites, Visitor};

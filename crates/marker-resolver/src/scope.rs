@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use capture::Markers;
+use code_object::{CodeObject, Function, Location, demangle};
+use marker_format::{Marker, MarkerKind};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -59,20 +62,39 @@ impl ScopeKind {
 pub struct Scope {
     /// Demangled.
     pub name: Arc<str>,
-    /// `file:line` of its definition.
-    pub source: Option<Arc<str>>,
-    /// For a point in inlined code, the calls that lead out from `source`: `a.h:5 -> k.hip:9`.
-    pub inlined_at: Option<Arc<str>>,
+    /// The line of its definition.
+    pub source: Option<Location>,
+    /// For a point in inlined code, the calls that lead out from `source`.
+    pub inlined_at: Vec<Location>,
     /// What it is.
     pub kind: ScopeKind,
 }
 
 impl Scope {
-    /// `source` may be a chain, innermost first.
-    pub(crate) fn new(kind: ScopeKind, name: &str, source: Option<&str>) -> Scope {
-        let chain = source.and_then(|source| source.split_once(" -> "));
-        let source = chain.map(|(innermost, _)| innermost).or(source);
-        Scope { name: name.into(), source: source.map(Arc::from), inlined_at: chain.map(|(_, rest)| rest.into()), kind }
+    /// A scope that was not inlined.
+    pub fn new(kind: ScopeKind, name: &str, source: Option<Location>) -> Scope {
+        Scope { name: name.into(), source, inlined_at: Vec::new(), kind }
+    }
+
+    /// The scope of one of the `markers` of a code object.
+    pub fn of_marker(markers: &Markers, marker: &Marker) -> Scope {
+        Scope::of_marker_parts(marker.kind, &marker.name, markers.source(marker))
+    }
+
+    /// `chain` is innermost first. Names that the user gave are shown as they are, even if they look mangled.
+    pub(crate) fn of_marker_parts(kind: MarkerKind, name: &str, chain: impl IntoIterator<Item = Location>) -> Scope {
+        let (kind, name) = match kind {
+            MarkerKind::Function => (ScopeKind::Function, demangle(name)),
+            MarkerKind::Scope => (ScopeKind::Scope, name.into()),
+            MarkerKind::Point => (ScopeKind::Point, name.into()),
+        };
+        let mut chain = chain.into_iter();
+        Scope { name: name.into(), source: chain.next(), inlined_at: chain.collect(), kind }
+    }
+
+    /// The scope of a function of `code`, the object that `markers` were read from.
+    pub(crate) fn of_function(markers: &Markers, code: &CodeObject, function: &Function) -> Scope {
+        Scope::new(ScopeKind::Function, &function.demangled(), markers.function_source(code, function))
     }
 
     pub(crate) fn lost() -> Scope {

@@ -2,11 +2,11 @@
 
 use std::ops::BitOr;
 
+use capture::CodeMap;
 use trace_decoder::{
     ClockSample, CounterSample, Event, Header, Occupancy, OtherSimd, Pc, Program, ShaderData, SiteId, WaveSegment,
 };
 
-use crate::placement::CodeMap;
 use crate::scope::{Paths, Scopes};
 use crate::{Actor, Capture, Clock, Entry, Loss, PathNode, Place, Point, Scope, ScopeId, Span, Trace};
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use trace_analysis::addresses::{AddressRow, Demand};
 
 use crate::table::{Column, Table, count};
-use crate::wording::{amount, short_source};
+use crate::wording::amount;
 
 /// Writes nothing if there are no rows.
 pub fn write(out: &mut dyn Write, rows: &[AddressRow]) -> io::Result<()> {
@@ -35,7 +35,7 @@ pub fn write(out: &mut dyn Write, rows: &[AddressRow]) -> io::Result<()> {
             row.cache_lines.map(lines).unwrap_or_default(),
             row.lds_passes.map(conflicts).unwrap_or_default(),
             row.access.clone(),
-            short_source(row.source.as_deref()).to_owned(),
+            row.source.as_ref().map(|source| source.short()).unwrap_or_default(),
         ]);
     }
     writeln!(out, "\nMemory accesses, per wave and execution")?;

@@ -82,6 +82,7 @@ impl Selection {
                 FramesArg::All => Frames::All,
                 FramesArg::None => Frames::None,
             },
+            ..Options::default()
         })?;
         if let Some(progress) = Progress::on_terminal() {
             capture.on_progress(move |done, total| progress.show(done, total));

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use code_object::{CodeObject, Function, Instruction};
-use marker_resolver::{Capture, Error, ObjectId, Place, Verdict};
+use marker_resolver::{Capture, Error, Location, ObjectId, Place, Verdict};
 use serde::Serialize;
 
 use crate::sources::Sources;
@@ -100,7 +100,7 @@ pub struct InlinedCall {
     /// The function that was inlined.
     pub function: Arc<str>,
     /// `file:line` of the call.
-    pub at: Option<String>,
+    pub at: Option<Location>,
 }
 
 /// The listing of a capture.
@@ -201,10 +201,10 @@ impl Annotator {
             let location = frames.first().and_then(|frame| frame.location.as_ref());
             let line = location.map(|location| location.line).filter(|&line| line != 0);
             let key = LineKey { file: location.map(|location| location.file.clone()), line, prologue };
-            let inlined = frames.iter().filter(|frame| frame.inlined).map(|frame| InlinedCall {
-                function: frame.name.clone(),
-                at: frame.call_site.as_ref().map(ToString::to_string),
-            });
+            let inlined = frames
+                .iter()
+                .filter(|frame| frame.inlined)
+                .map(|frame| InlinedCall { function: frame.name.clone(), at: frame.call_site.clone() });
             let (inlined, cost) = (inlined.collect(), cost(address));
             let (address, branch_target) = (address - origin, branch_target.map(|target| target.wrapping_sub(origin)));
             listed.push((key, ListedInstruction { address, size, text, branch_target, inlined, cost }));

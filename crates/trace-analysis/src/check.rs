@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use marker_resolver::{Capture, Context, Ending, Error, Needs, Verdict, Visitor};
+use marker_resolver::{Capture, Context, Ending, Error, Needs, Run, Verdict, Visitor};
 
 /// Stitches every instruction and reads every marker, to find all that is wrong with a capture.
 pub fn check(capture: &Capture) -> Result<Verdict, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, ControlFlow};
 
-use marker_resolver::{Actor, Capture, Context, Ending, Error, Needs, Place, Sites, Verdict, Visitor};
+use marker_resolver::{Actor, Capture, Context, Ending, Error, Needs, Place, Run, Sites, Verdict, Visitor};
 use serde::Serialize;
 use trace_decoder::{Category, Cycles, SiteId, Slot, WaveSegment};
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use marker_resolver::{Capture, Error, Origin, Scope, ScopeKind, Split, Unit, Verdict};
+use marker_resolver::{Capture, Error, Location, Origin, Run, Scope, ScopeKind, Split, Unit, Verdict};
 use serde::Serialize;
 
 use crate::addresses::{AddressRow, AddressVisitor, Addresses};
@@ -40,7 +40,7 @@ pub struct FunctionRow {
     /// Demangled.
     pub name: Arc<str>,
     /// `file:line` of its definition.
-    pub source: Option<Arc<str>>,
+    pub source: Option<Location>,
     /// What it is.
     pub kind: ScopeKind,
     /// How its spans are known. A function can be both called and inlined.
@@ -77,7 +77,7 @@ pub struct PointRow {
     /// Its name.
     pub name: Arc<str>,
     /// `file:line`.
-    pub source: Option<Arc<str>>,
+    pub source: Option<Location>,
     /// How often it was passed.
     pub count: u64,
     /// The words that come with it.

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use code_object::file_name;
 use rustc_hash::FxHashMap;
 
 /// A larger file is taken for no source at all.
@@ -47,11 +48,6 @@ impl Sources {
         candidates.push(recorded.into());
         candidates
     }
-}
-
-/// The last part of a recorded path, which may end in `:line`.
-pub fn file_name(recorded: &str) -> &str {
-    recorded.rsplit(SEPARATORS).next().unwrap_or(recorded)
 }
 
 fn read_lines(path: &Path) -> Option<Arc<[String]>> {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
-use marker_resolver::{Capture, Trace, Verdict, Visitor};
+use marker_resolver::{Capture, Run, Trace, Verdict, Visitor};
 
 use crate::{Error, Result};
 

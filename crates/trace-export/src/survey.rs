@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, ScopeId, Trace, Unit, Visitor};
+use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, Run, ScopeId, Trace, Unit, Visitor};
 use trace_decoder::{Change, Occupancy, Slot};
 
 use crate::Result;

@@ -15,7 +15,7 @@ const MARKER_MNEMONIC: &str = "s_ttracedata";
 const MARKER_API: &str = "sqtt_marker_";
 
 pub(super) fn derives_frames(capture: &Capture, object: ObjectId) -> bool {
-    match capture.options.frames {
+    match capture.options().frames {
         Frames::Auto => capture.object(object).markers().functions().is_empty(),
         Frames::All => true,
         Frames::None => false,
@@ -176,7 +176,7 @@ impl FrameTree {
         };
         let start = Place { address: function.address, ..place };
         let is_shown = derives && !function.is_kernel && !object.markers().functions().contains(&function.name);
-        let describe_function = || (object.markers().function_scope(code, function), Origin::Call);
+        let describe_function = || (Scope::of_function(object.markers(), code, function), Origin::Call);
         let mut node = self.node(Key::Function(start), None, is_shown, describe_function);
         let mut shown = Vec::from_iter(is_shown.then_some(None));
 
@@ -192,7 +192,7 @@ impl FrameTree {
         }
         let location = location.filter(|location| location.line != 0);
         if let Some(at) = location.filter(|_| with_lines) {
-            let describe = || (Scope::new(ScopeKind::Line, &at.to_string(), Some(&at.to_string())), Origin::Line);
+            let describe = || (Scope::new(ScopeKind::Line, &at.to_string(), at.whole_line()), Origin::Line);
             node = self.node(Key::Line(node, at.file.clone(), at.line), Some(node), true, describe);
         }
 
@@ -251,15 +251,13 @@ impl FrameTree {
 }
 
 fn inline_scope(frame: &Frame, function: &Function) -> Scope {
-    let text = |location: &Option<Location>| location.as_ref().filter(|at| at.line != 0).map(ToString::to_string);
+    let line = |location: &Option<Location>| location.as_ref().and_then(Location::whole_line);
     match &frame.call_site {
         // Triton names all that it inlines after the kernel, which cannot call itself.
-        Some(call) if function.is_kernel && *frame.name == function.name => Scope::new(
-            ScopeKind::Function,
-            &format!("[inlined at line {}]", call.line),
-            text(&frame.call_site).as_deref(),
-        ),
-        _ => Scope::new(ScopeKind::Function, &frame.name, text(&frame.declaration).as_deref()),
+        Some(call) if function.is_kernel && *frame.name == function.name => {
+            Scope::new(ScopeKind::Function, &format!("[inlined at line {}]", call.line), line(&frame.call_site))
+        }
+        _ => Scope::new(ScopeKind::Function, &frame.name, line(&frame.declaration)),
     }
 }
 

@@ -1,13 +1,13 @@
 //! What a wave's entry point says: its kernel's name, its funcmap, and whether it is selected.
 
+use capture::{CodeMap, diagnosis, starts_kernel};
 use rustc_hash::FxHashMap;
 use trace_decoder::Pc;
 
 use super::frames::derives_frames;
 use super::reader::{Table, Tables};
 use crate::emitter::Emitter;
-use crate::placement::{CodeMap, starts_kernel};
-use crate::{Scope, ScopeId, ScopeKind, Visitor, diagnosis};
+use crate::{Scope, ScopeId, ScopeKind, Visitor};
 
 /// Garbage can hold any number of entry points.
 const MAX_UNNAMED: usize = 4096;
@@ -77,7 +77,7 @@ impl Kernels {
             }
             let function = code.function_at(place.address)?;
             Some((
-                Scope { kind: ScopeKind::Kernel, ..object.markers().function_scope(code, function) },
+                Scope { kind: ScopeKind::Kernel, ..Scope::of_function(object.markers(), code, function) },
                 function.name.as_str(),
             ))
         });
@@ -86,7 +86,7 @@ impl Kernels {
             (Scope::new(ScopeKind::Kernel, &format!("[unknown kernel{at}]"), None), "")
         });
         let is_selected =
-            capture.options.kernel.as_ref().is_none_or(|part| scope.name.contains(part) || symbol.contains(part));
+            capture.options().kernel.as_ref().is_none_or(|part| scope.name.contains(part) || symbol.contains(part));
         if !is_selected {
             out.findings.other_kernels.insert(scope.name.clone());
         }

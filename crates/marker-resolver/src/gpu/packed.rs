@@ -6,12 +6,10 @@
 
 use std::ops::Range;
 
+use capture::{CodeMap, OpenTrace};
 use marker_format::{ClockLayout, Funcmap};
 use rustc_hash::FxHashMap;
 use trace_decoder::{Change, Decoder, Needs, NoCode, Occupancy, ShaderData, ShaderDataNeed, Sink, Slot};
-
-use crate::mapped::Mapped;
-use crate::placement::CodeMap;
 
 /// A SIMD, as its first slot, and a layout.
 type Domain = (Slot, ClockLayout);
@@ -28,10 +26,10 @@ struct Phase {
 pub(super) struct Calibration(FxHashMap<Domain, Phase>);
 
 impl Calibration {
-    pub fn measure(bytes: &Mapped, code: CodeMap<'_>) -> Calibration {
+    pub fn measure(bytes: &OpenTrace, code: CodeMap<'_>) -> Calibration {
         let mut survey = Survey { calibration: Calibration::default(), funcmaps: vec![None; Slot::COUNT], bytes, code };
         // The run itself reports what is wrong with the trace.
-        let _ = Decoder::new().decode(bytes, &mut NoCode, &mut survey);
+        let _ = Decoder::new().decode(bytes.bytes(), &mut NoCode, &mut survey);
         survey.calibration
     }
 
@@ -69,7 +67,7 @@ struct Survey<'a> {
     calibration: Calibration,
     /// By slot.
     funcmaps: Vec<Option<&'a Funcmap>>,
-    bytes: &'a Mapped,
+    bytes: &'a OpenTrace,
     code: CodeMap<'a>,
 }
 
@@ -84,7 +82,7 @@ impl Sink for Survey<'_> {
                 self.code.locate(record.launch.entry).map(|place| self.code.capture.object(place.object).markers());
             // No compiler packs clocks beside payloads, whose words would pass for clock samples.
             self.funcmaps[record.slot.index()] =
-                markers.filter(|markers| !markers.has_payloads).map(|markers| markers.funcmap());
+                markers.filter(|markers| !markers.has_payloads()).map(|markers| markers.funcmap());
         }
     }
 

@@ -1,6 +1,7 @@
 //! Turns one wave's words into enters, exits and points. Payload words look like markers, so this is the only place
 //! that may look at a word.
 
+use capture::ambiguous_name;
 use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind, Word};
 use rustc_hash::FxHashMap;
 use trace_decoder::ShaderData;
@@ -90,7 +91,7 @@ impl<'a> Table<'a> {
                 let (path, name) = (out.cx.capture.object(object).path(), &out.cx.scope(row.scope).name);
                 out.findings.add(diagnosis::contradicted_row(path, word, name));
             }
-            let name = diagnosis::ambiguous_name(word.id, Lookup::Unknown);
+            let name = ambiguous_name(word.id, Lookup::Unknown);
             Meaning::new(out.intern(Scope::new(ScopeKind::Scope, &name, None)), 0)
         })
     }
@@ -106,16 +107,12 @@ impl<'a> Table<'a> {
         let unnamed = |name: &str| Scope::new(ScopeKind::Scope, name, None);
         let (scope, payload_words, marker) = match (lookup, self.markers) {
             (Lookup::Found(marker), Some(markers)) => {
-                (markers.scope(marker), marker.payload_words as u16, Some(marker))
+                (Scope::of_marker(markers, marker), marker.payload_words as u16, Some(marker))
             }
             (Lookup::Ambiguous(meanings), _) => {
                 let words = meanings[0].payload_words;
                 let agree = meanings.iter().all(|meaning| meaning.payload_words == words);
-                (
-                    unnamed(&diagnosis::ambiguous_name(id, lookup)),
-                    if agree { words as u16 } else { Meaning::UNFRAMED },
-                    None,
-                )
+                (unnamed(&ambiguous_name(id, lookup)), if agree { words as u16 } else { Meaning::UNFRAMED }, None)
             }
             _ if self.numeric == limits::NUMERIC_MARKERS => {
                 if !out.findings.has(ProblemKind::Overflow) {
@@ -125,7 +122,7 @@ impl<'a> Table<'a> {
             }
             _ => {
                 self.numeric += 1;
-                (unnamed(&diagnosis::ambiguous_name(id, lookup)), 0, None)
+                (unnamed(&ambiguous_name(id, lookup)), 0, None)
             }
         };
         let is_point = marker.map(|marker| marker.kind == MarkerKind::Point);
@@ -191,7 +188,7 @@ impl<'a> Reader<'a> {
     pub fn lose_words(&mut self, tables: &Tables<'a>) -> bool {
         let markers = tables[self.table].markers;
         self.has_gap = true;
-        if markers.is_none_or(|markers| markers.has_payloads) {
+        if markers.is_none_or(|markers| markers.has_payloads()) {
             self.expecting = Expecting::Nothing;
         }
         self.is_used

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use capture::{CodeMap, OpenTrace, Outcome, Samples};
 use rustc_hash::FxHashSet;
 use trace_decoder::{
     Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData, ShaderDataNeed,
@@ -13,10 +14,7 @@ use super::kernels::{Kernel, Kernels};
 use super::packed::Calibration;
 use super::reader::Tables;
 use super::wave::Wave;
-use crate::clock::Samples;
-use crate::emitter::{Emitter, Outcome};
-use crate::mapped::Mapped;
-use crate::placement::CodeMap;
+use crate::emitter::Emitter;
 use crate::{Actor, Clock, Ending, Error, Loss, LossCause, ProblemKind, Sites, Track, Visitor, diagnosis};
 
 /// Further losses lengthen the last one.
@@ -30,7 +28,7 @@ pub(super) struct Shared<'a, 'w, V> {
     /// Packet losses so far. The segments of traced waves lag, so each wave goes through them at its own pace.
     pub losses: Vec<Loss>,
     code: CodeMap<'a>,
-    bytes: &'w Mapped,
+    bytes: &'w OpenTrace,
     calibration: Option<Calibration>,
     missing_code: FxHashSet<(Pc, bool)>,
 }
@@ -46,9 +44,9 @@ impl<V> Shared<'_, '_, V> {
         if self.missing_code.insert((entry, matters)) {
             let path = &self.out.cx.trace.path;
             let problem = if matters {
-                diagnosis::missing_code(path, entry, &self.code)
+                capture::diagnosis::missing_code(path, entry, &self.code)
             } else {
-                diagnosis::unnamed_kernel(path, entry)
+                capture::diagnosis::unnamed_kernel(path, entry)
             };
             self.out.findings.add(problem.in_wave(wave));
         }
@@ -72,7 +70,7 @@ pub(super) struct TraceSink<'a, 'w, V> {
 }
 
 impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
-    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w Mapped, tree: &'w mut FrameTree) -> Self {
+    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w OpenTrace, tree: &'w mut FrameTree) -> Self {
         let needs = out.needs;
         let (tables, losses, missing_code) = Default::default();
         TraceSink {
@@ -92,21 +90,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
     pub fn finish(mut self, summary: &Summary, sites: Sites<'_>) -> Result<Outcome<V::Output>, Error> {
         std::mem::take(&mut self.used_slots).iter().for_each(|slot| self.retire(slot.index(), summary.end.0, false));
         let Shared { mut out, bytes, .. } = self.shared;
-        let (path, size, found) = (&out.cx.trace.path, bytes.len() as u64, &mut out.findings);
-        if bytes.current_size() != size {
-            found.add(diagnosis::still_written(path, size));
-        }
-        if summary.padding > size / 2 {
-            found.add(diagnosis::padding(
-                path,
-                size,
-                summary.padding,
-                found.all_waves > 0 || !found.other_kernels.is_empty(),
-            ));
-        }
-        if found.stitched < found.instructions && !found.has_problems() {
-            found.add(diagnosis::unstitched(path, found.instructions - found.stitched));
-        }
+        bytes.conclude(out.cx.trace, summary, &mut out.findings);
         let (samples, reference_hertz) = (self.samples.as_slice(), summary.reference_hertz);
         out.finish(&Ending {
             sites,
@@ -261,7 +245,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
     fn problem(&mut self, problem: trace_decoder::Problem) {
         use trace_decoder::ProblemKind as Flaw;
         let out = &mut self.shared.out;
-        let describe = || diagnosis::flaw(&out.cx.trace.path, &problem, &self.shared.code);
+        let describe = || capture::diagnosis::flaw(&out.cx.trace.path, &problem, &self.shared.code);
         let (begin, cause) = match problem.kind {
             Flaw::PacketLoss { since } => (since.0, LossCause::PacketLoss),
             Flaw::Garbage { .. } => (problem.time.0, LossCause::Garbage),
@@ -284,8 +268,8 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
 
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
         let out = &mut self.shared.out;
-        out.watch.reach(offset);
-        let goes_on = out.failure.is_none() && !out.watch.is_stopped() && out.visitor.wants_more();
+        out.job.reach(offset);
+        let goes_on = out.failure.is_none() && !out.job.is_stopped() && out.visitor.wants_more();
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 

@@ -249,9 +249,9 @@ fn write_function(out: &mut dyn Write, function: &ListedFunction, whole: u64, by
         for instruction in &line.instructions {
             if instruction.inlined != inlined {
                 inlined = &instruction.inlined;
-                let calls = inlined
-                    .iter()
-                    .map(|it| format!("{} at {}", shorten(&it.function, 48), it.at.as_deref().map_or("?", file_name)));
+                let calls = inlined.iter().map(|it| {
+                    format!("{} at {}", shorten(&it.function, 48), it.at.as_ref().map_or("?".into(), |at| at.short()))
+                });
                 let chain = if inlined.is_empty() {
                     "not inlined".to_owned()
                 } else {

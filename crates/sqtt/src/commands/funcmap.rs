@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use code_object::{CodeObject, Objects, Vendor, demangle};
-use marker_resolver::{Markers, Scope, ScopeKind};
+use marker_resolver::{Location, Markers, Scope, ScopeKind};
 use serde::Serialize;
 
 use crate::output::{self, Format};
@@ -43,8 +43,8 @@ struct Row {
     kind: ScopeKind,
     name: Arc<str>,
     symbol: String,
-    source: Option<Arc<str>>,
-    inlined_at: Option<Arc<str>>,
+    source: Option<Location>,
+    inlined_at: Option<String>,
     payload_words: u32,
 }
 
@@ -83,11 +83,12 @@ fn list(code: &CodeObject, markers: &Markers) -> ObjectListing {
     let funcmap = markers.funcmap();
     let row = |id, scope: Scope, symbol: &str, payload_words| {
         let Scope { kind, name, source, inlined_at } = scope;
+        let inlined_at = (!inlined_at.is_empty()).then(|| Location::chain_text(&inlined_at));
         Row { id, kind, name, symbol: symbol.to_owned(), source, inlined_at, payload_words }
     };
     let kernels = funcmap.kernels.iter().map(|kernel| {
-        let (name, source) = (demangle(&kernel.name).into(), kernel.source.as_deref().map(Arc::from));
-        row(None, Scope { name, source, inlined_at: None, kind: ScopeKind::Kernel }, &kernel.name, 0)
+        let source = kernel.source.as_deref().map(Location::parse);
+        row(None, Scope::new(ScopeKind::Kernel, &demangle(&kernel.name), source), &kernel.name, 0)
     });
     ObjectListing {
         target: code.target().to_owned(),
@@ -96,7 +97,7 @@ fn list(code: &CodeObject, markers: &Markers) -> ObjectListing {
         shader_clock_shift: funcmap.clock.map(|clock| clock.shift()),
         markers: funcmap
             .markers()
-            .map(|(id, marker)| row(Some(id.0), markers.scope(marker), &marker.name, marker.payload_words))
+            .map(|(id, marker)| row(Some(id.0), Scope::of_marker(markers, marker), &marker.name, marker.payload_words))
             .collect(),
         kernels: kernels.collect(),
         colliding_ids: funcmap.collisions().map(|(id, _)| id.0).collect(),
@@ -127,7 +128,7 @@ fn write(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
         for row in object.markers.iter().chain(&object.kernels) {
             let id = row.id.map(|id| id.to_string()).unwrap_or_default();
             let payload = if row.payload_words > 0 { row.payload_words.to_string() } else { String::new() };
-            let source: Vec<_> = [&row.source, &row.inlined_at].into_iter().flatten().map(|part| &**part).collect();
+            let source: Vec<_> = row.source.iter().map(Location::to_string).chain(row.inlined_at.clone()).collect();
             table.row([id, row.kind.name().to_owned(), payload, row.name.to_string(), source.join(" -> ")]);
         }
         if !object.markers.is_empty() || !object.kernels.is_empty() {

@@ -6,14 +6,13 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use marker_resolver::{Origin, ScopeKind, Split, Unit};
+use marker_resolver::{Location, Origin, ScopeKind, Split, Unit};
 use trace_analysis::{FunctionRow, PointRow, Report, printable};
 
 use crate::capture_args::CaptureArgs;
 use crate::output::{self, Format};
 use crate::table::{Column, Table, count, counted, percent, shorten};
 use crate::terminal::{self, Style};
-use crate::wording::short_source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -118,7 +117,7 @@ impl Layout<'_> {
             table.row(times.into_iter().chain(shares(row.own_states)).chain([
                 origins,
                 row.name.to_string(),
-                self.source(row.source.as_deref()),
+                self.source(row.source.as_ref()),
             ]));
             table.append(NAME, if row.too_short { " *" } else { "" });
             table.append(NAME, if row.cut_off > 0 { " (cut off)" } else { "" });
@@ -159,7 +158,7 @@ impl Layout<'_> {
             let values = row
                 .values
                 .map(|values| [values.min.to_string(), format!("{:.1}", values.mean), values.max.to_string()]);
-            let names = [row.name.to_string(), self.source(row.source.as_deref())];
+            let names = [row.name.to_string(), self.source(row.source.as_ref())];
             table.row([count(row.count)].into_iter().chain(values.unwrap_or_default()).chain(names));
         }
         table
@@ -183,8 +182,8 @@ impl Layout<'_> {
         table
     }
 
-    fn source(&self, source: Option<&str>) -> String {
-        if self.is_wide { source.unwrap_or_default() } else { short_source(source) }.to_owned()
+    fn source(&self, source: Option<&Location>) -> String {
+        source.map(|source| if self.is_wide { source.to_string() } else { source.short() }).unwrap_or_default()
     }
 }
 

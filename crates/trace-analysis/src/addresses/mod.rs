@@ -4,10 +4,9 @@ mod pattern;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use marker_format::address::{Access, AddressTrace, Space};
-use marker_resolver::{Actor, Context, Ending, Needs, Point, Visitor};
+use marker_resolver::{Actor, Context, Ending, Location, Needs, Point, Visitor};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -23,7 +22,7 @@ const MOST_STRIDES: usize = 64;
 #[derive(Clone, Debug, Serialize)]
 pub struct AddressRow {
     /// `file:line`, innermost.
-    pub source: Option<Arc<str>>,
+    pub source: Option<Location>,
     /// Such as "global load" or "LDS store".
     pub access: String,
     /// Per lane. `None` if the code object does not say; the figures below then take it as 4.
@@ -57,7 +56,7 @@ pub struct Demand {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
-    source: Option<Arc<str>>,
+    source: Option<Location>,
     space: Space,
     access: Access,
     bytes: Option<u32>,

@@ -18,7 +18,7 @@ mod wave;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use marker_resolver::{Capture, ObjectId, Place, Verdict};
+use marker_resolver::{Capture, ObjectId, Place, Run, Verdict};
 use rustc_hash::FxHashMap;
 
 pub use code::CodeCache;

@@ -151,7 +151,7 @@ mod tests {
     use super::*;
 
     fn graph(stacks: &[(&str, u64)]) -> Graph {
-        let scope = |name: &str| Scope { name: name.into(), source: None, inlined_at: None, kind: ScopeKind::Function };
+        let scope = |name: &str| Scope::new(ScopeKind::Function, name, None);
         let mut graph = Graph::default();
         for (stack, weight) in stacks {
             let names: Vec<_> = stack.split('/').collect();

@@ -7,7 +7,7 @@ use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use marker_resolver::{Actor, Capture, Context, Ending, Needs, PathId, Span, Verdict, Visitor};
+use marker_resolver::{Actor, Capture, Context, Ending, Needs, PathId, Run, Span, Verdict, Visitor};
 
 pub(crate) use self::graph::Graph;
 use crate::output::OutputFile;

@@ -38,10 +38,10 @@ impl<'a> Shown<'a> {
         let mut levels = Vec::new();
         for call in &instruction.inlined {
             // Triton names all that it inlines after the kernel, so such code is known by the place of its call.
-            let by_call = call.at.as_deref().filter(|_| function.is_kernel && *call.function == function.name);
+            let by_call = call.at.as_ref().filter(|_| function.is_kernel && *call.function == function.name);
             let scope = by_call.map_or_else(|| finder.named(&call.function, line), |call| finder.defined_at(call));
             levels.push(Level { scope, line });
-            line = call.at.as_deref().map(split_source);
+            line = call.at.as_ref().map(|at| at.file_line());
         }
         levels.push(Level { scope: finder.named(&function.name, line), line });
         Shown { function, instruction, levels }

@@ -1,13 +1,13 @@
 //! The names that the panels of a view share, with the function table and the flame graph.
 
-use marker_resolver::{Scope, ScopeKind};
+use marker_resolver::{Location, Scope, ScopeKind};
 use rustc_hash::FxHashMap;
 use trace_analysis::Report;
 
 use super::budget::{Budget, clipped};
 use super::data::{self, View};
 use crate::flame::Graph;
-use crate::text::{SourceLine, grouped, split_source};
+use crate::text::{SourceLine, grouped};
 
 /// Numbers scopes as they are first mentioned.
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Scopes {
                 self.number(&Scope {
                     name: row.name.clone(),
                     source: row.source.clone(),
-                    inlined_at: None,
+                    inlined_at: Vec::new(),
                     kind: row.kind,
                 });
                 let states = row.own_states.map(|split| [split.executing, split.stalled, split.waiting, split.idle]);
@@ -61,23 +61,23 @@ impl Scopes {
         let mut functions = Functions::default();
         for (number, scope) in self.list.iter().enumerate() {
             if matches!(scope.kind, ScopeKind::Kernel | ScopeKind::Function) {
-                let source = scope.source.as_deref();
-                functions.by_name.entry(&scope.name).or_default().push((number, source.map(split_source)));
+                let source = scope.source.as_ref().map(Location::file_line);
+                functions.by_name.entry(&scope.name).or_default().push((number, source));
                 functions.by_source.extend(source.map(|source| (source, number)));
             }
         }
         functions
     }
 
-    /// `line` finds the row of a `file:line` in the source panel.
-    pub fn finish(&self, costs: Vec<data::Cost>, line: impl Fn(&str) -> Option<usize>) -> Vec<data::Scope> {
+    /// `line` finds the row of a line in the source panel.
+    pub fn finish(&self, costs: Vec<data::Cost>, line: impl Fn(SourceLine<'_>) -> Option<usize>) -> Vec<data::Scope> {
         let mut costs = costs.into_iter();
         let describe = |(number, scope): (usize, &Scope)| data::Scope {
             name: clipped(&scope.name),
-            source: scope.source.as_deref().map(clipped),
+            source: scope.source.as_ref().map(|source| clipped(&source.to_string())),
             // Steps of the golden angle keep the costliest functions, which come first, furthest apart.
             hue: ((210 + number * 137) % 360) as u16,
-            line: scope.source.as_deref().and_then(&line),
+            line: scope.source.as_ref().and_then(|source| line(source.file_line())),
             cost: costs.next(),
         };
         self.list.iter().enumerate().map(describe).collect()
@@ -88,7 +88,7 @@ impl Scopes {
 #[derive(Default)]
 pub(super) struct Functions<'a> {
     by_name: FxHashMap<&'a str, Vec<(usize, Option<SourceLine<'a>>)>>,
-    by_source: FxHashMap<&'a str, usize>,
+    by_source: FxHashMap<SourceLine<'a>, usize>,
 }
 
 impl Functions<'_> {
@@ -98,7 +98,7 @@ impl Functions<'_> {
         self.by_name.get(name)?.iter().max_by_key(|(_, start)| start.filter(is_above)).map(|&(number, _)| number)
     }
 
-    pub fn defined_at(&self, source: &str) -> Option<usize> {
-        self.by_source.get(source).copied()
+    pub fn defined_at(&self, source: &Location) -> Option<usize> {
+        self.by_source.get(&source.file_line()).copied()
     }
 }

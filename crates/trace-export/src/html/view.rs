@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use marker_resolver::Verdict;
+use marker_resolver::{Run, Verdict};
 use trace_analysis::annotate::Annotator;
 use trace_analysis::explain::Explanation;
 use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Profile, ReportVisitor};
@@ -17,7 +17,6 @@ use super::timeline::Drawing;
 use crate::Result;
 use crate::flame::{StackVisitor, Stacks};
 use crate::survey::{Lane, Survey};
-use crate::text::split_source;
 
 /// What the views of a page have in common.
 pub(super) struct Viewer<'a> {
@@ -67,13 +66,13 @@ impl Viewer<'_> {
         for (number, scope) in scopes.list.iter().enumerate() {
             // Without instructions, a function's first line stands for all of it.
             let time = function_costs.get(number).filter(|_| code.is_empty()).map_or(0, |cost| cost.own);
-            scope.source.iter().for_each(|source| marks.add(split_source(source), time, Some(number)));
+            scope.source.iter().for_each(|source| marks.add(source.file_line(), time, Some(number)));
         }
         code.mark_lines(&mut marks);
         let lines = marks.lay_out(self.annotator.sources(), budget.lines, &mut view);
         code.finish(&Explanation::new(capture, &execution, Verdict::default()), &lines, &mut view);
         view.notes.code.extend(self.annotator.notes().iter().map(|note| format!("{}.", clipped(note))));
-        view.scopes = scopes.finish(function_costs, |source| lines.get(&split_source(source)).copied());
+        view.scopes = scopes.finish(function_costs, |source| lines.get(&source).copied());
         Ok((view, report.verdict))
     }
 }

@@ -86,7 +86,9 @@ impl Visitor for Events<'_> {
 
     fn span(&mut self, actor: &Actor, span: &Span<'_>, cx: &Context<'_>) {
         let new_scopes = cx.scopes()[self.scopes.len()..].iter();
-        self.scopes.extend(new_scopes.map(|scope| ((*scope.name).into(), scope.source.as_deref().map(Into::into))));
+        self.scopes.extend(new_scopes.map(|scope| {
+            ((*scope.name).into(), scope.source.as_ref().map(|source| source.to_string().into_bytes().into()))
+        }));
         let (name, source) = &self.scopes[span.scope.index()];
         let key = [self.trace, actor.number].map(Number);
         let times = [span.begin, span.duration()].map(Number);

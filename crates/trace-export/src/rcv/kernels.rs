@@ -85,8 +85,8 @@ impl Kernels {
                     MarkerKind::Scope => "U",
                     MarkerKind::Point => "P",
                 };
-                let scope = markers.scope(marker);
-                rows.push(json!([number, id.0, kind, *scope.name, scope.source.as_deref(), 0]));
+                let scope = marker_resolver::Scope::of_marker(markers, marker);
+                rows.push(json!([number, id.0, kind, *scope.name, scope.source, 0]));
             }
             // The viewer finds an untraced wave's markers through its kernel's name. It files kernels by marker ID too,
             // so they take IDs that no marker can have.

@@ -15,7 +15,7 @@ use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use marker_resolver::{Capture, Dispatch, Trace, Unit, Verdict};
+use marker_resolver::{Capture, Dispatch, Run, Trace, Unit, Verdict};
 use trace_analysis::explain::Explanation;
 use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Sources, Stats};
 

@@ -32,7 +32,7 @@ pub(super) struct Label<'a> {
     pub name: &'a str,
     pub category: &'a str,
     /// `file:line`.
-    pub source: Option<&'a str>,
+    pub source: Option<&'a marker_resolver::Location>,
 }
 
 /// Counts the labels of one [`Format`] from 0.

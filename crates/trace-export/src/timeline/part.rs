@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use marker_resolver::{Actor, Context, Ending, Entry, Loss, Needs, Origin, Point, ScopeId, Span, Visitor};
+use marker_resolver::{Actor, Context, Ending, Entry, Location, Loss, Needs, Origin, Point, ScopeId, Span, Visitor};
 use trace_decoder::Occupancy;
 
 use super::axis::Mapping;
@@ -89,7 +89,7 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
         let kind = origin.map_or(Origin::ALL.len(), |origin| origin as usize);
         *self.labels[scope.index()][kind].get_or_insert_with(|| {
             let (scope, category) = (cx.scope(scope), origin.map_or("point", Origin::name));
-            self.format.label(Label { name: &scope.name, category, source: scope.source.as_deref() })
+            self.format.label(Label { name: &scope.name, category, source: scope.source.as_ref() })
         })
     }
 
@@ -161,7 +161,8 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
             &[word] => Some(("value", Value::Number(word.into()))),
             words => Some(("payload", Value::Words(words))),
         };
-        let inlined_at = cx.scope(point.scope).inlined_at.as_deref().map(|chain| ("inlined_at", Value::Text(chain)));
+        let chain = Location::chain_text(&cx.scope(point.scope).inlined_at);
+        let inlined_at = (!chain.is_empty()).then_some(("inlined_at", Value::Text(&chain)));
         let time = self.mapping.apply(point.time);
         self.format.instant(track, time, label, present(&mut { NO_DETAILS }, [payload, inlined_at]));
         self.pass_on(false);

@@ -6,7 +6,6 @@ use super::TimeUnit;
 use super::format::{Content, Detail, Format, Label, LabelId, Level, Track, Value};
 use super::perfetto_schema::*;
 use super::wire::Message;
-use crate::text::split_source;
 
 pub(super) struct Perfetto {
     bytes: Vec<u8>,
@@ -145,7 +144,7 @@ impl Format for Perfetto {
         let intern = |data: &mut Message<'_>| {
             data.message(interned_data::EVENT_CATEGORIES, |entry| interned_name(entry, iid, label.category));
             data.message(interned_data::EVENT_NAMES, |entry| interned_name(entry, iid, label.name));
-            if let Some((file, line)) = label.source.map(split_source) {
+            if let Some((file, line)) = label.source.map(|source| source.file_line()) {
                 data.message(interned_data::SOURCE_LOCATIONS, |entry| {
                     interned_name(entry, iid, file);
                     if line != 0 {

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Problem, ProblemKind};
 
 /// A verdict in one word, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
     /// Nothing is known to be missing.
@@ -35,7 +36,7 @@ impl fmt::Display for Grade {
 }
 
 /// What a run found, and what was wrong with it. Only what the visitor needed has been counted and checked.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Verdict {
     /// In one word.
     pub verdict: Grade,
@@ -57,14 +58,18 @@ pub struct Verdict {
 
 /// Counts and problems, of one trace or of many.
 #[derive(Debug, Default)]
-pub(crate) struct Findings {
+pub struct Findings {
     /// Waves on any compute unit.
     pub all_waves: u64,
     /// Some of them ran where instructions are traced.
     pub used_traced_unit: bool,
+    /// Waves with an instruction trace.
     pub waves: u64,
+    /// The instructions that they ran.
     pub instructions: u64,
+    /// Those of them whose PC is known.
     pub stitched: u64,
+    /// Markers, not counting their payloads.
     pub markers: u64,
     /// The kernels that the selection left out.
     pub other_kernels: BTreeSet<Arc<str>>,
@@ -75,6 +80,7 @@ pub(crate) struct Findings {
 impl Findings {
     const LISTED_PER_KIND: usize = 100;
 
+    /// Lists a problem, or counts it if it is listed.
     pub fn add(&mut self, problem: Problem) {
         let listed = self.problems.entry(problem.kind).or_default();
         if let Some(same) = listed.iter_mut().find(|known| known.subject == problem.subject) {
@@ -97,19 +103,20 @@ impl Findings {
         }
     }
 
+    /// Whether there is a problem of this kind.
     pub fn has(&self, kind: ProblemKind) -> bool {
         self.problems.contains_key(&kind)
     }
 
-    pub fn has_problems(&self) -> bool {
+    pub(crate) fn has_problems(&self) -> bool {
         self.problems.keys().any(|kind| kind.grade() != Grade::Ok)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.waves == 0 && self.markers == 0
     }
 
-    pub fn merge(&mut self, other: Findings) {
+    pub(crate) fn merge(&mut self, other: Findings) {
         self.all_waves += other.all_waves;
         self.used_traced_unit |= other.used_traced_unit;
         self.waves += other.waves;
@@ -121,7 +128,7 @@ impl Findings {
         other.problems.into_values().flatten().for_each(|problem| self.add(problem));
     }
 
-    pub fn into_verdict(mut self) -> Verdict {
+    pub(crate) fn into_verdict(mut self) -> Verdict {
         if self.has(ProblemKind::MissingCode) || self.has(ProblemKind::WrongCode) {
             self.problems.remove(&ProblemKind::UnnamedKernel);
         }

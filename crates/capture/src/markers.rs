@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
-use code_object::{CodeObject, Function, demangle};
-use marker_format::{Funcmap, Marker, MarkerKind};
+use code_object::{CodeObject, Function, Location, demangle};
+use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Error, Problem, Scope, ScopeKind, diagnosis, limits};
+use crate::{Error, Problem, diagnosis, limits};
 
 /// The markers of one code object.
 #[derive(Debug, Default)]
 pub struct Markers {
     funcmap: Funcmap,
-    /// `file:line` by symbol, for kernels and for functions whose row lacks it.
-    sources: FxHashMap<String, String>,
+    /// By symbol, for kernels and for functions whose row lacks it.
+    sources: FxHashMap<String, Location>,
     /// The symbols of the functions with markers.
     functions: FxHashSet<String>,
-    pub(crate) has_payloads: bool,
+    has_payloads: bool,
 }
 
 impl Markers {
@@ -43,7 +43,8 @@ impl Markers {
         }
         for kernel in &funcmap.kernels {
             check_name(path, &kernel.name, kernel.source.as_deref())?;
-            markers.sources.extend(kernel.source.clone().map(|source| (kernel.name.clone(), source)));
+            let source = kernel.source.as_deref().and_then(|chain| Location::parse_chain(chain).next());
+            markers.sources.extend(source.map(|source| (kernel.name.clone(), source)));
         }
         if !without_source.is_empty() {
             let functions = code.functions().iter().filter(|function| without_source.contains(function.name.as_str()));
@@ -64,31 +65,38 @@ impl Markers {
         diagnosis::funcmap(&self.funcmap, path)
     }
 
-    /// The name and source of one of this funcmap's markers.
-    pub fn scope(&self, marker: &Marker) -> Scope {
-        let from_dwarf = || self.sources.get(&marker.name).filter(|_| marker.kind == MarkerKind::Function);
-        marker_scope(marker.kind, &marker.name, marker.source.as_ref().or_else(from_dwarf).map(String::as_str))
+    /// Where one of this funcmap's markers is written, and then the calls through which it was inlined.
+    pub fn source(&self, marker: &Marker) -> Vec<Location> {
+        match &marker.source {
+            Some(chain) => Location::parse_chain(chain).collect(),
+            None if marker.kind == MarkerKind::Function => Vec::from_iter(self.sources.get(&marker.name).cloned()),
+            None => Vec::new(),
+        }
     }
 
-    /// The name and source of a kernel or function of `code`, the object that these markers were read from.
-    pub(crate) fn function_scope(&self, code: &CodeObject, function: &Function) -> Scope {
-        let source = self.sources.get(&function.name).cloned().or_else(|| dwarf_source(code, function));
-        Scope::new(ScopeKind::Function, &function.demangled(), source.as_deref())
+    /// Where a kernel or function of `code` is defined. `code` is the object that these markers were read from.
+    pub fn function_source(&self, code: &CodeObject, function: &Function) -> Option<Location> {
+        self.sources.get(&function.name).cloned().or_else(|| dwarf_source(code, function))
     }
 
     /// The symbols of the functions that have markers.
-    pub(crate) fn functions(&self) -> &FxHashSet<String> {
+    pub fn functions(&self) -> &FxHashSet<String> {
         &self.functions
+    }
+
+    /// Whether payload words follow any of its markers.
+    pub fn has_payloads(&self) -> bool {
+        self.has_payloads
     }
 }
 
-/// Names that the user gave are shown as they are, even if they look mangled.
-pub(crate) fn marker_scope(kind: MarkerKind, name: &str, source: Option<&str>) -> Scope {
-    match kind {
-        MarkerKind::Function => Scope::new(ScopeKind::Function, &demangle(name), source),
-        MarkerKind::Scope => Scope::new(ScopeKind::Scope, name, source),
-        MarkerKind::Point => Scope::new(ScopeKind::Point, name, source),
-    }
+/// The name of an ID that has no single meaning.
+pub fn ambiguous_name(id: MarkerId, lookup: Lookup<'_>) -> String {
+    const SHOWN: usize = 4;
+    let Lookup::Ambiguous(meanings) = lookup else { return format!("marker {id}") };
+    let mut names: Vec<_> = meanings.iter().take(SHOWN).map(|marker| demangle(&marker.name)).collect();
+    names.extend((meanings.len() > SHOWN).then_some("others".into()));
+    format!("marker {id} ({})", names.join(" or "))
 }
 
 pub(crate) fn check_name(path: &Path, name: &str, source: Option<&str>) -> Result<(), Error> {
@@ -99,7 +107,7 @@ pub(crate) fn check_name(path: &Path, name: &str, source: Option<&str>) -> Resul
 }
 
 /// Where a function is defined or, with line tables only, where its code begins.
-fn dwarf_source(code: &CodeObject, function: &Function) -> Option<String> {
+fn dwarf_source(code: &CodeObject, function: &Function) -> Option<Location> {
     let frame = code.frames(function.address).pop()?;
-    frame.declaration.or(frame.location).filter(|location| location.line != 0).map(|location| location.to_string())
+    frame.declaration.or(frame.location)?.whole_line()
 }

@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use code_object::CodeObject;
+use marker_format::cpu;
+use schemars::JsonSchema;
 use serde::Serialize;
-use trace_decoder::Header;
+use trace_decoder::Generation;
 
-use crate::cpu::Recording;
 use crate::discover::{Found, folder_of};
 use crate::file_name::TraceName;
-use crate::library::{CodeSet, Library};
-use crate::mapped::Mapped;
+use crate::library::Library;
 use crate::placement::DispatchCode;
-use crate::{Error, Object, ObjectId, Options};
+use crate::{CodeMap, Error, Object, ObjectId, Options, Recording};
 
 /// What a capture's times count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub enum Unit {
     /// Shader clock cycles, on the GPU.
     #[serde(rename = "cycles")]
@@ -112,6 +112,9 @@ impl Capture {
         } else {
             capture.add_cpu_captures(&found.cpu_captures)?;
         }
+        if let Some(part) = &options.part {
+            capture.keep_part(part.clone())?;
+        }
         Ok(capture)
     }
 
@@ -119,6 +122,11 @@ impl Capture {
     /// has both equal.
     pub fn on_progress(&mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) {
         self.progress = Some(Box::new(report));
+    }
+
+    /// What it was opened with. The same options open it again, in another process too.
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     /// What its times count.
@@ -134,6 +142,17 @@ impl Capture {
     /// The dispatches, in the order of their traces.
     pub fn dispatches(&self) -> &[Dispatch] {
         &self.dispatches
+    }
+
+    /// The file and the thread behind a trace of a CPU capture.
+    pub fn cpu_thread(&self, trace: &Trace) -> Option<(&Recording, &cpu::Thread)> {
+        let (recording, thread) = trace.thread?;
+        Some((&self.recordings[recording], &self.recordings[recording].index.threads[thread]))
+    }
+
+    /// Finds the code behind the PCs of `trace`, which a GPU of `generation` wrote.
+    pub fn code_map(&self, trace: &Trace, generation: Option<Generation>) -> CodeMap<'_> {
+        CodeMap { capture: self, dispatch: trace.dispatch, generation }
     }
 
     /// One code object.
@@ -169,7 +188,7 @@ impl Capture {
                 });
             }
             for (pid, threads) in processes {
-                self.add_dispatch(pid.to_string(), None, None, threads, Arc::default());
+                self.add_dispatch(pid.to_string(), None, None, threads, DispatchCode::default());
             }
             self.recordings.push(recording);
         }
@@ -198,7 +217,8 @@ impl Capture {
             });
             let folder = folder.file_name().map(|name| name.to_string_lossy().into_owned());
             let process: Vec<_> = folder.into_iter().chain([prefix]).filter(|part| !part.is_empty()).collect();
-            self.add_dispatch(process.join("/"), agent, id, traces, set.clone());
+            let code = DispatchCode::new(set.clone(), traces.clone());
+            self.add_dispatch(process.join("/"), agent, id, traces, code);
         }
         self.objects = library.objects;
         self.check_any_trace_is_readable()
@@ -210,20 +230,35 @@ impl Capture {
         agent: Option<u64>,
         id: Option<u64>,
         traces: Vec<Trace>,
-        code: Arc<CodeSet>,
+        code: DispatchCode,
     ) {
         let first = self.traces.len();
         for trace in traces {
             self.traces.push(Trace { index: self.traces.len(), dispatch: self.dispatches.len(), ..trace });
         }
         self.dispatches.push(Dispatch { process, agent, id, traces: first..self.traces.len() });
-        self.code.push(DispatchCode::new(code));
+        self.code.push(code);
+    }
+
+    fn keep_part(&mut self, part: Range<usize>) -> Result<(), Error> {
+        if part.is_empty() || part.end > self.traces.len() {
+            return Err(Error::no_match(format!("traces {part:?}"), [format!("{:?}", 0..self.traces.len())]));
+        }
+        let (dispatches, code) = (std::mem::take(&mut self.dispatches), std::mem::take(&mut self.code));
+        let all = std::mem::take(&mut self.traces);
+        for (dispatch, code) in dispatches.into_iter().zip(code) {
+            let kept = dispatch.traces.start.max(part.start)..dispatch.traces.end.min(part.end);
+            if !kept.is_empty() {
+                self.add_dispatch(dispatch.process, dispatch.agent, dispatch.id, all[kept].to_vec(), code);
+            }
+        }
+        Ok(())
     }
 
     /// A bad file among good ones is only a problem for the verdict.
     fn check_any_trace_is_readable(&self) -> Result<(), Error> {
         let mut results =
-            self.traces.iter().map(|trace| trace.map().map_err(|reason| Error::file(&trace.path, reason)));
+            self.traces.iter().map(|trace| trace.open().map_err(|reason| Error::file(&trace.path, reason)));
         match results.next() {
             Some(Err(error)) if results.all(|result| result.is_err()) => Err(error),
             _ => Ok(()),
@@ -240,21 +275,6 @@ impl fmt::Debug for Capture {
 impl Trace {
     fn new(path: &Path, size: u64) -> Trace {
         Trace { index: 0, path: path.to_owned(), size, dispatch: 0, engine: None, thread_name: None, thread: None }
-    }
-
-    /// The bytes and header of a GPU trace, or why there are none.
-    pub(crate) fn map(&self) -> Result<(Mapped, Header), String> {
-        let bytes = Mapped::open(&self.path).map_err(|error| error.to_string())?;
-        if bytes.is_empty() {
-            return Err("the file is empty".to_owned());
-        }
-        if bytes.iter().take(4096).all(|&byte| byte == 0) {
-            return Err(
-                "the file starts with zeros instead of a header: the GPU wrote nothing into this buffer".to_owned()
-            );
-        }
-        let header = Header::parse(&bytes).map_err(|error| error.to_string())?;
-        Ok((bytes, header))
     }
 }
 

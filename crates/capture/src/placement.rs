@@ -9,7 +9,7 @@ use trace_decoder::{Code, Decoder, Event, EventKind, Generation, Load, LoadId, N
 
 use crate::library::CodeSet;
 use crate::mapped::Mapped;
-use crate::{Capture, ObjectId, Place};
+use crate::{Capture, ObjectId, Place, Trace};
 
 /// Loaders place code objects on page boundaries.
 const PAGE: u64 = 4096;
@@ -17,16 +17,18 @@ const PAGE: u64 = 4096;
 const MAX_EVIDENCE: usize = 4096;
 
 /// The code of one dispatch.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct DispatchCode {
     set: Arc<CodeSet>,
+    /// The traces of the dispatch, whether or not they are in the part that is read.
+    witnesses: Vec<Trace>,
     /// Worked out at the first PC that names and addresses do not explain.
     inferred: OnceLock<Inferred>,
 }
 
 impl DispatchCode {
-    pub fn new(set: Arc<CodeSet>) -> DispatchCode {
-        DispatchCode { set, inferred: OnceLock::new() }
+    pub fn new(set: Arc<CodeSet>, witnesses: Vec<Trace>) -> DispatchCode {
+        DispatchCode { set, witnesses, inferred: OnceLock::new() }
     }
 
     /// Whether every PC that was looked up in `self` means the same in `other`.
@@ -54,14 +56,16 @@ pub(crate) enum Absence {
 
 /// The code of one trace.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct CodeMap<'a> {
+pub struct CodeMap<'a> {
+    /// The capture that it is in.
     pub capture: &'a Capture,
-    pub dispatch: usize,
+    pub(crate) dispatch: usize,
     /// `None` where there is no GPU code to look for.
-    pub generation: Option<Generation>,
+    pub(crate) generation: Option<Generation>,
 }
 
 impl<'a> CodeMap<'a> {
+    /// Where a PC is, if its code is in the capture.
     pub fn locate(&self, pc: Pc) -> Option<Place> {
         if pc == Pc::UNKNOWN || self.generation.is_none() {
             return None;
@@ -77,7 +81,7 @@ impl<'a> CodeMap<'a> {
         self.given().find_map(inside).or_else(|| self.inferred().by_address.iter().copied().find_map(inside))
     }
 
-    pub fn absence(&self, pc: Pc) -> Absence {
+    pub(crate) fn absence(&self, pc: Pc) -> Absence {
         let set = &self.own().set;
         match (set.numbered.get(&pc.object), &set.loose[..]) {
             (Some(&object), _) => Absence::Unusable(object),
@@ -169,7 +173,8 @@ impl Code for CodeMap<'_> {
     }
 }
 
-pub(crate) fn starts_kernel(code: &CodeObject, address: u64) -> bool {
+/// Whether a wave may begin at `address`.
+pub fn starts_kernel(code: &CodeObject, address: u64) -> bool {
     // A kernel with preloaded arguments begins with 256 bytes for older firmware, which newer firmware skips.
     const PRELOAD_HEADER: u64 = 256;
     code.function_at(address).is_some_and(|function| {
@@ -228,8 +233,8 @@ impl Evidence {
         let mut evidence =
             Evidence { generation: Generation::Gfx9, entries: BTreeMap::new(), loads: BTreeMap::new(), is_whole: true };
         let mut decoder = Decoder::new();
-        for trace in &capture.traces[capture.dispatches[dispatch].traces.clone()] {
-            let Ok((bytes, header)) = trace.map() else { continue };
+        for trace in &capture.code[dispatch].witnesses {
+            let Ok(crate::OpenTrace { bytes, header }) = trace.open() else { continue };
             evidence.generation = header.generation;
             let mut witness = Witness { evidence: &mut evidence, bytes: &bytes, only_beginnings };
             // The run itself reports what is wrong with a trace.

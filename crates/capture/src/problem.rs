@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::Grade;
@@ -98,9 +99,10 @@ impl Serialize for ProblemKind {
 }
 
 /// Something that makes a result incomplete or unsure. Its place is that of its first occurrence.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Problem {
-    /// What sort of thing it is.
+    /// What sort of thing it is, such as `packet-loss`.
+    #[schemars(with = "String")]
     pub kind: ProblemKind,
     /// The trace or code object.
     pub file: String,
@@ -123,18 +125,19 @@ pub struct Problem {
 
 impl Problem {
     /// A problem of `file` as a whole.
-    pub(crate) fn new(kind: ProblemKind, file: &std::path::Path, message: impl Into<String>, advice: &str) -> Problem {
+    pub fn new(kind: ProblemKind, file: &std::path::Path, message: impl Into<String>, advice: &str) -> Problem {
         let file = file.display().to_string();
         let (message, advice) = (message.into(), advice.to_owned());
         Problem { kind, subject: file.clone(), file, offset: None, wave: None, pc: None, message, advice, count: 1 }
     }
 
     /// Makes it the same problem in whichever trace it shows.
-    pub(crate) fn about(self, subject: impl ToString) -> Problem {
+    pub fn about(self, subject: impl ToString) -> Problem {
         Problem { subject: subject.to_string(), ..self }
     }
 
-    pub(crate) fn in_wave(self, wave: impl ToString) -> Problem {
+    /// Names the slot of the wave that it showed in.
+    pub fn in_wave(self, wave: impl ToString) -> Problem {
         Problem { wave: Some(wave.to_string()), ..self }
     }
 

@@ -14,11 +14,13 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn identity() -> Clock {
+    /// For times that are nanoseconds already.
+    pub fn identity() -> Clock {
         Clock { readings: vec![(0, 0), (1, 1)] }
     }
 
-    pub(crate) fn new(samples: &[ClockSample], hertz: Option<u64>) -> Option<Clock> {
+    /// `None` with fewer than two `samples`. `hertz` is the rate of the reference clock, if the trace has it.
+    pub fn new(samples: &[ClockSample], hertz: Option<u64>) -> Option<Clock> {
         let hertz = hertz.filter(|&hertz| hertz > 0).unwrap_or(USUAL_HERTZ);
         let nanoseconds = |ticks| scale(ticks, 1_000_000_000, hertz);
         let readings: Vec<_> = samples.iter().map(|sample| (sample.time.0, nanoseconds(sample.reference))).collect();
@@ -49,7 +51,7 @@ fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
 
 /// Keeps an even selection of a trace's clock samples, with the first and the last, in bounded memory.
 #[derive(Debug, Default)]
-pub(crate) struct Samples {
+pub struct Samples {
     kept: Vec<ClockSample>,
     seen: u64,
     /// Every `1 << thinning`th sample is kept for good.
@@ -60,6 +62,7 @@ pub(crate) struct Samples {
 impl Samples {
     const LIMIT: usize = 4096;
 
+    /// Takes the next sample, unless it goes back in time.
     pub fn add(&mut self, sample: ClockSample) {
         if self.kept.last().is_some_and(|last| sample.time <= last.time || sample.reference < last.reference) {
             return;
@@ -76,6 +79,7 @@ impl Samples {
         self.seen += 1;
     }
 
+    /// Those that were kept.
     pub fn as_slice(&self) -> &[ClockSample] {
         &self.kept
     }

@@ -26,6 +26,9 @@ pub enum Error {
         /// A GPU trace.
         gpu: PathBuf,
     },
+    /// [`Options::cancel`](crate::Options) was raised.
+    #[error("cancelled")]
+    Cancelled,
     /// The selection leaves nothing.
     #[error("no {wanted} in this capture; it has {present}")]
     NoMatch {

@@ -67,7 +67,8 @@ impl Object {
         self.checked_markers().unwrap_or_else(|_| NONE.get_or_init(Markers::default))
     }
 
-    pub(crate) fn checked_markers(&self) -> Result<&Markers, &Error> {
+    /// Its funcmap, or the limit that it breaks.
+    pub fn checked_markers(&self) -> Result<&Markers, &Error> {
         let read = || self.code().map_or(Ok(Markers::default()), |code| Markers::read(code, &self.path));
         self.markers.get_or_init(read).as_ref()
     }

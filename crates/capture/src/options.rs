@@ -1,7 +1,10 @@
 //! What to open, and how to read it.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use trace_decoder::GpuAddress;
 
@@ -18,6 +21,11 @@ pub struct Options {
     pub engines: Vec<u32>,
     /// Only waves of kernels whose name, mangled or not, contains this.
     pub kernel: Option<String>,
+    /// Only these of the traces that the other options select, by [`Trace::index`](crate::Trace). This splits a
+    /// capture between processes. Each part finds the same code as the whole does.
+    pub part: Option<Range<usize>>,
+    /// Ends the work from another thread.
+    pub cancel: Cancel,
     /// How many traces to read at once; by default, one for each core. A trace that would leave threads idle gets two.
     pub threads: Option<NonZeroUsize>,
     /// Where to derive frames from PCs.
@@ -28,6 +36,23 @@ impl Options {
     /// Everything in `path`.
     pub fn new(path: impl Into<PathBuf>) -> Options {
         Options { paths: vec![path.into()], ..Options::default() }
+    }
+}
+
+/// A flag that all its clones share. Once it is raised, opening or reading a capture ends with
+/// [`Error::Cancelled`](crate::Error) within about a megabyte of trace. To go on, open the capture again with a new flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Raises it, for good.
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it has been raised.
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 }
 

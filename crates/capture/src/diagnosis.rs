@@ -1,0 +1,246 @@
+//! Puts problems into words, each with what to do about it.
+
+use std::path::Path;
+
+use marker_format::{Funcmap, cpu};
+use trace_decoder::{Header, LoadId, Pc, ProblemKind as Flaw};
+
+use crate::placement::{Absence, CodeMap};
+use crate::verdict::Findings;
+use crate::{Dispatch, Problem, ProblemKind as Kind, ambiguous_name};
+
+const CAPTURE_AGAIN: &str = "Copy the file again from where it was recorded, or capture again.";
+/// Advice for waves that began before the trace did.
+pub const SERIALIZE: &str = "Let earlier kernels finish before the traced one starts (--att-serialize-all).";
+/// Advice for code that does not fit the trace.
+pub const SAME_BUILD: &str =
+    "Use the code object that rocprofv3 saved with this trace, or one from the very same build.";
+
+/// A trace that cannot be opened.
+pub fn unreadable(trace: &Path, reason: String) -> Problem {
+    Problem::new(Kind::Unreadable, trace, format!("{reason}, so it was left out"), CAPTURE_AGAIN)
+}
+
+pub(crate) fn still_written(trace: &Path, read: u64) -> Problem {
+    let message = format!("the file is still being written; its first {read} bytes were read");
+    Problem::new(Kind::StillWritten, trace, message, "Wait until the profiler or the copy has finished.")
+}
+
+/// What the decoder found.
+pub fn flaw(trace: &Path, found: &trace_decoder::Problem, code: &CodeMap<'_>) -> Problem {
+    const LARGER_BUFFER: &str =
+        "If the file was copied, copy it again. Otherwise the buffer filled up: raise rocprofv3's --att-buffer-size.";
+    let new = |kind, message: String, advice| Problem::new(kind, trace, message, advice);
+    let problem = match &found.kind {
+        Flaw::PacketLoss { since } => new(
+            Kind::PacketLoss,
+            format!(
+                "the GPU dropped tokens from cycle {} to {}; open scopes and PCs are lost there",
+                since.0, found.time.0
+            ),
+            "Trace less at once: fewer SIMDs (--att-simd-select), no --att-perfcounters, or fewer markers.",
+        ),
+        Flaw::Garbage { length } => new(
+            Kind::Garbage,
+            format!("{length} bytes are no thread trace, probably stale memory, and were left out"),
+            CAPTURE_AGAIN,
+        ),
+        Flaw::CutToken => new(
+            Kind::Truncated,
+            "the file was cut: it ends within one of the 32-byte lines that the GPU writes".to_owned(),
+            CAPTURE_AGAIN,
+        )
+        .about(format_args!("token in {}", trace.display())),
+        Flaw::UnfinishedWaves { count } => {
+            new(Kind::Truncated, format!("the trace ends with {} still running", waves(*count)), LARGER_BUFFER)
+        }
+        Flaw::UnstartedWaves { count } => new(
+            Kind::UnstartedWaves,
+            format!("the trace lacks the start of {}, whose kernel and first instructions are unknown", waves(*count)),
+            SERIALIZE,
+        ),
+        Flaw::MissingCode { pc } => missing_code(trace, *pc, code),
+        Flaw::CodeMismatch { pc } => wrong_code(trace, *pc, code, "waves ran other instructions than"),
+        Flaw::UnknownInstruction { pc, mnemonic } => {
+            let message = format!("`{mnemonic}` is unknown to this version, and was matched by its neighbours");
+            let problem = new(Kind::UnknownInstruction, message, "Check the rows around it, or use a newer sqtt.");
+            Problem { pc: Some(pc.to_string()), ..problem.about(mnemonic) }
+        }
+    };
+    Problem { offset: Some(found.offset), wave: found.slot.map(|slot| slot.to_string()), ..problem }
+}
+
+/// Waves ran code at `pc` that cannot be had.
+pub fn missing_code(trace: &Path, pc: Pc, code: &CodeMap<'_>) -> Problem {
+    if let Some(place) = code.locate(pc) {
+        return match code.capture.code(place.object).check_disassembler() {
+            Ok(()) if code.capture.code(place.object).function_at(place.address).is_some() => {
+                let path = code.capture.object(place.object).path();
+                let message = format!(
+                    "{} has an instruction that this version cannot disassemble; waves have no PCs after it",
+                    path.display()
+                );
+                let problem = Problem::new(
+                    Kind::UnknownInstruction,
+                    trace,
+                    message,
+                    "Use a newer sqtt, unless the code object is damaged.",
+                );
+                Problem { pc: Some(pc.to_string()), ..problem.about(format_args!("{pc} in {}", path.display())) }
+            }
+            Ok(()) => wrong_code(trace, pc, code, "waves ran outside every function of"),
+            Err(error) => {
+                let path = code.capture.object(place.object).path();
+                Problem::new(
+                    Kind::MissingCode,
+                    path,
+                    format!("{error}, so its instructions have no PCs"),
+                    "Use a newer sqtt.",
+                )
+            }
+        };
+    }
+    let wanted = match pc.object {
+        LoadId::NONE => "code that no load record covers".to_owned(),
+        LoadId(id) => format!("code object {id}"),
+    };
+    let (kind, reason, advice) = match code.absence(pc) {
+        Absence::NoFile if pc.object == LoadId::NONE => (
+            Kind::MissingCode,
+            "and the capture has no code for it".to_owned(),
+            "Add it with --code-object FILE[@ADDRESS].",
+        ),
+        Absence::NoFile => (
+            Kind::MissingCode,
+            format!("but its file, *_code_object_id_{}.out, is missing", pc.object.0),
+            "Keep rocprofv3's .out files beside the trace under their own names, or add it with --code-object FILE.",
+        ),
+        Absence::Ambiguous => (
+            Kind::MissingCode,
+            "and more than one code object or load address would fit".to_owned(),
+            "Name the one that ran with --code-object FILE@ADDRESS.",
+        ),
+        Absence::NoneFits => (
+            Kind::MissingCode,
+            "and none of the code objects has a kernel there".to_owned(),
+            "Add the one that ran with --code-object FILE[@ADDRESS].",
+        ),
+        Absence::Unusable(object) => {
+            let object = code.capture.object(object);
+            let path = object.path().display();
+            match (object.code(), code.generation) {
+                (Ok(other), Some(own)) => {
+                    (Kind::WrongCode, format!("on a {own} GPU, but {path} is for {}", other.target()), SAME_BUILD)
+                }
+                (result, _) => {
+                    let error = result.err().map(ToString::to_string).unwrap_or_default();
+                    (Kind::MissingCode, format!("but {path} cannot be read ({error})"), CAPTURE_AGAIN)
+                }
+            }
+        }
+    };
+    let problem = Problem::new(kind, trace, format!("waves ran {wanted}, {reason}; they have no PCs or names"), advice);
+    let process = &code.capture.dispatches[code.dispatch].process;
+    Problem { pc: Some(pc.to_string()), ..problem.about(format_args!("{wanted} of {process}")) }
+}
+
+/// `what` ends in the word before the code object's path.
+pub fn wrong_code(trace: &Path, pc: Pc, code: &CodeMap<'_>, what: &str) -> Problem {
+    let path =
+        code.locate(pc).map_or(Path::new("the code"), |place| code.capture.object(place.object).path()).display();
+    let message = format!("{what} {path}, which is probably from another build; distrust its names and PCs");
+    Problem { pc: Some(pc.to_string()), ..Problem::new(Kind::WrongCode, trace, message, SAME_BUILD).about(path) }
+}
+
+/// As [`missing_code`], for waves that have neither instructions nor markers in the trace.
+pub fn unnamed_kernel(trace: &Path, entry: Pc) -> Problem {
+    let message = "waves outside the traced unit ran a kernel whose code the capture lacks";
+    let problem = Problem::new(Kind::UnnamedKernel, trace, message, "To name it, add --code-object FILE[@ADDRESS].");
+    Problem { pc: Some(entry.to_string()), ..problem.about(entry) }
+}
+
+pub(crate) fn unstitched(trace: &Path, rows: u64) -> Problem {
+    Problem::new(Kind::Unstitched, trace, format!("{rows} instructions could not be given a PC"), SAME_BUILD)
+}
+
+pub(crate) fn padding(trace: &Path, size: u64, padding: u64, has_waves: bool) -> Problem {
+    let offset = Some(size - padding);
+    let zeros = format!("the last {padding} of its {size} bytes are zeros");
+    let problem = match has_waves {
+        true => {
+            Problem::new(Kind::Padding, trace, format!("{zeros}, which the GPU never filled"), "They are harmless.")
+        }
+        false => Problem::new(
+            Kind::EmptyBuffer,
+            trace,
+            format!("{zeros}, and the rest holds no wave: the GPU recorded nothing here"),
+            "Check that the kernel ran while tracing (--kernel-include-regex) and on this engine (--att-shader-engine-mask).",
+        ),
+    };
+    Problem { offset, ..problem }
+}
+
+pub(crate) fn no_traced_waves(trace: &Path, dispatch: &Dispatch, header: Option<Header>, found: &Findings) -> Problem {
+    let unit = header.map_or_else(|| "unit".to_owned(), |header| format!("CU {}", header.traced().cu()));
+    let which = dispatch.id.map(|id| format!(" in dispatch {id}")).unwrap_or_default();
+    if found.used_traced_unit {
+        let message = format!("waves ran on the traced {unit}{which}, but the trace has none of their instructions");
+        return Problem::new(Kind::NoTracedWaves, trace, message, "Trace more SIMDs (--att-simd-select).");
+    }
+    let message = match found.all_waves {
+        0 => format!("no wave ran on the traced shader engines{which}"),
+        elsewhere => {
+            format!("no instructions were traced{which}: {} ran, but none on the traced {unit}", waves(elsewhere))
+        }
+    };
+    let advice =
+        "Launch more workgroups, trace more engines (--att-shader-engine-mask) or another unit (--att-target-cu).";
+    Problem::new(Kind::NoTracedWaves, trace, message, advice)
+}
+
+pub(crate) fn funcmap(funcmap: &Funcmap, path: &Path) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    if let Some((id, _)) = funcmap.collisions().next() {
+        let message = format!(
+            "units that were numbered apart share marker IDs ({} in all), so the trace cannot tell them apart: {}",
+            funcmap.collisions().count(),
+            ambiguous_name(id, funcmap.lookup(id))
+        );
+        let advice = "Build with sqtt's plugin, which keeps IDs apart when it links, or without -fgpu-rdc.";
+        problems.push(Problem::new(Kind::CollidingIds, path, message, advice));
+    }
+    if let Some(row) = funcmap.malformed_rows.first() {
+        let row: String = row.chars().take(60).collect();
+        let message = format!("the funcmap has rows that cannot be read, such as `{row}`; their markers have no names");
+        problems.push(Problem::new(Kind::BadFuncmap, path, message, "Build the code object again."));
+    }
+    if funcmap.mixed_clocks {
+        let message = "its units were built with different SQTT_SHADER_CLOCK_BITS, so some markers are misread";
+        let problem = Problem::new(Kind::BadFuncmap, path, message, "Build all units with the same options.");
+        problems.push(problem.about(format_args!("clocks of {}", path.display())));
+    }
+    problems
+}
+
+pub(crate) fn no_markers(capture: &Path) -> Problem {
+    Problem::new(Kind::NoMarkers, capture, "the program reached no marker", "Build it with `sqtt cc --host`.")
+}
+
+/// What the reader of CPU captures found.
+pub fn cpu(capture: &Path, found: cpu::Problem) -> Problem {
+    use cpu::Problem::*;
+    let (kind, advice) = match found {
+        Unfinished => (Kind::StillWritten, "Wait until `sqtt record` has ended."),
+        Killed(_) => (Kind::Truncated, "All that ran before is here; scopes that were open are cut off."),
+        WriteFailed(_) => (Kind::Truncated, "Record to a disk with more room, or instrument fewer functions."),
+        Truncated => (Kind::Truncated, CAPTURE_AGAIN),
+        Damaged(_) | EventsMissing(_) | UnknownMarker(_) => (Kind::Garbage, CAPTURE_AGAIN),
+    };
+    let offset = if let Damaged(offset) = found { Some(offset) } else { None };
+    let problem = Problem::new(kind, capture, found.to_string(), advice);
+    Problem { offset, ..problem.about(format_args!("{found} in {}", capture.display())) }
+}
+
+fn waves(count: u64) -> String {
+    format!("{count} wave{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,155 @@
+//! One pass over a capture.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use trace_decoder::Header;
+
+use crate::{Capture, Error, Findings, ProblemKind, Trace, Verdict, diagnosis, ordered};
+
+/// What is left of a trace once it is read.
+#[derive(Debug)]
+pub struct Outcome<T> {
+    /// What the caller made of it.
+    pub output: T,
+    /// Its share of the verdict.
+    pub findings: Findings,
+    /// The header of a GPU trace that could be opened.
+    pub header: Option<Header>,
+}
+
+impl Capture {
+    /// Calls `read` for each of `traces` on worker threads, with one `State` for each thread, and gives `merge` the
+    /// outputs on this thread in the order of the traces. So the result is the same with any number of threads. `Break`
+    /// ends the run.
+    pub fn read_traces<State: Default, T: Send>(
+        &self,
+        traces: Range<usize>,
+        read: impl Fn(&mut State, Job<'_>) -> Result<Outcome<T>, Error> + Sync,
+        mut merge: impl FnMut(&Trace, T) -> ControlFlow<()>,
+    ) -> Result<Verdict, Error> {
+        let total = self.traces[traces.clone()].iter().map(|trace| trace.size).sum();
+        let threads = self.threads();
+        let meter = Meter { capture: self, done: AtomicU64::new(0), total };
+        let read = |state: &mut State, index: usize, stop: &AtomicBool| {
+            let trace = &self.traces[index];
+            let is_helped = deserves_two_threads(trace.size, total, threads);
+            let outcome = read(state, Job { trace, is_helped, meter: &meter, stop, reached: 0 });
+            if self.options.cancel.is_raised() { Err(Error::Cancelled) } else { outcome }
+        };
+        let mut tally = Tally::default();
+        let mut failure = None;
+        ordered::for_each(traces.clone(), threads, read, |index, result| match result {
+            Ok(Outcome { output, findings, header }) => {
+                let trace = &self.traces[index];
+                tally.add(findings, header);
+                if index + 1 == self.dispatches[trace.dispatch].traces.end.min(traces.end) {
+                    tally.end_dispatch(self, trace);
+                }
+                merge(trace, output)
+            }
+            Err(error) => {
+                failure = Some(error);
+                ControlFlow::Break(())
+            }
+        });
+        if let Some(report) = &self.progress {
+            report(total, total);
+        }
+        failure.map_or_else(|| tally.conclude(self, traces.len() == self.traces.len()), Err)
+    }
+}
+
+/// A trace that is well over one thread's share of the `total` would leave the others idle.
+fn deserves_two_threads(size: u64, total: u64, threads: usize) -> bool {
+    const WORTH_A_THREAD: u64 = 1 << 20;
+    let share = total / threads as u64;
+    size >= WORTH_A_THREAD && size >= share + share / 2
+}
+
+/// Adds up findings, and judges what only a whole dispatch or capture shows.
+#[derive(Default)]
+struct Tally {
+    all: Findings,
+    dispatch: Findings,
+    header: Option<Header>,
+}
+
+impl Tally {
+    fn add(&mut self, findings: Findings, header: Option<Header>) {
+        self.dispatch.merge(findings);
+        self.header = header.or(self.header);
+    }
+
+    /// Engines that a small kernel never reached are normal, as long as one of them has its instructions.
+    fn end_dispatch(&mut self, capture: &Capture, last: &Trace) {
+        let mut found = std::mem::take(&mut self.dispatch);
+        let is_unselected = found.all_waves == 0 && capture.options.kernel.is_some();
+        let is_explained = [ProblemKind::EmptyBuffer, ProblemKind::Garbage].into_iter().any(|kind| found.has(kind));
+        if found.is_empty() && last.thread.is_none() && !is_unselected && !is_explained {
+            let dispatch = &capture.dispatches[last.dispatch];
+            let first = &capture.traces[dispatch.traces.start].path;
+            found.add(diagnosis::no_traced_waves(first, dispatch, self.header, &found));
+        }
+        self.all.merge(found);
+    }
+
+    fn conclude(mut self, capture: &Capture, is_whole: bool) -> Result<Verdict, Error> {
+        self.all.merge(self.dispatch);
+        if let Some(kernel) = capture.options.kernel.as_ref().filter(|_| is_whole && self.all.all_waves == 0) {
+            let names = self.all.other_kernels.iter().map(|name| name.chars().take(80).collect::<String>());
+            return Err(Error::no_match(format!("kernel with `{kernel}` in its name"), names));
+        }
+        for recording in &capture.recordings {
+            recording.index.problems.iter().for_each(|&found| self.all.add(diagnosis::cpu(&recording.path, found)));
+            if self.all.is_empty() && recording.index.problems.is_empty() {
+                self.all.add(diagnosis::no_markers(&recording.path));
+            }
+        }
+        Ok(self.all.into_verdict())
+    }
+}
+
+struct Meter<'a> {
+    capture: &'a Capture,
+    done: AtomicU64,
+    total: u64,
+}
+
+/// One trace to read, and its line to the run.
+pub struct Job<'a> {
+    /// The trace.
+    pub trace: &'a Trace,
+    /// It is large enough beside the others to get a second thread.
+    pub is_helped: bool,
+    meter: &'a Meter<'a>,
+    stop: &'a AtomicBool,
+    reached: u64,
+}
+
+impl Job<'_> {
+    /// Reports that the trace is read up to this byte.
+    #[inline(never)]
+    pub fn reach(&mut self, offset: u64) {
+        let more = offset.saturating_sub(self.reached);
+        self.reached += more;
+        let done = self.meter.done.fetch_add(more, Ordering::Relaxed) + more;
+        if let Some(report) = self.meter.capture.progress.as_ref().filter(|_| done < self.meter.total) {
+            report(done, self.meter.total);
+        }
+    }
+
+    /// Whether its result is no longer wanted.
+    pub fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed) || self.meter.capture.options.cancel.is_raised()
+    }
+}
+
+#[test]
+fn a_trace_gets_two_threads_only_if_one_would_idle() {
+    const MB: u64 = 1 << 20;
+    assert!(deserves_two_threads(MB, MB, 2) && deserves_two_threads(80 * MB, 100 * MB, 2));
+    assert!(deserves_two_threads(25 * MB, 100 * MB, 8));
+    assert!(!deserves_two_threads(100 * MB, 100 * MB, 1) && !deserves_two_threads(50 * MB, 100 * MB, 2));
+    assert!(!deserves_two_threads(MB / 2, MB / 2, 8));
+}
