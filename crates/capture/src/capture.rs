@@ -168,7 +168,8 @@ impl Capture {
         self.object(id).code().expect("places are only given out for code that could be read")
     }
 
-    pub(crate) fn threads(&self) -> usize {
+    /// How many threads a run may use.
+    pub fn threads(&self) -> usize {
         self.options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 

@@ -31,6 +31,7 @@
 
 mod error;
 mod flame;
+mod helpers;
 mod html;
 mod ordered;
 mod output;

@@ -2,6 +2,7 @@
 //!
 //! Output grows in a hidden folder beside its destination, which is on the same file system, and is renamed into place.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -122,7 +123,15 @@ impl Write for OutputFile {
 pub(crate) struct OutputFolder {
     path: PathBuf,
     staging: Staging,
-    entries: Mutex<Vec<PathBuf>>,
+    entries: Mutex<Vec<Entry>>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    /// Relative to the output.
+    path: PathBuf,
+    /// For a folder: the files in it that an earlier export wrote. All others stay.
+    replaceable: Option<BTreeSet<String>>,
 }
 
 impl OutputFolder {
@@ -131,12 +140,21 @@ impl OutputFolder {
         let staging = fs::create_dir_all(path).and_then(|()| Staging::within(path)).map_err(Error::writing(path))?;
         let output = OutputFolder { path: path.to_owned(), staging, entries: Mutex::default() };
         let value = write(&output)?;
-        output.commit().map_err(Error::writing(path))?;
+        output.commit()?;
         Ok(value)
     }
 
-    /// Where to create the file or folder that will replace `entry`, a path relative to the output.
-    pub fn stage(&self, entry: PathBuf) -> PathBuf {
+    /// Where to create the file that will replace `path`, which is relative to the output.
+    pub fn stage(&self, path: PathBuf) -> PathBuf {
+        self.add(Entry { path, replaceable: None })
+    }
+
+    /// Where to create a folder whose files will take the place of the `replaceable` ones in the folder `path`.
+    pub fn stage_folder(&self, path: PathBuf, replaceable: BTreeSet<String>) -> PathBuf {
+        self.add(Entry { path, replaceable: Some(replaceable) })
+    }
+
+    fn add(&self, entry: Entry) -> PathBuf {
         let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         entries.push(entry);
         self.staged(entries.len() - 1)
@@ -146,25 +164,50 @@ impl OutputFolder {
         self.staging.0.join(index.to_string())
     }
 
-    fn commit(&self) -> io::Result<()> {
+    fn commit(&self) -> Result<()> {
         let entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         let _uninterrupted = unfinished();
-        // All that needs disk space comes before the first replacement.
-        for parent in entries.iter().filter_map(|entry| entry.parent()) {
-            fs::create_dir_all(self.path.join(parent))?;
+        // All that can be refused, or needs disk space, comes before the first deletion.
+        let mut changes = Changes::default();
+        for (index, entry) in entries.iter().enumerate() {
+            let (staged, destination) = (self.staged(index), self.path.join(&entry.path));
+            match &entry.replaceable {
+                Some(replaceable) if destination.is_dir() => changes.merge(&staged, &destination, replaceable)?,
+                _ => changes.renames.push((staged, destination)),
+            }
         }
-        entries.iter().enumerate().try_for_each(|(index, entry)| replace(&self.staged(index), &self.path.join(entry)))
+        let mut parents = entries.iter().filter_map(|entry| entry.path.parent());
+        parents
+            .try_for_each(|parent| fs::create_dir_all(self.path.join(parent)))
+            .and_then(|()| changes.deletions.iter().try_for_each(fs::remove_file))
+            .and_then(|()| changes.renames.iter().try_for_each(|(from, to)| fs::rename(from, to)))
+            .map_err(Error::writing(&self.path))
     }
 }
 
-/// Renames `new` to `destination`. A folder in its way is moved beside `new` first, since no rename replaces one.
-fn replace(new: &Path, destination: &Path) -> io::Result<()> {
-    if !(new.is_dir() && destination.is_dir()) {
-        return fs::rename(new, destination);
+#[derive(Default)]
+struct Changes {
+    deletions: Vec<PathBuf>,
+    renames: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Changes {
+    /// Plans to swap the `replaceable` files in `folder` for those in `staged`. No other file is even moved.
+    fn merge(&mut self, staged: &Path, folder: &Path, replaceable: &BTreeSet<String>) -> Result<()> {
+        let list = |path| fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        for old in list(folder).map_err(Error::writing(folder))? {
+            let name = old.file_name();
+            let is_file = old.file_type().is_ok_and(|kind| kind.is_file());
+            if is_file && name.to_str().is_some_and(|name| replaceable.contains(name)) {
+                self.deletions.push(old.path());
+            } else if staged.join(name).exists() {
+                return Err(Error::Foreign(old.path()));
+            }
+        }
+        let new = list(staged).map_err(Error::writing(folder))?;
+        self.renames.extend(new.iter().map(|new| (new.path(), folder.join(new.file_name()))));
+        Ok(())
     }
-    let old = new.with_extension("old");
-    fs::rename(destination, &old)?;
-    fs::rename(new, destination).inspect_err(|_| drop(fs::rename(&old, destination)))
 }
 
 #[cfg(test)]
@@ -217,9 +260,10 @@ mod tests {
         let path = folder.path();
         fs::create_dir(path.join("waves")).unwrap();
         fs::write(path.join("waves/stale"), "").unwrap();
+        fs::write(path.join("waves/mine"), "").unwrap();
         fs::write(path.join("notes"), "").unwrap();
         let fill = |output: &OutputFolder| {
-            let waves = output.stage("waves".into());
+            let waves = output.stage_folder("waves".into(), ["stale".into(), "fresh".into()].into());
             fs::create_dir(&waves).unwrap();
             fs::write(waves.join("fresh"), "").unwrap();
             fs::write(output.stage("deep/table".into()), "").unwrap();
@@ -228,10 +272,10 @@ mod tests {
 
         assert!(OutputFolder::write(path, |output| fill(output).and(full_disk())).is_err());
         assert_eq!(names(path), ["notes", "waves"]);
-        assert_eq!(names(&path.join("waves")), ["stale"]);
+        assert_eq!(names(&path.join("waves")), ["mine", "stale"]);
 
         OutputFolder::write(path, fill).unwrap();
         assert_eq!(names(path), ["deep", "notes", "waves"]);
-        assert_eq!(names(&path.join("waves")), ["fresh"]);
+        assert_eq!(names(&path.join("waves")), ["fresh", "mine"]);
     }
 }

@@ -21,8 +21,8 @@ pub(super) struct Code {
     lines: FxHashMap<Place, u32>,
     /// The last row, for instructions whose address is unknown. rocprofv3 charges them to the first function.
     unknown: u32,
-    /// For each wait, the accesses that it covered.
-    pub loads: BTreeMap<u32, BTreeSet<u32>>,
+    /// For each wait, the accesses that it covered, each with the 0 that the format has after it.
+    pub loads: BTreeMap<u32, Vec<(u32, u8)>>,
 }
 
 impl Code {
@@ -37,7 +37,8 @@ impl Code {
                 }
             }
         }
-        Code { lines, unknown: stats.rows.len() as u32, loads }
+        let loads = loads.into_iter().map(|(wait, loads)| (wait, loads.into_iter().map(|load| (load, 0)).collect()));
+        Code { lines, unknown: stats.rows.len() as u32, loads: loads.collect() }
     }
 
     pub fn line(&self, place: Option<Place>) -> u32 {

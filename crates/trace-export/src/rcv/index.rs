@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,19 +11,27 @@ use trace_decoder::Generation;
 
 use super::VERSION;
 use super::kernels::Kernels;
-use super::list::{HeldList, end_object, write_json};
+use super::list::{List, end_object, write_json};
 use super::records::{EngineRecords, FileEntry, OCCUPANCY_FIELDS};
 use super::waves::WaveIndex;
 
-const FILE: &str = "filenames.json";
-const WRITER: &str = "sqtt";
+pub(super) const FILENAMES: &str = "filenames.json";
+pub(super) const WRITER: &str = "sqtt";
 
 /// The fields of filenames.json that list files, each by engine.
-#[derive(Default, Serialize)]
-struct Files {
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Files {
     wave_filenames: BTreeMap<u32, WaveIndex>,
     shaderdata_filenames: BTreeMap<u32, [FileEntry; 1]>,
     other_simd_filenames: BTreeMap<u32, [FileEntry; 1]>,
+}
+
+impl Files {
+    pub fn into_names(self) -> impl Iterator<Item = String> {
+        let slots = self.wave_filenames.into_values().flat_map(BTreeMap::into_values).flat_map(BTreeMap::into_values);
+        let others = self.shaderdata_filenames.into_values().chain(self.other_simd_filenames.into_values());
+        slots.flat_map(BTreeMap::into_values).chain(others.flatten()).map(|(name, ..)| name)
+    }
 }
 
 #[derive(Serialize)]
@@ -34,22 +42,12 @@ struct Filenames {
     files: Files,
 }
 
-/// Whether a folder is one of ours, and not rocprofv3's, whose copies of the source may be the only ones left.
-pub(super) fn is_ours(folder: &Path) -> bool {
-    #[derive(Deserialize)]
-    struct Signed {
-        written_by: String,
-    }
-    let read = |file| serde_json::from_reader::<_, Signed>(BufReader::new(file)).ok();
-    File::open(folder.join(FILE)).ok().and_then(read).is_some_and(|signed| signed.written_by == WRITER)
-}
-
 pub(super) struct Index {
     folder: PathBuf,
     files: Files,
     generation: Option<Generation>,
     occupancy: BufWriter<File>,
-    events: Vec<(u32, HeldList)>,
+    events: Vec<(u32, List)>,
     realtime: BTreeMap<String, Value>,
 }
 
@@ -72,7 +70,7 @@ impl Index {
                 .extend(records.reference_hertz.map(|hertz| ("metadata".to_owned(), json!({"frequency": hertz}))));
         }
         self.events.push((engine, records.events));
-        HeldList::write_field(&mut self.occupancy, &engine.to_string(), records.occupancy)?;
+        List::write_field(&mut self.occupancy, &engine.to_string(), records.occupancy)?;
         self.occupancy.write_all(b",")
     }
 
@@ -80,7 +78,7 @@ impl Index {
         self.occupancy.write_all(b"\"events\":{")?;
         for (position, (engine, events)) in self.events.into_iter().enumerate() {
             self.occupancy.write_all(if position > 0 { b"," } else { b"" })?;
-            HeldList::write_field(&mut self.occupancy, &engine.to_string(), [events])?;
+            List::write_field(&mut self.occupancy, &engine.to_string(), [events])?;
         }
         self.occupancy.write_all(b"}")?;
         let dispatches: BTreeMap<_, _> = kernels.names.iter().enumerate().collect();
@@ -96,6 +94,6 @@ impl Index {
             "version": VERSION, "written_by": WRITER, "gfxip": major, "gfxv": if major > 9 { "navi" } else { "vega" },
             "global_begin_time": 0, "counter_names": [], "thread_trace": true, "pc_sampling": false,
         });
-        write_json(&self.folder.join(FILE), &Filenames { about, files: self.files })
+        write_json(&self.folder.join(FILENAMES), &Filenames { about, files: self.files })
     }
 }

@@ -1,72 +1,144 @@
-//! JSON files with one list that is too long to hold in memory.
+//! JSON files with one list that may be too long to hold in memory.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::Value;
-use tempfile::SpooledTempFile;
+
+const HELD_BYTES: usize = 128 << 10;
+
+/// Text that stays in memory until it is long, and then goes to a file.
+pub(super) struct Buffer {
+    path: PathBuf,
+    /// `path` is then a folder, in which the file has no name.
+    is_scratch: bool,
+    file: Option<File>,
+    bytes: Vec<u8>,
+}
+
+impl Buffer {
+    fn spill(&mut self) -> io::Result<&mut File> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none if self.is_scratch => none.insert(tempfile::tempfile_in(&self.path)?),
+            none => none.insert(File::create_new(&self.path)?),
+        };
+        file.write_all(&self.bytes)?;
+        self.bytes.clear();
+        Ok(file)
+    }
+
+    /// Whether it is all in memory, so that many can wait to be saved without holding a file open.
+    pub fn is_short(&self) -> bool {
+        self.file.is_none()
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Completes the file.
+    pub fn save(mut self) -> io::Result<()> {
+        self.spill().map(drop)
+    }
+}
+
+impl Write for Buffer {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes.extend_from_slice(bytes);
+        if self.bytes.len() >= HELD_BYTES {
+            self.spill()?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 /// The items of a list, without its brackets.
-pub(super) struct List<W: Write> {
-    output: BufWriter<W>,
+pub(super) struct List {
+    text: Buffer,
     pub count: u64,
 }
 
-impl<W: Write> List<W> {
-    #[inline]
+impl List {
+    /// Starts the file at `path` with `opening`, which ends with the list's bracket.
+    pub fn create(path: PathBuf, opening: &str) -> List {
+        let mut bytes = Vec::with_capacity(4 << 10);
+        bytes.extend_from_slice(opening.as_bytes());
+        List { text: Buffer { path, is_scratch: false, file: None, bytes }, count: 0 }
+    }
+
+    /// A list that waits until its place in a file comes.
+    pub fn held(scratch_folder: &Path) -> List {
+        let text = Buffer { path: scratch_folder.to_owned(), is_scratch: true, file: None, bytes: Vec::new() };
+        List { text, count: 0 }
+    }
+
     pub fn push(&mut self, item: &impl Serialize) -> io::Result<()> {
+        self.push_text(|bytes| Ok(serde_json::to_writer(bytes, item)?))
+    }
+
+    /// Adds a list of numbers. It is written in one piece, which takes half the time of [`push`](Self::push).
+    #[inline(always)]
+    pub fn push_numbers<const N: usize>(&mut self, numbers: [u64; N]) -> io::Result<()> {
+        self.push_text(|bytes| {
+            for (index, number) in numbers.into_iter().enumerate() {
+                let separator = if index == 0 { b'[' } else { b',' };
+                match u8::try_from(number) {
+                    Ok(digit @ 0..10) => bytes.extend_from_slice(&[separator, b'0' + digit]),
+                    Ok(small @ 10..100) => bytes.extend_from_slice(&[separator, b'0' + small / 10, b'0' + small % 10]),
+                    _ => {
+                        bytes.push(separator);
+                        bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+                    }
+                }
+            }
+            bytes.push(b']');
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn push_text(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
         if self.count > 0 {
-            self.output.write_all(b",")?;
+            self.text.bytes.push(b',');
         }
         self.count += 1;
-        Ok(serde_json::to_writer(&mut self.output, item)?)
-    }
-}
-
-impl List<File> {
-    /// Starts a file with `opening`, which ends with the list's bracket.
-    pub fn create(path: &Path, opening: &str) -> io::Result<Self> {
-        let mut output = BufWriter::with_capacity(64 << 10, File::create_new(path)?);
-        output.write_all(opening.as_bytes())?;
-        Ok(List { output, count: 0 })
+        write(&mut self.text.bytes)?;
+        if self.text.len() < HELD_BYTES { Ok(()) } else { self.text.spill().map(drop) }
     }
 
-    /// Ends the list, for the caller to write what follows.
-    pub fn close(mut self) -> io::Result<BufWriter<File>> {
-        self.output.write_all(b"]")?;
-        Ok(self.output)
-    }
-}
-
-/// A list that waits until its place in a file comes.
-pub(super) type HeldList = List<SpooledTempFile>;
-
-impl HeldList {
-    pub fn held(scratch_folder: &Path) -> Self {
-        List { output: BufWriter::new(tempfile::spooled_tempfile_in(256 << 10, scratch_folder)), count: 0 }
+    /// Ends the list, for the caller to write what follows and to save it.
+    pub fn close(mut self) -> Buffer {
+        self.text.bytes.push(b']');
+        self.text
     }
 
-    /// Writes `lists` as one list that is a further field of an open object.
-    pub fn write_field(output: &mut impl Write, key: &str, lists: impl IntoIterator<Item = Self>) -> io::Result<()> {
+    /// Writes held `lists` as one list that is a further field of an open object.
+    pub fn write_field(output: &mut impl Write, key: &str, lists: impl IntoIterator<Item = List>) -> io::Result<()> {
         write!(output, "\"{key}\":[")?;
         for (index, list) in lists.into_iter().filter(|list| list.count > 0).enumerate() {
-            let mut items = list.output.into_inner()?;
-            items.rewind()?;
             output.write_all(if index > 0 { b"," } else { b"" })?;
-            io::copy(&mut items, output)?;
+            if let Some(mut file) = list.text.file {
+                file.rewind()?;
+                io::copy(&mut file, output)?;
+            }
+            output.write_all(&list.text.bytes)?;
         }
         output.write_all(b"]")
     }
 }
 
-/// Ends an open object, which has a field already, with the fields of `rest`.
-pub(super) fn end_object(output: &mut impl Write, rest: &Value) -> io::Result<()> {
-    for (key, value) in rest.as_object().into_iter().flatten() {
-        write!(output, ",\"{key}\":{value}")?;
-    }
-    output.write_all(b"}")
+/// Ends an open object, which has a field already, with the fields of the object `rest`.
+pub(super) fn end_object(output: &mut impl Write, rest: &impl Serialize) -> io::Result<()> {
+    let mut text = serde_json::to_vec(rest)?;
+    text[0] = b',';
+    output.write_all(&text)
 }
 
 pub(super) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {

@@ -3,6 +3,7 @@
 //! Waves refer to instructions by their row in code.json, so a first pass finds the code and a second writes the waves.
 
 mod code;
+mod earlier;
 mod index;
 mod kernels;
 mod list;
@@ -24,6 +25,7 @@ use self::index::Index;
 use self::kernels::{KernelFinder, Kernels};
 use self::records::Records;
 use self::waves::WaveFiles;
+use crate::helpers::Helpers;
 use crate::output::OutputFolder;
 use crate::pass::run_writing;
 use crate::{Error, Result};
@@ -40,18 +42,20 @@ pub struct ViewerExport {
     pub verdict: Verdict,
 }
 
-/// Adds a `ui_output_*` folder and a `stats_*.csv` for each dispatch to `folder`. Only earlier exports are replaced.
+/// Adds a `ui_output_*` folder and a `stats_*.csv` for each dispatch to `folder`. Only the files of earlier exports
+/// are replaced.
 pub fn viewer_folders(capture: &Capture, folder: &Path, mut sources: Sources) -> Result<ViewerExport> {
     if capture.unit() != Unit::Cycles {
         return Err(Error::NotGpu);
     }
     let names = folder_names(capture);
+    let mut replaceable = Vec::new();
     for name in &names {
-        let mut existing =
-            [name.clone(), stats_name(name)].into_iter().map(|name| folder.join(name)).filter(|path| path.exists());
-        if let Some(path) = existing.next().filter(|_| !index::is_ours(&folder.join(name))) {
-            return Err(Error::Foreign(path));
-        }
+        let mut paths = [name.clone(), stats_name(name)].into_iter().map(|name| folder.join(name));
+        replaceable.push(match paths.find(|path| path.symlink_metadata().is_ok()) {
+            Some(existing) => earlier::files(&folder.join(name)).ok_or(Error::Foreign(existing))?,
+            None => BTreeSet::new(),
+        });
     }
     OutputFolder::write(folder, |output| {
         let mut export = ViewerExport { has_unnamed_markers: false, verdict: Verdict::default() };
@@ -68,8 +72,9 @@ pub fn viewer_folders(capture: &Capture, folder: &Path, mut sources: Sources) ->
             if trace.index + 1 == dispatch.traces.end {
                 let misread = |object| kernels::viewer_misreads(capture.object(object).markers().funcmap());
                 export.has_unnamed_markers |= found.kernels.objects().any(misread);
-                let target = Target { output, shown: folder, name: &names[trace.dispatch] };
-                failure = write_dispatch(capture, dispatch, std::mem::take(&mut found), &mut sources, &target).err();
+                let replaceable = std::mem::take(&mut replaceable[trace.dispatch]);
+                let target = Target { output, shown: folder, name: &names[trace.dispatch], replaceable };
+                failure = write_dispatch(capture, dispatch, std::mem::take(&mut found), &mut sources, target).err();
             }
             if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
@@ -91,6 +96,8 @@ struct Target<'a> {
     /// The path for messages.
     shown: &'a Path,
     name: &'a str,
+    /// The files of an earlier export there.
+    replaceable: BTreeSet<String>,
 }
 
 /// What the visitors of one engine's trace write to, and look up.
@@ -107,7 +114,7 @@ fn write_dispatch(
     dispatch: &Dispatch,
     found: Findings,
     sources: &mut Sources,
-    target: &Target<'_>,
+    target: Target<'_>,
 ) -> Result<()> {
     // With no wave selected, an empty folder would only replace an earlier export of other kernels.
     if found.kernels.is_empty() && found.costs.by_place.is_empty() {
@@ -115,7 +122,7 @@ fn write_dispatch(
     }
     let stats = Stats::new(capture, &found.costs, Verdict::default());
     let code = Code::new(&stats, &Explanation::new(capture, &found.execution, Verdict::default()));
-    let folder = target.output.stage(target.name.into());
+    let folder = target.output.stage_folder(target.name.into(), target.replaceable);
     let mut begin = || {
         let mut csv = BufWriter::new(File::create_new(target.output.stage(stats_name(target.name).into()))?);
         stats.write_csv(&mut csv)?;
@@ -134,7 +141,7 @@ fn write_dispatch(
         |trace: &Trace| trace.engine.filter(|_| are_numbered).unwrap_or((trace.index - dispatch.traces.start) as u32);
     let start = |trace: &Trace| {
         let engine = Engine { number: number(trace), folder: &folder, code: &code, kernels: &found.kernels };
-        (WaveFiles::new(engine), Records::new(engine))
+        (WaveFiles::new(engine, Helpers::new(capture, traces.len())), Records::new(engine))
     };
     run_writing(capture, dispatch.traces.clone(), target.shown, start, |trace, (waves, records)| {
         index.add(number(trace), waves?, records?)

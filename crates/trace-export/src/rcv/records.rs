@@ -1,16 +1,14 @@
 //! What an engine records beside the traced waves: occupancy, events, shader data, counters and the other SIMD.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use marker_resolver::{Context, Ending, Needs, ScopeId, Visitor};
 use rustc_hash::FxHashSet;
-use serde::Serialize;
 use serde_json::{Value, json};
 use trace_decoder::{Change, CounterSample, Event, EventKind, Generation, Occupancy, OtherSimd, ShaderData, Slot};
 
 use super::Engine;
-use super::list::{HeldList, List, end_object};
+use super::list::{List, end_object};
 use crate::pass::UntilError;
 
 pub(super) const OCCUPANCY_FIELDS: [&str; 11] =
@@ -23,8 +21,8 @@ pub(super) type FileEntry = (String, u64, u64);
 pub(super) struct EngineRecords {
     pub generation: Option<Generation>,
     /// The starts that the trace missed, then its records.
-    pub occupancy: [HeldList; 2],
-    pub events: HeldList,
+    pub occupancy: [List; 2],
+    pub events: List,
     pub shader_data: Option<FileEntry>,
     pub other_simd: Option<FileEntry>,
     pub clock: Vec<(u64, u64)>,
@@ -36,44 +34,45 @@ pub(super) struct Records<'a>(UntilError<Writer<'a>>);
 struct Writer<'a> {
     engine: Engine<'a>,
     seen: FxHashSet<Slot>,
-    missed_starts: HeldList,
-    occupancy: HeldList,
-    events: HeldList,
+    missed_starts: List,
+    occupancy: List,
+    events: List,
     shader_data: TimedFile<'a>,
     other_simd: TimedFile<'a>,
     counters: TimedFile<'a>,
 }
 
-/// A file of timed rows, which the first of them creates.
+/// A file of rows that begin with their time. Without rows, there is no file.
 struct TimedFile<'a> {
     engine: Engine<'a>,
     name: String,
     /// The name of the list.
     key: &'static str,
-    open: Option<(List<File>, u64, u64)>,
+    open: Option<(List, u64, u64)>,
 }
 
 impl TimedFile<'_> {
     #[inline]
-    fn push(&mut self, time: u64, row: &impl Serialize) -> io::Result<()> {
+    fn push<const N: usize>(&mut self, row: [u64; N]) -> io::Result<()> {
+        let time = row[0];
         let (list, first, last) = match &mut self.open {
             Some(open) => open,
             none => {
                 let opening = format!("{{\"{}\":[", self.key);
-                none.insert((List::create(&self.engine.folder.join(&self.name), &opening)?, time, time))
+                none.insert((List::create(self.engine.folder.join(&self.name), &opening), time, time))
             }
         };
         (*first, *last) = (time.min(*first), time.max(*last));
-        list.push(row)
+        list.push_numbers(row)
     }
 
     fn finish(self, mut fields: Value) -> io::Result<Option<FileEntry>> {
         let Some((list, first, last)) = self.open else { return Ok(None) };
         fields[format!("{}_count", self.key)] = list.count.into();
         (fields["begin_time"], fields["end_time"]) = (first.into(), last.into());
-        let mut file = list.close()?;
+        let mut file = list.close();
         end_object(&mut file, &fields)?;
-        file.flush()?;
+        file.save()?;
         Ok(Some((self.name, first, last)))
     }
 }
@@ -84,9 +83,9 @@ impl<'a> Records<'a> {
         Records(UntilError(Ok(Writer {
             engine,
             seen: FxHashSet::default(),
-            missed_starts: HeldList::held(engine.folder),
-            occupancy: HeldList::held(engine.folder),
-            events: HeldList::held(engine.folder),
+            missed_starts: List::held(engine.folder),
+            occupancy: List::held(engine.folder),
+            events: List::held(engine.folder),
             shader_data: file(format!("shaderdata_{number}_0.json"), "records"),
             other_simd: file(format!("other_simd_se{number}_0.json"), "instructions"),
             counters: file(format!("se{number}_perfcounter.json"), "data"),
@@ -162,18 +161,19 @@ impl Visitor for Records<'_> {
 
     fn shader_data(&mut self, words: &[ShaderData]) {
         for word @ &ShaderData { time, value, slot, .. } in words {
-            let row = (time.0, value, slot.cu_number(), slot.simd(), slot.wave(), word.flags());
-            self.0.write(|writer| writer.shader_data.push(time.0, &row));
+            let [cu, simd, wave, flags] = [slot.cu_number(), slot.simd(), slot.wave(), word.flags()].map(u64::from);
+            self.0.write(|writer| writer.shader_data.push([time.0, value.into(), cu, simd, wave, flags]));
         }
     }
 
-    fn counters(&mut self, &CounterSample { time, counts: [a, b, c, d], cu, bank }: &CounterSample) {
-        self.0.write(|writer| writer.counters.push(time.0, &(time.0, a, b, c, d, cu, bank)));
+    fn counters(&mut self, &CounterSample { time, counts, cu, bank }: &CounterSample) {
+        let [a, b, c, d] = counts.map(u64::from);
+        self.0.write(|writer| writer.counters.push([time.0, a, b, c, d, cu.into(), bank.into()]));
     }
 
     fn other_simd(&mut self, records: &[OtherSimd]) {
         for &OtherSimd { time, cycles, category } in records {
-            self.0.write(|writer| writer.other_simd.push(time.0, &(time.0, cycles, category as u8)));
+            self.0.write(|writer| writer.other_simd.push([time.0, cycles.into(), category as u64]));
         }
     }
 

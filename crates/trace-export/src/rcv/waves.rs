@@ -1,20 +1,23 @@
 //! A file for each traced wave: its instructions, states and waits.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::io::{self, Write};
 
 use marker_resolver::{Actor, Context, Ending, Needs, Sites, Visitor};
 use rustc_hash::FxHashMap;
-use serde_json::json;
+use serde::Serialize;
 use trace_decoder::{Slot, State, States, Wave, WaveEnd, WaveSegment};
 
 use super::Engine;
-use super::list::{HeldList, List, end_object};
+use super::list::{Buffer, List, end_object};
+use crate::helpers::Helpers;
 use crate::pass::UntilError;
 
 /// By SIMD, slot and number within the slot: the file, and the wave's begin and end.
 pub(super) type WaveIndex = BTreeMap<u8, BTreeMap<u8, BTreeMap<usize, (String, u64, u64)>>>;
+
+/// Creating a file costs more than filling it, so short waves' files are saved by helpers, this many bytes at a time.
+const BUNDLE_BYTES: usize = 1 << 20;
 
 pub(super) struct WaveFiles<'a>(UntilError<Writer<'a>>);
 
@@ -24,56 +27,86 @@ struct Writer<'a> {
     index: WaveIndex,
     /// By site: its row in code.json, and whether it is a wait with known loads.
     lines: Vec<Option<(u32, bool)>>,
+    unsaved: Vec<Buffer>,
+    unsaved_bytes: usize,
+    helpers: Helpers<()>,
+}
+
+/// The fields of `wave` that follow its lists.
+#[derive(Serialize)]
+struct AboutWave<'a> {
+    begin: u64,
+    end: u64,
+    id: usize,
+    cu: u8,
+    simd: u8,
+    slot: u8,
+    me_id: u8,
+    pipe_id: u8,
+    workgroup_id: i32,
+    cluster_id: u8,
+    waitcnt: Vec<(u32, &'a [(u32, u8)])>,
+}
+
+#[derive(Serialize)]
+struct AboutFile {
+    name: String,
+    duration: u64,
+    num_insts: u64,
+    num_stitched: u64,
 }
 
 struct OpenWave {
     name: String,
     number: usize,
-    instructions: List<File>,
+    instructions: List,
     unstitched: u64,
     states: States,
     timeline: Timeline,
     waits: BTreeSet<u32>,
 }
 
-struct Timeline(UntilError<HeldList>);
+struct Timeline(UntilError<List>);
 
 impl Timeline {
     fn add(&mut self, state: State, mut cycles: u64) {
         // The viewer reads a length as a signed 32-bit number.
         while cycles > 0 {
             let part = cycles.min(i32::MAX as u64);
-            self.0.write(|list| list.push(&(state as u8, part)));
+            self.0.write(|list| list.push_numbers([state as u64, part]));
             cycles -= part;
         }
     }
 }
 
 impl<'a> WaveFiles<'a> {
-    pub fn new(engine: Engine<'a>) -> Self {
+    pub fn new(engine: Engine<'a>, helpers: Helpers<()>) -> Self {
         WaveFiles(UntilError(Ok(Writer {
             engine,
             open: FxHashMap::default(),
             index: WaveIndex::new(),
             lines: Vec::new(),
+            unsaved: Vec::new(),
+            unsaved_bytes: 0,
+            helpers,
         })))
     }
 }
 
 impl Writer<'_> {
-    fn begin(&mut self, wave: &Wave) -> io::Result<OpenWave> {
+    fn begin(&mut self, wave: &Wave) -> OpenWave {
         let (simd, slot) = (wave.slot.simd(), wave.slot.wave());
         let number = self.index.entry(simd).or_default().entry(slot).or_default().len();
         let name = format!("se{}_sm{simd}_sl{slot}_wv{number}.json", self.engine.number);
-        Ok(OpenWave {
-            instructions: List::create(&self.engine.folder.join(&name), r#"{"wave":{"instructions":["#)?,
+        OpenWave {
+            instructions: List::create(self.engine.folder.join(&name), r#"{"wave":{"instructions":["#),
             name,
             number,
             unstitched: 0,
             states: States::new(wave.begin),
-            timeline: Timeline(UntilError(Ok(HeldList::held(self.engine.folder)))),
+            timeline: Timeline(UntilError(Ok(List::held(self.engine.folder)))),
             waits: BTreeSet::new(),
-        })
+        }
     }
 
     fn segment(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>) -> io::Result<()> {
@@ -81,7 +114,7 @@ impl Writer<'_> {
             Some(open) => open,
             // A wave without instructions gets no file, which would show it as idle throughout.
             None if segment.rows.is_empty() => return Ok(()),
-            None => self.begin(segment.wave)?,
+            None => self.begin(segment.wave),
         };
         let code = self.engine.code;
         self.lines.resize(sites.program().site_count(), None);
@@ -94,7 +127,13 @@ impl Writer<'_> {
                 open.waits.insert(line);
             }
             open.unstitched += u64::from(line == code.line(None));
-            open.instructions.push(&(row.time.0, row.category as u8, row.stall, row.duration, line))?;
+            open.instructions.push_numbers([
+                row.time.0,
+                row.category as u64,
+                row.stall.into(),
+                row.duration.into(),
+                line.into(),
+            ])?;
         }
         open.states.extend(segment.rows, |state, cycles| open.timeline.add(state, cycles));
         match segment.end {
@@ -108,28 +147,45 @@ impl Writer<'_> {
 
     fn end(&mut self, mut open: OpenWave, wave: &Wave, end: WaveEnd) -> io::Result<()> {
         open.states.finish(end.time, |state, cycles| open.timeline.add(state, cycles));
-        let loads = |wait| self.engine.code.loads[wait].iter().map(|&load| (load, 0)).collect::<Vec<_>>();
         let (slot, launch, count) = (wave.slot, wave.launch, open.instructions.count);
-        let about_wave = json!({
-            "id": open.number, "cu": slot.cu_number(), "simd": slot.simd(), "slot": slot.wave(),
-            "begin": wave.begin.0, "end": end.time.0,
-            "me_id": launch.queue.engine, "pipe_id": launch.queue.pipe,
-            "workgroup_id": launch.workgroup.map_or(-1, i32::from), "cluster_id": launch.cluster,
-            "waitcnt": open.waits.iter().map(|wait| (wait, loads(wait))).collect::<Vec<_>>(),
-        });
-        let about_file = json!({
-            "name": format!("SE{}", self.engine.number), "duration": end.time.since(wave.begin),
-            "num_insts": count, "num_stitched": count - open.unstitched,
-        });
+        let about_wave = AboutWave {
+            begin: wave.begin.0,
+            end: end.time.0,
+            id: open.number,
+            cu: slot.cu_number(),
+            simd: slot.simd(),
+            slot: slot.wave(),
+            me_id: launch.queue.engine,
+            pipe_id: launch.queue.pipe,
+            workgroup_id: launch.workgroup.map_or(-1, i32::from),
+            cluster_id: launch.cluster,
+            waitcnt: open.waits.iter().map(|wait| (*wait, &self.engine.code.loads[wait][..])).collect(),
+        };
+        let about_file = AboutFile {
+            name: format!("SE{}", self.engine.number),
+            duration: end.time.since(wave.begin),
+            num_insts: count,
+            num_stitched: count - open.unstitched,
+        };
 
-        let mut file = open.instructions.close()?;
+        let mut file = open.instructions.close();
         file.write_all(b",")?;
-        HeldList::write_field(&mut file, "timeline", [open.timeline.0.0?])?;
+        List::write_field(&mut file, "timeline", [open.timeline.0.0?])?;
         end_object(&mut file, &about_wave)?;
         end_object(&mut file, &about_file)?;
         let in_slot = self.index.entry(slot.simd()).or_default().entry(slot.wave()).or_default();
         in_slot.insert(open.number, (open.name, wave.begin.0, end.time.0));
-        file.flush()
+        if !file.is_short() {
+            return file.save();
+        }
+        self.unsaved_bytes += file.len();
+        self.unsaved.push(file);
+        if self.unsaved_bytes >= BUNDLE_BYTES {
+            let files = std::mem::take(&mut self.unsaved);
+            self.unsaved_bytes = 0;
+            self.helpers.start(|| files.into_iter().try_for_each(Buffer::save))?;
+        }
+        Ok(())
     }
 }
 
@@ -149,6 +205,9 @@ impl Visitor for WaveFiles<'_> {
     }
 
     fn finish(self, _: &Ending<'_>, _: &Context<'_>) -> Self::Output {
-        Ok(self.0.0?.index)
+        let mut writer = self.0.0?;
+        writer.unsaved.into_iter().try_for_each(Buffer::save)?;
+        while writer.helpers.oldest()?.is_some() {}
+        Ok(writer.index)
     }
 }

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use trace_decoder::encode::{Happening, Truth};
+use trace_decoder::encode::{Happening, Seeded, Truth};
 
 use super::captures::{Sample, items, number, read_json};
-use crate::fixture::UNTRACED;
+use crate::fixture::{Fixture, TRACED, UNTRACED, assemble};
 
 const RCV: [&str; 3] = ["export", "--format", "rcv"];
 const FOLDER: &str = "ui_output_agent_1_dispatch_1";
@@ -122,12 +122,47 @@ fn instructions_without_an_address_are_charged_to_no_function() {
 }
 
 #[test]
-fn our_own_folder_is_replaced_but_not_rocprofv3s() {
+fn exporting_again_replaces_our_files_and_keeps_the_users() {
     let sample = Sample::kernel("gfx942", 1, 2);
     let folder = export(&sample);
-    fs::write(folder.join("stale"), "").unwrap();
-    assert!(!export(&sample).join("stale").exists());
+    let mine = ["notes.txt", "se0_sm0_sl0_wv99.json", "source_0_kernel.cl.orig", "plots/first.png"];
+    fs::create_dir(folder.join("plots")).unwrap();
+    mine.iter().for_each(|name| fs::write(folder.join(name), "mine").unwrap());
+    let second_engine = folder.join("se1_sm0_sl0_wv0.json");
+    assert!(second_engine.exists());
 
+    sample.export(&[&RCV[..], &["--engine", "0"]].concat(), "out");
+    assert!(!second_engine.exists() && folder.join("se0_sm0_sl0_wv0.json").exists());
+    assert!(mine.iter().all(|name| fs::read(folder.join(name)).unwrap() == b"mine"));
+
+    fs::write(&second_engine, "mine").unwrap();
+    let before = fs::read(folder.join("filenames.json")).unwrap();
+    sample.sqtt(&RCV).arg("-o").arg(sample.path("out")).fails("se1_sm0_sl0_wv0.json was not written by sqtt");
+    assert_eq!(fs::read(second_engine).unwrap(), b"mine");
+    assert_eq!(fs::read(folder.join("filenames.json")).unwrap(), before);
+}
+
+#[test]
+fn a_long_wave_and_many_short_ones_are_whole() {
+    let kernel = assemble("gfx942", "loop: v_nop; s_waitcnt 0; s_cbranch_scc1 loop", "");
+    for (waves, trips) in [(1, 30_000), (500, 50)] {
+        let fixture = Fixture::of(&kernel, "kernel", TRACED, waves, Seeded::new(1).with_trips(trips));
+        let out = tempfile::tempdir().unwrap();
+        fixture.sqtt(&RCV).arg("-o").arg(out.path()).arg("--threads=2").ok();
+        let (folder, mut rows, mut cycles) = (out.path().join(FOLDER), 0, 0);
+        for entry in leaves(&read_json(&folder.join("filenames.json"))["wave_filenames"], 4) {
+            let wave = read_json(&folder.join(entry[0].as_str().unwrap()))["wave"].take();
+            rows += items(&wave["instructions"]).len() as u64;
+            cycles += items(&wave["timeline"]).iter().map(|state| number(&state[1])).sum::<u64>();
+        }
+        assert_eq!((rows, cycles), (waves * (3 * trips + 1), fixture.lifetimes(4)));
+    }
+}
+
+#[test]
+fn a_folder_of_rocprofv3_is_refused() {
+    let sample = Sample::kernel("gfx942", 1, 2);
+    let folder = export(&sample);
     fs::write(folder.join("filenames.json"), r#"{"version": "3.0.0"}"#).unwrap();
     sample.sqtt(&RCV).arg("-o").arg(sample.path("out")).fails("was not written by sqtt");
     assert_eq!(read_json(&folder.join("filenames.json")), json!({"version": "3.0.0"}));
