@@ -53,6 +53,7 @@ mod run;
 mod scope;
 mod span;
 mod stack;
+pub mod time;
 mod visitor;
 
 pub use capture::{
@@ -62,5 +63,5 @@ pub use capture::{
 pub use code_object::Location;
 pub use run::Run;
 pub use scope::{PathId, PathNode, Scope, ScopeId, ScopeKind};
-pub use span::{Actor, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Split, Track};
+pub use span::{Actor, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Track};
 pub use visitor::{Context, Ending, Needs, Sites, Visitor};

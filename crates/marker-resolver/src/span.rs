@@ -3,12 +3,12 @@
 //! All times are in the capture's [`Unit`](crate::Unit), counted from the start of their trace.
 
 use std::fmt;
-use std::ops::{AddAssign, Sub};
 
 use marker_format::Marker;
 use serde::Serialize;
 use trace_decoder::Slot;
 
+use crate::time::StateCycles;
 use crate::{ObjectId, PathId, ScopeId};
 
 /// Where an [`Actor`] runs. The actors of one track follow each other.
@@ -82,57 +82,13 @@ impl Origin {
     }
 }
 
-/// Cycles by what the wave was doing. Each cycle is in exactly one part.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Split {
-    /// An instruction was issuing or executing.
-    pub executing: u64,
-    /// An instruction was ready, but its unit was busy.
-    pub stalled: u64,
-    /// In a wait or a barrier.
-    pub waiting: u64,
-    /// No instruction was ready.
-    pub idle: u64,
-}
-
-impl Split {
-    /// All four parts.
-    pub fn sum(&self) -> u64 {
-        self.executing + self.stalled + self.waiting + self.idle
-    }
-}
-
-impl AddAssign for Split {
-    #[inline]
-    fn add_assign(&mut self, other: Split) {
-        self.executing += other.executing;
-        self.stalled += other.stalled;
-        self.waiting += other.waiting;
-        self.idle += other.idle;
-    }
-}
-
-impl Sub for Split {
-    type Output = Split;
-
-    #[inline]
-    fn sub(self, part: Split) -> Split {
-        Split {
-            executing: self.executing - part.executing,
-            stalled: self.stalled - part.stalled,
-            waiting: self.waiting - part.waiting,
-            idle: self.idle - part.idle,
-        }
-    }
-}
-
 /// The split of a span's cycles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SpanStates {
     /// Of its whole duration.
-    pub total: Split,
+    pub total: StateCycles,
     /// Of the part outside its children.
-    pub own: Split,
+    pub own: StateCycles,
 }
 
 /// The opening of a [`Span`], whose fields these are.

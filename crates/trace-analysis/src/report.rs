@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use marker_resolver::{Capture, Error, Location, Origin, Run, Scope, ScopeKind, Split, Unit, Verdict};
+use marker_resolver::time::StateCycles;
+use marker_resolver::{Capture, Error, Location, Origin, Run, Scope, ScopeKind, Unit, Verdict};
 use serde::Serialize;
 
 use crate::addresses::{AddressRow, AddressVisitor, Addresses};
@@ -65,10 +66,10 @@ pub struct FunctionRow {
     /// Its median call is so short that its own markers are much of it.
     pub too_short: bool,
     /// The split of `total`, as far as it was spent in waves with instructions.
-    pub total_states: Option<Split>,
+    pub total_states: Option<StateCycles>,
     /// The same for the self time.
     #[serde(rename = "self_states")]
-    pub own_states: Option<Split>,
+    pub own_states: Option<StateCycles>,
 }
 
 /// A point marker.

@@ -5,20 +5,20 @@
 //! code that is not interleaved keeps its order.
 
 use super::frames::{FrameTree, NodeId};
-use crate::Split;
+use crate::time::StateCycles;
 
 /// Consecutive instructions of one frame.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Run {
     pub node: NodeId,
-    pub cycles: Split,
+    pub cycles: StateCycles,
     /// The block in which the wave last ran its first instruction; 0 for never.
     pub last_seen: u64,
 }
 
 impl Run {
     pub fn new(node: NodeId, last_seen: u64) -> Run {
-        Run { node, cycles: Split::default(), last_seen }
+        Run { node, cycles: StateCycles::default(), last_seen }
     }
 }
 

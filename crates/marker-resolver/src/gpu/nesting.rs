@@ -13,7 +13,8 @@ use super::gather::Run;
 use super::reader::Nest;
 use crate::emitter::Emitter;
 use crate::stack::{Closing, Opening, Stack};
-use crate::{Origin, ScopeId, SpanStates, Split, Visitor, limits};
+use crate::time::StateCycles;
+use crate::{Origin, ScopeId, SpanStates, Visitor, limits};
 
 /// A return lands on the instruction after its call, or a few untraced ones further on.
 const RETURN_SLACK: u64 = 64;
@@ -54,8 +55,8 @@ struct Shown {
     shadowed_at: usize,
     earlier: u64,
     gathered: bool,
-    elapsed: Split,
-    accounted: Split,
+    elapsed: StateCycles,
+    accounted: StateCycles,
 }
 
 #[derive(Debug, Default)]
@@ -67,9 +68,9 @@ pub(super) struct Nesting {
     pub gathered: bool,
     /// The function in which the wave began, for which the wave's own span stands.
     pub entry: NodeId,
-    elapsed: Split,
+    elapsed: StateCycles,
     /// As [`Stack`] keeps it for time, for states.
-    accounted: Split,
+    accounted: StateCycles,
     shown: Vec<Shown>,
     activations: Vec<Activation>,
     instances: Vec<Instance>,
@@ -78,7 +79,7 @@ pub(super) struct Nesting {
 impl Nesting {
     /// Takes over a wave at its first instruction. Until `now`, it was idle.
     pub fn begin(&mut self, stack: &Stack, now: u64) {
-        let idle = |idle| Split { idle, ..Split::default() };
+        let idle = |idle| StateCycles { idle, ..StateCycles::default() };
         let (open, accounted) = stack.history();
         self.block += 1;
         self.shown.clear();
@@ -143,7 +144,7 @@ impl Nesting {
     }
 
     #[inline]
-    pub fn pass(&mut self, cycles: Split) {
+    pub fn pass(&mut self, cycles: StateCycles) {
         self.elapsed += cycles;
         self.now += cycles.sum();
     }

@@ -1,12 +1,9 @@
-//! Follows a traced wave through its rows, and gives each cycle of its life to one frame and one state.
-//!
-//! An instruction owns the idle time before it, its stall, and its execution up to the next one's first try. That is
-//! how rocprofv3 charges them, except that overlapping instructions never count a cycle twice.
+//! Follows a traced wave through its rows and words, and gives each [`Step`] of its life to a frame.
 
 use std::collections::VecDeque;
-use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use trace_decoder::{Category, Row, SiteId};
+use trace_decoder::{Cycles, Row, SiteId, WaveEnd, WaveSegment};
 
 use super::frames::{NodeId, Role, SiteFrames};
 use super::gather::{Block, Run};
@@ -14,7 +11,8 @@ use super::nesting::{MarkersAmongFrames, Nesting};
 use super::sink::Shared;
 use super::wave::Scopes;
 use crate::stack::Opening;
-use crate::{Origin, Scope, Sites, Split, Visitor};
+use crate::time::{State, StateCycles, Step, WaveStates, is_instruction, split_end};
+use crate::{Origin, Scope, Sites, Visitor};
 
 /// A stall this long is a landmark, and is never moved by gathering.
 const LONG_STALL: u32 = 256;
@@ -30,7 +28,7 @@ pub(super) struct Timing {
     interrupt: u64,
     /// Every cycle before this is in a run.
     cursor: u64,
-    busy_until: u64,
+    states: WaveStates,
     run: Run,
     /// The last instruction, and what it does.
     previous: (SiteId, Role),
@@ -49,7 +47,7 @@ impl Default for Timing {
             words: VecDeque::new(),
             interrupt: 0,
             cursor: 0,
-            busy_until: 0,
+            states: WaveStates::default(),
             run: Run::new(NodeId::NONE, 0),
             previous: (SiteId::UNKNOWN, Role::Unresolved),
             writer: None,
@@ -63,7 +61,7 @@ impl Default for Timing {
 impl Timing {
     /// Starts on a new wave. What is left of earlier ones belongs to blocks before its first, and so has no effect.
     pub fn begin(&mut self, scopes: &Scopes<'_>) {
-        (self.cursor, self.busy_until, self.writer) = (scopes.latest, 0, None);
+        (self.cursor, self.states, self.writer) = (scopes.latest, WaveStates::new(Cycles(scopes.latest)), None);
         (self.run, self.previous) = (Run::new(NodeId::NONE, 0), (SiteId::UNKNOWN, Role::Unresolved));
         self.nesting.begin(&scopes.stack, scopes.latest);
     }
@@ -75,13 +73,13 @@ impl Timing {
     /// Goes as far as is safe, given that words to come are at most `slack` cycles older than what is known.
     pub fn advance<'a, V: Visitor>(
         &mut self,
-        rows: &[Row],
+        segment: &WaveSegment<'_>,
         slack: u64,
         sites: &Sites<'_>,
         scopes: &mut Scopes<'a>,
         shared: &mut Shared<'a, '_, V>,
     ) {
-        let is_last = scopes.end != u64::MAX;
+        let ((rows, ending), is_last) = (split_end(segment), segment.end.is_some());
         let known = rows.last().map(|row| row.time.0).or(self.words.back().map(|word| word.0));
         let horizon = if is_last { u64::MAX } else { known.unwrap_or(0).saturating_sub(slack) };
         let count_ripe =
@@ -92,9 +90,10 @@ impl Timing {
 
         self.last_seen.resize(self.last_seen.len().max(sites.program.site_count()), 0);
         self.find_interrupt(scopes, shared);
-        for mut rest in [&held[..ripe_held], &rows[..ripe]] {
+        let ending = ending.map_or(&[][..], std::slice::from_ref);
+        for (mut rest, is_ending) in [(&held[..ripe_held], false), (&rows[..ripe], false), (ending, true)] {
             while let Some((row, later)) = rest.split_first() {
-                self.row(row, sites, scopes, shared);
+                self.row(row, is_ending, sites, scopes, shared);
                 rest = self.plain_rows(later, shared.tree.known_sites());
             }
         }
@@ -109,14 +108,15 @@ impl Timing {
 
     /// Runs to the wave's end and closes its spans.
     pub fn finish<'a, V: Visitor>(&mut self, cut_off: bool, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
-        self.spend(self.busy_until, |cycles| &mut cycles.executing, scopes, shared);
+        let [executing, rest @ ..] = self.states.finish(WaveEnd { time: Cycles(scopes.end), cut_off }).stretches();
+        self.spend([executing], scopes, shared);
         if !cut_off {
             // What the wave waits for after its last instruction is the kernel's.
             self.end_block(scopes, shared);
             self.nesting.forget_calls(NodeId::NONE);
             self.run.node = NodeId::NONE;
         }
-        self.wait_until(scopes.end, scopes, shared);
+        self.spend(rest, scopes, shared);
         while let Some((_, value)) = self.words.pop_front() {
             self.read_word(value, scopes, shared);
         }
@@ -129,35 +129,32 @@ impl Timing {
         }
     }
 
-    /// Does what [`row`](Self::row) would, for as long as nothing happens but time passing in the current run. Returns
-    /// the other rows.
+    /// Whether nothing happens at `row`, which is in `node`, but time passing in the current run.
+    #[inline(always)]
+    fn continues_run(&self, row: &Row, node: NodeId) -> bool {
+        node == self.run.node && !is_long_stall(row, node)
+    }
+
+    /// Takes the rows that continue the current run and need nothing looked up, with its state in registers. Returns the
+    /// others, for [`row`](Self::row).
     #[inline(always)]
     fn plain_rows<'r>(&mut self, mut rows: &'r [Row], known: &[SiteFrames]) -> &'r [Row] {
         if self.previous.1 != Role::Plain {
             return rows;
         }
-        let (mut cursor, mut busy_until, mut cycles) = (self.cursor, self.busy_until, self.run.cycles);
-        let (node, block, interrupt) = (self.run.node, self.nesting.block, self.interrupt);
-        let landmark = if node == NodeId::NONE { u32::MAX } else { LONG_STALL };
-        let last_seen = &mut self.last_seen[..];
+        let (mut states, mut cycles) = (self.states, StateCycles::default());
+        states.skip_to(Cycles(self.cursor));
         while let [row, later @ ..] = rows
-            && known.get(row.site.index()).is_some_and(|site| site.node == node && matches!(site.role, Role::Plain))
-            && row.stall < landmark
-            && row.issued().0 <= interrupt
+            && let Some(&SiteFrames { node, role: Role::Plain }) = known.get(row.site.index())
+            && self.continues_run(row, node)
+            && is_instruction(row)
+            && row.issued().0 <= self.interrupt
         {
-            let (time, issue) = (row.time.0.max(cursor), row.issued().0.max(cursor));
-            let idle_from = busy_until.min(time).max(cursor);
-            let waited = select_unpredictable(row.is_wait(), issue - time, 0);
-            cycles += Split {
-                executing: idle_from - cursor,
-                stalled: issue - time - waited,
-                waiting: waited,
-                idle: time - idle_from,
-            };
-            (cursor, busy_until, rows) = (issue, busy_until.max(row.end().0), later);
-            last_seen[row.site.index()] = block;
+            cycles += states.step(row, Cycles(u64::MAX)).cycles();
+            (self.last_seen[row.site.index()], rows) = (self.nesting.block, later);
         }
-        (self.cursor, self.busy_until, self.run.cycles) = (cursor, busy_until, cycles);
+        (self.states, self.cursor) = (states, self.cursor + cycles.sum());
+        self.run.cycles += cycles;
         rows
     }
 
@@ -165,27 +162,29 @@ impl Timing {
     fn row<'a, V: Visitor>(
         &mut self,
         row: &Row,
+        is_ending: bool,
         sites: &Sites<'_>,
         scopes: &mut Scopes<'a>,
         shared: &mut Shared<'a, '_, V>,
     ) {
-        if row.category == Category::Context && row.site == SiteId::UNKNOWN {
-            // Swapped out or in the trap handler, the wave stays where it was and is idle.
+        if !is_instruction(row) {
             return;
         }
-        let time = row.time.0;
         // The wait for a wave's first instruction is the kernel's.
         if self.previous.1 == Role::Unresolved {
-            self.wait_until(time, scopes, shared);
+            self.wait_until(row.time.0, scopes, shared);
         }
-        self.spend(self.busy_until.min(time), |cycles| &mut cycles.executing, scopes, shared);
+        let limit = Cycles(scopes.end);
+        let step: Step = if is_ending { self.states.ending_step(row, limit) } else { self.states.step(row, limit) };
+        let [executing, own @ ..] = step.stretches();
+        self.spend([executing], scopes, shared);
 
         let mut frames = shared.tree.site(row.site, sites, shared.out.needs.lines);
         if frames.node == NodeId::UNKNOWN && !scopes.kernel.derives_frames {
             frames.node = NodeId::NONE;
         }
-        let is_landmark = row.stall >= LONG_STALL && frames.node != NodeId::NONE;
-        if frames.node != self.run.node || self.previous.1 != Role::Plain || is_landmark {
+        let is_landmark = is_long_stall(row, frames.node);
+        if self.previous.1 != Role::Plain || !self.continues_run(row, frames.node) {
             self.turn(row, frames.node, is_landmark, sites, scopes, shared);
         }
         self.last_seen[row.site.index()] = self.nesting.block;
@@ -194,16 +193,7 @@ impl Timing {
         if let Role::Marker(enclosing) = frames.role {
             self.writer = Some((frames.node, enclosing.into()));
         }
-
-        self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
-        let waits = row.is_wait();
-        self.spend(
-            row.issued().0,
-            |cycles| if waits { &mut cycles.waiting } else { &mut cycles.stalled },
-            scopes,
-            shared,
-        );
-        self.busy_until = self.busy_until.max(row.end().0);
+        self.spend(own, scopes, shared);
     }
 
     /// Starts a run in `node`, after whatever the previous instruction did to the flow of control.
@@ -277,24 +267,28 @@ impl Timing {
     }
 
     fn wait_until<'a, V: Visitor>(&mut self, time: u64, scopes: &mut Scopes<'a>, shared: &mut Shared<'a, '_, V>) {
-        self.spend(self.busy_until.min(time), |cycles| &mut cycles.executing, scopes, shared);
-        self.spend(time, |cycles| &mut cycles.idle, scopes, shared);
+        self.spend(self.states.pause(Cycles(time.min(scopes.end))).stretches(), scopes, shared);
     }
 
-    /// Gives the cycles before `until` to one state of the current run.
+    /// Gives the current run those cycles of `stretches` that lie after the cursor.
     #[inline(always)]
-    fn spend<'a, V: Visitor>(
+    fn spend<'a, V: Visitor, const N: usize>(
         &mut self,
-        mut until: u64,
-        state: impl Fn(&mut Split) -> &mut u64,
+        stretches: [(State, Range<Cycles>); N],
         scopes: &mut Scopes<'a>,
         shared: &mut Shared<'a, '_, V>,
     ) {
-        if until > self.interrupt {
-            until = until.min(scopes.end);
-            self.serve_interrupts(until, &state, scopes, shared);
+        for (state, Range { end: Cycles(until), .. }) in stretches {
+            if until > self.interrupt {
+                self.serve_interrupts(until.min(scopes.end), state, scopes, shared);
+            }
+            self.pass(until.min(scopes.end), state);
         }
-        *state(&mut self.run.cycles) += until.saturating_sub(self.cursor);
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, until: u64, state: State) {
+        self.run.cycles.add(state, until.saturating_sub(self.cursor));
         self.cursor = self.cursor.max(until);
     }
 
@@ -302,13 +296,12 @@ impl Timing {
     fn serve_interrupts<'a, V: Visitor>(
         &mut self,
         until: u64,
-        state: &dyn Fn(&mut Split) -> &mut u64,
+        state: State,
         scopes: &mut Scopes<'a>,
         shared: &mut Shared<'a, '_, V>,
     ) {
         while self.interrupt < until {
-            *state(&mut self.run.cycles) += self.interrupt.saturating_sub(self.cursor);
-            self.cursor = self.cursor.max(self.interrupt);
+            self.pass(self.interrupt, state);
             let is_word = self.words.front().is_some_and(|word| word.0 == self.interrupt);
             match is_word.then(|| self.words.pop_front()).flatten() {
                 Some((_, value)) => self.read_word(value, scopes, shared),
@@ -342,7 +335,7 @@ impl Timing {
         }
         let idle = shared.losses[scopes.next_loss].end.min(scopes.end).saturating_sub(self.cursor);
         self.nesting.push_pinned(Opening::new(out.intern(Scope::lost()), Origin::Gap), stack, out);
-        self.nesting.pass(Split { idle, ..Split::default() });
+        self.nesting.pass(StateCycles { idle, ..StateCycles::default() });
         self.nesting.pop(false, stack, out);
         if scopes.reader.lose_words(&shared.tables) {
             self.nesting.push_pinned(Opening::new(out.intern(Scope::unknown()), Origin::Gap), stack, out);
@@ -351,4 +344,9 @@ impl Timing {
         self.nesting.forget_calls(NodeId::NONE);
         (self.run.node, self.previous.1) = (NodeId::NONE, Role::Plain);
     }
+}
+
+#[inline(always)]
+fn is_long_stall(row: &Row, node: NodeId) -> bool {
+    row.stall >= LONG_STALL && node != NodeId::NONE
 }

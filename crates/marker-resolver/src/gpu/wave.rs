@@ -180,7 +180,7 @@ impl<'a> Wave<'a> {
             timing.queue_word(self.time_of(word, shared), word.value);
         }
         let slack = self.packed.map_or(0, |_| shared.calibration().largest_correction());
-        timing.advance(segment.rows, slack, sites, &mut self.scopes, shared);
+        timing.advance(segment, slack, sites, &mut self.scopes, shared);
         self.timing = Some(timing);
     }
 

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use marker_resolver::{Location, Origin, ScopeKind, Split, Unit};
+use marker_resolver::time::StateCycles;
+use marker_resolver::{Location, Origin, ScopeKind, Unit};
 use trace_analysis::{FunctionRow, PointRow, Report, printable};
 
 use crate::capture_args::CaptureArgs;
@@ -187,7 +188,7 @@ impl Layout<'_> {
     }
 }
 
-fn shares(states: Option<Split>) -> [String; 4] {
+fn shares(states: Option<StateCycles>) -> [String; 4] {
     let Some(states) = states.filter(|states| states.sum() > 0) else { return Default::default() };
     let parts = [states.executing, states.stalled, states.waiting, states.idle];
     parts.map(|part| format!("{:.0}%", part as f64 * 100.0 / states.sum() as f64))

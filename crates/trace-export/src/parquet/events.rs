@@ -2,7 +2,8 @@
 
 use std::io;
 
-use marker_resolver::{Actor, Context, Ending, Needs, Origin, Place, Sites, Span, Split, Track, Visitor};
+use marker_resolver::time::StateCycles;
+use marker_resolver::{Actor, Context, Ending, Needs, Origin, Place, Sites, Span, Track, Visitor};
 use parquet::data_type::ByteArray;
 use trace_decoder::{Generation, WaveSegment};
 
@@ -73,7 +74,7 @@ impl<'a> Events<'a> {
     }
 }
 
-fn states(split: Option<Split>) -> [Cell<'static>; 4] {
+fn states(split: Option<StateCycles>) -> [Cell<'static>; 4] {
     split.map_or([Null; 4], |split| [split.executing, split.stalled, split.waiting, split.idle].map(Number))
 }
 
