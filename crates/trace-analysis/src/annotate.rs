@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use code_object::{CodeObject, Function, Instruction};
+use gpu_table::{Kind, split};
 use marker_resolver::{Capture, Error, Location, ObjectId, Place, Verdict};
 use serde::Serialize;
 
@@ -46,7 +47,7 @@ pub struct ListedFunction {
     /// The sum over its lines.
     #[serde(flatten)]
     pub cost: Option<Cost>,
-    /// Every instruction is in exactly one of these.
+    /// Every instruction is in exactly one of these, but for the padding after the code.
     pub lines: Vec<ListedLine>,
 }
 
@@ -110,6 +111,8 @@ pub struct Annotation {
     pub functions: Vec<ListedFunction>,
     /// The sum over them.
     pub total: Cost,
+    /// The lifetimes of the traced waves, of which each `time` is a share.
+    pub wave_cycles: u64,
     /// Whether anything is missing.
     pub verdict: Verdict,
 }
@@ -120,6 +123,7 @@ pub fn annotate(capture: &Capture, annotator: &mut Annotator) -> Result<Annotati
     let functions = annotator.capture(capture, &costs);
     Ok(Annotation {
         total: sum(functions.iter().map(|function| function.cost)).unwrap_or_default(),
+        wave_cycles: costs.wave_cycles,
         functions,
         verdict,
     })
@@ -170,7 +174,7 @@ impl Annotator {
             functions
                 .push(ListedFunction { object: Some(object), ..self.list(code, path, function, instructions, &cost) });
         }
-        functions.sort_by_key(|function| Reverse(function.cost.as_ref().map(Cost::cycles)));
+        functions.sort_by_key(|function| Reverse(function.cost.map(|cost| cost.time)));
         functions
     }
 
@@ -184,7 +188,7 @@ impl Annotator {
         code: &CodeObject,
         path: &Path,
         function: Option<&Function>,
-        instructions: Vec<Instruction>,
+        mut instructions: Vec<Instruction>,
         cost: &dyn Fn(u64) -> Option<Cost>,
     ) -> ListedFunction {
         let name = function.map_or_else(|| "[no symbol]".to_owned(), |function| function.demangled().into_owned());
@@ -192,6 +196,8 @@ impl Annotator {
         if instructions.iter().all(|instruction| instruction.text.starts_with('.')) {
             self.notes.extend(code.check_disassembler().err().map(|error| error.to_string()));
         }
+
+        drop_padding(&mut instructions, |address| cost(address).is_some_and(|cost| cost.hits > 0));
 
         let (mut own_file, mut listed) = (None, Vec::with_capacity(instructions.len()));
         for Instruction { address, size, text, branch_target } in instructions {
@@ -307,44 +313,64 @@ fn sum(costs: impl IntoIterator<Item = Option<Cost>>) -> Option<Cost> {
     })
 }
 
-impl Cost {
-    /// The time that listings are ranked by: an instruction's own, and the gap before it.
-    pub fn cycles(&self) -> u64 {
-        self.latency + self.idle
+/// A symbol without a size reaches to the end of its section, which is filled with `s_code_end` or, on gfx9, `s_nop`.
+fn drop_padding(instructions: &mut Vec<Instruction>, has_run: impl Fn(u64) -> bool) {
+    let fills = |it: &Instruction| matches!(split(&it.text).0, "s_code_end" | "s_nop") && !has_run(it.address);
+    let Some(last) = instructions.iter().rposition(|it| !fills(it)) else { return };
+    if matches!(Kind::of(&instructions[last].text), Kind::End | Kind::Jump | Kind::IndirectJump) {
+        instructions.truncate(last + 1);
     }
 }
 
-/// A line in a ranking.
+/// A line in a ranking. An instruction that ran and has no line is ranked alone.
 #[derive(Debug, Serialize)]
 pub struct TopLine {
     /// The function whose code it is part of.
     pub function: Arc<str>,
     /// The GPU.
     pub target: String,
+    /// How many instructions the line has. It lists only its costliest: as many as there are lines in the ranking.
+    pub instruction_count: usize,
     /// The line.
     #[serde(flatten)]
     pub line: ListedLine,
 }
 
-/// The `count` lines with the most cycles or, without costs, the most instructions.
+/// The `count` lines with the most time or, without costs, the most instructions.
 pub fn top_lines(functions: impl Iterator<Item = ListedFunction>, count: usize) -> Vec<TopLine> {
-    let weight = |line: &ListedLine| line.cost.map_or(line.instructions.len() as u64, |cost| cost.cycles());
+    let weight = |top: &TopLine| top.line.cost.map_or(top.instruction_count as u64, |cost| cost.time);
     let cut = |top: &mut Vec<TopLine>| {
-        top.sort_by_key(|top| Reverse(weight(&top.line)));
+        top.sort_by_key(|top| Reverse(weight(top)));
         top.truncate(count);
     };
     let mut top = Vec::new();
     for ListedFunction { name, target, lines, .. } in functions {
         let function = Arc::<str>::from(name);
-        top.extend(lines.into_iter().filter(|line| weight(line) > 0).map(|line| TopLine {
-            function: function.clone(),
-            target: target.clone(),
-            line,
-        }));
+        let ranked = lines.into_iter().flat_map(rankable).map(|mut line| {
+            let instruction_count = line.instructions.len();
+            line.instructions.sort_by_key(|instruction| Reverse(instruction.cost.map(|cost| cost.time)));
+            line.instructions.truncate(count);
+            TopLine { function: function.clone(), target: target.clone(), instruction_count, line }
+        });
+        top.extend(ranked.filter(|top| weight(top) > 0));
         if top.len() / 2 > count {
             cut(&mut top);
         }
     }
     cut(&mut top);
     top
+}
+
+/// Code without lines would be one entry, which says nothing.
+fn rankable(line: ListedLine) -> Vec<ListedLine> {
+    if line.key.line.is_some() || line.cost.is_none() {
+        return vec![line];
+    }
+    let alone = |instruction: ListedInstruction| ListedLine {
+        key: line.key.clone(),
+        text: None,
+        cost: instruction.cost,
+        instructions: vec![instruction],
+    };
+    line.instructions.into_iter().map(alone).collect()
 }

@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::{AddAssign, Range, Sub};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::{Category, Cycles, Row, SiteId, WaveEnd, WaveSegment};
 
@@ -19,16 +20,16 @@ pub enum State {
     Idle,
 }
 
-/// Cycles by [`State`]. Each cycle is in exactly one part.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+/// Cycles by what the wave was doing. Each cycle is in exactly one part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct StateCycles {
-    /// [`State::Executing`].
+    /// An instruction was issuing or executing.
     pub executing: u64,
-    /// [`State::Stalled`].
+    /// An instruction was ready, but its unit was busy.
     pub stalled: u64,
-    /// [`State::Waiting`].
+    /// In a wait or a barrier, or at the end of the wave.
     pub waiting: u64,
-    /// [`State::Idle`].
+    /// No instruction was ready.
     pub idle: u64,
 }
 

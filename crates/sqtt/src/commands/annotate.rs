@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     by_address: bool,
 
-    /// Show only the N source lines with the most cycles or, without a trace, the most instructions
+    /// Show only the N source lines with the most time or, without a trace, the most instructions
     #[arg(long, value_name = "N", conflicts_with = "by_address")]
     top: Option<usize>,
 
@@ -54,8 +54,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.capture.open() {
         Ok(capture) => {
             require_gpu(&capture, "annotate")?;
-            let Annotation { functions, total, verdict } = annotate(&capture, &mut annotator)?;
-            print(&args, functions.into_iter(), Some(Traced { total, verdict: &verdict }))?;
+            let Annotation { functions, total, wave_cycles, verdict } = annotate(&capture, &mut annotator)?;
+            print(&args, functions.into_iter(), Some(Traced { total, wave_cycles, verdict: &verdict }))?;
             output::warn_unless_ok(&verdict);
         }
         Err(error) if matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces(_))) => {
@@ -110,7 +110,10 @@ fn open_objects(path: &Path, objects: &mut Vec<(PathBuf, CodeObject)>) -> anyhow
 
 #[derive(Clone, Copy, Serialize)]
 struct Traced<'a> {
+    /// The sum over all instructions.
     total: Cost,
+    /// The lifetimes of the traced waves, of which each `time` is a share.
+    wave_cycles: u64,
     #[serde(flatten)]
     verdict: &'a Verdict,
 }
@@ -148,7 +151,7 @@ fn print(
         Some(most) => Body::Lines(top_lines(functions, most)),
         None => Body::Functions(Streamed(RefCell::new(functions))),
     };
-    let (document, whole) = (Document { body, traced }, traced.map_or(0, |traced| traced.total.cycles()));
+    let (document, whole) = (Document { body, traced }, traced.map_or(0, |traced| traced.wave_cycles));
     args.format.print(&document, |out| match &document.body {
         _ if traced.is_some_and(|traced| traced.total.hits == 0) => {
             writeln!(out, "No traced instruction has an address.")
@@ -176,8 +179,8 @@ fn cost_cells(cost: Option<Cost>, whole: u64) -> [String; 5] {
     let cost = cost.unwrap_or_default();
     let [hits, latency, stall, idle] = [cost.hits, cost.latency, cost.stall, cost.idle]
         .map(|number| if number == 0 { String::new() } else { count(number) });
-    let matters = cost.cycles() > 0 && cost.cycles() >= whole / 2000;
-    [if matters { percent(cost.cycles(), whole) } else { String::new() }, hits, latency, stall, idle]
+    let matters = cost.time > 0 && cost.time >= whole / 2000;
+    [if matters { percent(cost.time, whole) } else { String::new() }, hits, latency, stall, idle]
 }
 
 fn place(line: &ListedLine) -> String {
@@ -204,16 +207,14 @@ fn write_top(out: &mut dyn Write, lines: &[TopLine], whole: u64) -> io::Result<(
     let mut table = Table::new(&[&COST_COLUMNS[..], &rest].concat());
     let is_one_function = lines.iter().all(|top| top.function == lines[0].function);
     let is_one_target = lines.iter().all(|top| top.target == lines[0].target);
-    for TopLine { function, target, line } in lines {
+    for TopLine { function, target, instruction_count, line } in lines {
         let target = if is_one_target { String::new() } else { target.clone() };
         let function = if is_one_function { String::new() } else { shorten(function, 40).into() };
-        let rest = [
-            count(line.instructions.len() as u64),
-            place(line),
-            function,
-            target,
-            source_text(line).trim_start().to_owned(),
-        ];
+        let (place, text) = match (line.key.line, &line.instructions[..]) {
+            (None, [alone]) if line.cost.is_some() => (format!("{:#06x}", alone.address), alone.text.clone()),
+            _ => (place(line), source_text(line).trim_start().to_owned()),
+        };
+        let rest = [count(*instruction_count as u64), place, function, target, text];
         table.row(cost_cells(line.cost, whole).into_iter().chain(rest));
     }
     table.write(out)
@@ -231,7 +232,7 @@ fn write_function(out: &mut dyn Write, function: &ListedFunction, whole: u64, by
         table.row(cost_cells(cost, whole).into_iter().chain([text]));
         match cost {
             Some(cost) if cost.hits == 0 => table.paint_row(Style::Faint),
-            cost => table.paint(0, Style::heat(cost.unwrap_or_default().cycles(), whole)),
+            cost => table.paint(0, Style::heat(cost.unwrap_or_default().time, whole)),
         }
     };
     if function.cost.is_some() {

@@ -51,7 +51,7 @@ impl<'a> Shown<'a> {
 pub(super) struct Code<'a>(Vec<Shown<'a>>);
 
 fn cycles(instruction: &ListedInstruction) -> u64 {
-    instruction.cost.map_or(0, |cost| cost.cycles())
+    instruction.cost.map_or(0, |cost| cost.time)
 }
 
 impl<'a> Code<'a> {

@@ -106,6 +106,41 @@ fn the_top_lines_are_the_costliest() {
 }
 
 #[test]
+fn the_times_of_overlapping_instructions_and_the_launch_add_up_to_the_lifetime() {
+    let kernel = assemble("gfx1201", &("v_rcp_f32 v0, v0 \n v_mov_b32 v1, 0 \n".repeat(20) + "s_endpgm"));
+    let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, Seeded::new(1))]);
+    let (listing, report) = (scene.json("annotate"), scene.json("report"));
+    let times: u64 = instructions(&listing["functions"][0]).map(|it| number(&it["time"])).sum();
+    let launch = scene.rows().next().unwrap().2.time.0 - 100;
+    assert_eq!([times + launch, number(&listing["wave_cycles"])], [number(&report["time"]); 2]);
+}
+
+#[test]
+fn top_bounds_the_json_and_ranks_instructions_where_there_are_no_lines() {
+    let body = ".rept 50 \n v_mov_b32 v0, 0 \n .endr \n v_rcp_f32 v0, v0 \n s_endpgm";
+    let top = |flag| {
+        let kernel = Compile::assembly(body).args(&[flag]).run("gfx1100").unwrap();
+        let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default().stall("v_rcp", 30))]);
+        sqtt(["annotate", "--json", "--top", "2"]).arg(scene.path()).ok().json()["lines"][0].take()
+    };
+    let (line, alone) = (top("-g"), top("-g0"));
+    assert_eq!((number(&line["instruction_count"]), items(&line["instructions"]).len()), (50, 2));
+    assert_eq!(alone["instructions"][0]["text"], "v_rcp_f32_e32 v0, v0");
+}
+
+#[test]
+fn padding_is_not_listed() {
+    for (target, filler) in [("gfx942", "s_nop 0"), ("gfx1201", "s_code_end")] {
+        let kernel = assemble(target, &format!("s_nop 0 \n s_endpgm \n .rept 9 \n {filler} \n .endr"));
+        let listing = Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default())]).json("annotate");
+        assert_eq!(
+            Vec::from_iter(instructions(&listing["functions"][0]).map(|it| &it["text"])),
+            ["s_nop 0", "s_endpgm"]
+        );
+    }
+}
+
+#[test]
 fn moved_sources_are_found_and_missing_or_short_ones_lose_no_instruction() {
     let (old, new) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let (kernel, scene) = compiled_in(old.path(), SOURCE);
