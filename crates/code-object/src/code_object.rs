@@ -64,8 +64,8 @@ impl CodeObject {
         }
         let (target, machine) = match elf.header.e_machine(LE) {
             object::elf::EM_AMDGPU => {
-                let target = amd::Target::from_flags(elf.header.e_flags(LE).0);
-                (target.to_string(), Machine::Amd(amd::Disassembler::new(target)))
+                let disassembler = amd::Disassembler::new(elf.header.e_flags(LE).0);
+                (disassembler.target(), Machine::Amd(disassembler))
             }
             intel::MACHINE => {
                 let target = intel::Target::from_notes(&elf);
@@ -94,6 +94,14 @@ impl CodeObject {
     /// The processor, such as `gfx942`, `Xe-HPG` or `x86-64`. A GPU that is not known is described by its number.
     pub fn target(&self) -> &str {
         &self.target
+    }
+
+    /// What is known about its GPU, if that is one of AMD's.
+    pub fn gpu(&self) -> Option<&'static gpu_table::Gpu> {
+        match &self.machine {
+            Machine::Amd(disassembler) => disassembler.gpu(),
+            Machine::Intel(_) | Machine::Cpu => None,
+        }
     }
 
     /// The whole ELF file.
@@ -125,7 +133,7 @@ impl CodeObject {
     }
 
     fn function_table(&self) -> &Functions {
-        self.functions.get_or_init(|| Functions::read(&self.elf, self.vendor(), &self.target))
+        self.functions.get_or_init(|| Functions::read(&self.elf, self.vendor(), self.gpu()))
     }
 
     /// All kernels and other functions, by address. They never overlap.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use gpu_table::Gpu;
 use object::elf::{STT_FUNC, STT_NOTYPE};
 use rustc_hash::FxHashMap;
 
@@ -55,7 +56,7 @@ struct Candidate<'a> {
 }
 
 impl Functions {
-    pub(crate) fn read(elf: &Elf, vendor: Vendor, target: &str) -> Self {
+    pub(crate) fn read(elf: &Elf, vendor: Vendor, gpu: Option<&Gpu>) -> Self {
         let symbols = elf.symbols().unwrap_or_default();
         let descriptors = if vendor == Vendor::Amd { amd::descriptors(&symbols) } else { FxHashMap::default() };
 
@@ -95,8 +96,8 @@ impl Functions {
             let end = covered.min(limit);
 
             let entry = entries.get(entries.partition_point(|&entry| entry < address));
-            if let Some(resources) = descriptors.get(symbol.name).and_then(|bytes| Resources::read(bytes, target)) {
-                functions.resources.insert(address, resources);
+            if let Some((descriptor, gpu)) = descriptors.get(symbol.name).zip(gpu) {
+                functions.resources.insert(address, Resources::read(descriptor, gpu.architecture));
             }
             functions.list.push(Function {
                 name: String::from_utf8_lossy(symbol.name).into_owned(),

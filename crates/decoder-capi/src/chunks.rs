@@ -10,7 +10,7 @@ use trace_decoder::{Header, Scanner};
 use crate::abi::{Result, Status};
 use crate::callbacks::Consumer;
 use crate::convert;
-use crate::handle::lock;
+use crate::handle::{LoadedCode, lock};
 
 /// How many chunks can still be cut after later ones have been scanned. A double-buffered trace has no end.
 const KEPT_CHUNKS: usize = 4096;
@@ -25,9 +25,10 @@ pub(crate) struct Chunks {
 }
 
 impl Chunks {
-    pub(crate) fn scan(&self, index: u64, chunk: &[u8], mut consumer: Consumer) -> Result {
+    pub(crate) fn scan(&self, index: u64, chunk: &[u8], loaded: &LoadedCode, mut consumer: Consumer) -> Result {
         let next = index.checked_add(1).ok_or(Status::INVALID_ARGUMENT)?;
         let mut scanner = if index == 0 { first(chunk)? } else { self.wait_for(index)? };
+        let architecture = loaded.architecture(scanner.header());
         let mut events = Vec::new();
         scanner.scan(chunk, |event| events.push(event));
 
@@ -43,7 +44,7 @@ impl Chunks {
         drop(starts);
         self.advanced.notify_all();
 
-        events.iter().for_each(|event| convert::send_event(&mut consumer, event));
+        events.iter().for_each(|event| convert::send_event(&mut consumer, event, architecture));
         consumer.result()
     }
 

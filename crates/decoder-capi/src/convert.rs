@@ -1,5 +1,6 @@
 //! The decoder's records in AMD's layouts.
 
+use gpu_table::Architecture;
 use trace_decoder::{self as decoder, Cycles, EventKind, Slot};
 
 use crate::abi;
@@ -51,9 +52,9 @@ pub(crate) fn other_simd(record: &decoder::OtherSimd, traced: Slot) -> abi::Othe
 }
 
 /// Sends an event or a dispatch, alone: rocprofv3 aborts on a batch of them.
-pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
+pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event, architecture: &Architecture) {
     if let EventKind::Dispatch(dispatch) = &event.kind {
-        return consumer.send(&mut [self::dispatch(event, dispatch)]);
+        return consumer.send(&mut [self::dispatch(event, dispatch, architecture)]);
     }
     let queue = event.queue.unwrap_or_default();
     consumer.send(&mut [abi::Event {
@@ -68,7 +69,7 @@ pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event) {
     }]);
 }
 
-fn dispatch(event: &decoder::Event, dispatch: &decoder::Dispatch) -> abi::Dispatch {
+fn dispatch(event: &decoder::Event, dispatch: &decoder::Dispatch, architecture: &Architecture) -> abi::Dispatch {
     let queue = event.queue.unwrap_or_default();
     abi::Dispatch {
         size: size_of::<abi::Dispatch>() as u64,
@@ -79,7 +80,7 @@ fn dispatch(event: &decoder::Event, dispatch: &decoder::Dispatch) -> abi::Dispat
         flags: dispatch.flags().into(),
         vgprs: dispatch.vgprs,
         sgprs: dispatch.sgprs,
-        lds_size: dispatch.lds_bytes,
+        lds_size: dispatch.lds_bytes(architecture),
         thread_dim: dispatch.workgroup_size,
         dispatch_pkt_addr: dispatch.packet.0,
         byte_offset: event.offset,

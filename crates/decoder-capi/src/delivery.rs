@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use gpu_table::Architecture;
 use trace_decoder::{
     Change, ClockSample, CounterSample, Cycles, Event, Header, Needs, Occupancy, OtherSimd, Problem, ProblemKind,
     Program, ShaderData, Sink, WaveSegment,
@@ -10,6 +11,7 @@ use trace_decoder::{
 use crate::abi::{self, Info, Record};
 use crate::callbacks::Consumer;
 use crate::convert;
+use crate::handle::LoadedCode;
 use crate::waves::{Waves, capacity_bytes};
 
 /// Records per callback, where they are not held to the end. rocprofv3 writes a file for each batch.
@@ -44,13 +46,19 @@ pub(crate) struct Delivery<'a> {
     consumer: &'a mut Consumer,
     buffers: &'a mut Buffers,
     header: Header,
+    architecture: &'static Architecture,
     warnings: Vec<Info>,
 }
 
 impl<'a> Delivery<'a> {
-    pub(crate) fn begin(consumer: &'a mut Consumer, buffers: &'a mut Buffers, header: Header) -> Self {
+    pub(crate) fn begin(
+        consumer: &'a mut Consumer,
+        buffers: &'a mut Buffers,
+        header: Header,
+        loaded: &LoadedCode,
+    ) -> Self {
         consumer.send_gfxip(header.generation.major());
-        Self { consumer, buffers, header, warnings: Vec::new() }
+        Self { consumer, buffers, header, architecture: loaded.architecture(header), warnings: Vec::new() }
     }
 
     /// Sends all that is left.
@@ -136,7 +144,7 @@ impl Sink for Delivery<'_> {
     }
 
     fn event(&mut self, event: &Event) {
-        convert::send_event(self.consumer, event);
+        convert::send_event(self.consumer, event, self.architecture);
     }
 
     fn problem(&mut self, problem: Problem) {

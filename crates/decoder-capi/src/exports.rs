@@ -11,7 +11,7 @@ use trace_decoder::LoadId;
 
 use crate::abi::{HandleId, Info, Result, Status, Version};
 use crate::callbacks::{Callback, CallbackCode, Consumer, DataFn, IsaFn, TraceFn, bytes};
-use crate::handle::{Handle, Loaded};
+use crate::handle::{Handle, Loaded, LoadedCode};
 use crate::parse::{Input, parse};
 use crate::strings;
 
@@ -58,7 +58,12 @@ unsafe extern "C" fn rocprof_trace_decoder_parse_data(
     let (data, trace, isa) =
         unsafe { (Callback::new(data, userdata), Callback::new(trace, userdata), Callback::new(isa, userdata)) };
     guard(|| {
-        parse(Input::Callback(required(data)?), &mut CallbackCode::new(required(isa)?), Consumer::new(required(trace)?))
+        parse(
+            Input::Callback(required(data)?),
+            &mut CallbackCode::new(required(isa)?),
+            &LoadedCode::default(),
+            Consumer::new(required(trace)?),
+        )
     })
 }
 
@@ -133,7 +138,7 @@ unsafe extern "C" fn rocprof_trace_decoder_parse(
     userdata: *mut c_void,
 ) -> Status {
     guard(|| {
-        let mut settings = Handle::find(handle)?.settings().clone();
+        let settings = Handle::find(handle)?.settings().clone();
         // SAFETY: the callback is valid during this call, and is not kept.
         let consumer = Consumer::new(required(unsafe { Callback::new(trace, userdata) })?);
         let input = match settings.data_callback {
@@ -142,8 +147,8 @@ unsafe extern "C" fn rocprof_trace_decoder_parse(
             None => Input::Buffer(unsafe { bytes(data, data_size) }?),
         };
         match settings.isa_callback {
-            Some(callback) => parse(input, &mut CallbackCode::new(callback), consumer),
-            None => parse(input, &mut settings.code, consumer),
+            Some(callback) => parse(input, &mut CallbackCode::new(callback), &settings.code, consumer),
+            None => parse(input, &mut &settings.code, &settings.code, consumer),
         }
     })
 }
@@ -163,7 +168,11 @@ unsafe extern "C" fn rocprof_trace_decoder_quick_scan(
     }
     // SAFETY: the buffer and the callback are valid during this call, and are not kept.
     let (chunk, trace) = unsafe { (bytes(data, data_size), Callback::new(trace, userdata)) };
-    guard(|| Handle::find(handle)?.chunks.scan(chunk_index, chunk?, Consumer::new(required(trace)?)))
+    guard(|| {
+        let handle = Handle::find(handle)?;
+        let loaded = handle.settings().code.clone();
+        handle.chunks.scan(chunk_index, chunk?, &loaded, Consumer::new(required(trace)?))
+    })
 }
 
 #[unsafe(no_mangle)]

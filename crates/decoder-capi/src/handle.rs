@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use code_object::{CodeObject, Vendor};
-use trace_decoder::{Code, LoadId, Pc};
+use gpu_table::Architecture;
+use trace_decoder::{Code, Header, LoadId, Pc};
 
 use crate::abi::{HandleId, Result, Status};
 use crate::callbacks::{Callback, DataFn, IsaFn};
@@ -81,13 +82,20 @@ impl LoadedCode {
         self.0.push(Arc::new(loaded));
     }
 
+    /// What recorded a trace with this header. The newest object that fits it knows better than the header does.
+    pub(crate) fn architecture(&self, header: Header) -> &'static Architecture {
+        let mut gpus = self.0.iter().rev().filter_map(|loaded| loaded.object.gpu());
+        let known = gpus.find(|gpu| gpu.generation() == Some(header.generation) && !header.is_architecture_certain());
+        known.map_or(header.architecture(), |gpu| gpu.architecture)
+    }
+
     pub(crate) fn unload(&mut self, id: LoadId) -> Result {
         self.0.remove(self.0.iter().position(|loaded| loaded.id == id).ok_or(Status::ERROR)?);
         Ok(())
     }
 }
 
-impl Code for LoadedCode {
+impl Code for &LoadedCode {
     fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32> {
         let (loaded, address) = self.0.iter().rev().find_map(|loaded| match pc.object {
             // A trace without load records gives addresses in GPU memory.

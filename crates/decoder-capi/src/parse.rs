@@ -7,7 +7,7 @@ use trace_decoder::{Code, Decoder, Header};
 use crate::abi::{self, Result, Status};
 use crate::callbacks::{Callback, Consumer, DataFn};
 use crate::delivery::{Buffers, Delivery};
-use crate::handle::lock;
+use crate::handle::{LoadedCode, lock};
 
 /// How much record memory is kept for later calls. Touching fresh pages costs more than decoding into them.
 const MAX_POOLED_BYTES: usize = 256 << 20;
@@ -35,9 +35,9 @@ impl Input<'_> {
     }
 }
 
-pub(crate) fn parse(input: Input<'_>, code: &mut dyn Code, consumer: Consumer) -> Result {
+pub(crate) fn parse(input: Input<'_>, code: &mut dyn Code, loaded: &LoadedCode, consumer: Consumer) -> Result {
     let mut workspace = lock(&POOL).pop().unwrap_or_default();
-    let result = workspace.decode_all(input, code, consumer);
+    let result = workspace.decode_all(input, code, loaded, consumer);
     // The next caller's load IDs may mean other code.
     workspace.decoder.forget_code();
 
@@ -49,11 +49,17 @@ pub(crate) fn parse(input: Input<'_>, code: &mut dyn Code, consumer: Consumer) -
 }
 
 impl Workspace {
-    fn decode_all(&mut self, mut input: Input<'_>, code: &mut dyn Code, mut consumer: Consumer) -> Result {
+    fn decode_all(
+        &mut self,
+        mut input: Input<'_>,
+        code: &mut dyn Code,
+        loaded: &LoadedCode,
+        mut consumer: Consumer,
+    ) -> Result {
         let mut sent_frequency = false;
         while let Some(trace) = input.next_trace()? {
             let header = Header::parse(trace).map_err(|_| Status::INVALID_SHADER_DATA)?;
-            let mut delivery = Delivery::begin(&mut consumer, &mut self.buffers, header);
+            let mut delivery = Delivery::begin(&mut consumer, &mut self.buffers, header, loaded);
             let summary = self.decoder.decode(trace, code, &mut delivery);
             delivery.finish();
             consumer.result()?;

@@ -19,10 +19,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use code_object::CodeObject;
+use code_object::{CodeObject, Function};
 pub use compile::{Compile, plugin};
+use gpu_table::Gpu;
 use trace_decoder::encode::{Synthetic, Truth};
-use trace_decoder::{Code, Generation, GpuAddress, Load, LoadId, Pc, Slot};
+use trace_decoder::{Code, Dispatch, Generation, GpuAddress, Load, LoadId, Pc, Slot};
 
 const LOAD_ID: LoadId = LoadId(1);
 const LOAD_BASE: GpuAddress = GpuAddress(0x7f00_0000_0000);
@@ -34,6 +35,8 @@ const AGENT: u32 = 1;
 pub struct Kernel {
     /// The object.
     pub object: CodeObject,
+    /// Its GPU.
+    pub gpu: &'static Gpu,
     /// The trace format of its GPU.
     pub generation: Generation,
 }
@@ -42,8 +45,9 @@ impl Kernel {
     /// From the bytes of an AMD code object.
     pub fn parse(bytes: Vec<u8>) -> Result<Kernel> {
         let object = CodeObject::parse(bytes)?;
-        let generation = Generation::of_target(object.target()).context("this GPU has no thread trace")?;
-        Ok(Kernel { object, generation })
+        let gpu = object.gpu().context("this is no code for a known AMD GPU")?;
+        let generation = gpu.generation().context("this GPU has no thread trace")?;
+        Ok(Kernel { object, gpu, generation })
     }
 
     /// The first instruction of the function with this symbol.
@@ -57,10 +61,25 @@ impl Kernel {
         Load { id: LOAD_ID, base: LOAD_BASE, size: self.object.address_range().end, from_start: true }
     }
 
+    /// How `function` is launched with no dynamic LDS and one wave a workgroup; `None` if it is no kernel.
+    pub fn dispatch(&self, function: &Function) -> Option<Dispatch> {
+        let resources = self.object.resources(function)?;
+        Some(Dispatch {
+            entry: Pc { object: LOAD_ID, address: function.address },
+            vgprs: resources.vgprs,
+            sgprs: resources.sgprs.unwrap_or_default(),
+            lds_blocks: resources.lds_bytes.div_ceil(self.gpu.architecture.lds.block_bytes),
+            scratch: resources.scratch_bytes > 0,
+            ..Dispatch::default()
+        })
+    }
+
     /// An empty trace of CU 0 and, from gfx10 on, only its SIMD 0, with the object loaded.
     pub fn trace<'a>(&self) -> Synthetic<'a> {
         let mut trace = Synthetic::new(self.generation, Slot::default());
+        trace.name_architecture(self.gpu.architecture);
         trace.load(self.load());
+        self.object.functions().iter().filter_map(|function| self.dispatch(function)).for_each(|it| trace.describe(it));
         trace
     }
 }

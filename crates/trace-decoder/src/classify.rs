@@ -1,5 +1,7 @@
 //! From an instruction's text to the tokens that it leaves in a trace.
 
+use gpu_table::Kind;
+
 use crate::{Category, Flow, Generation, Pc};
 
 /// How an instruction shows in a trace.
@@ -46,68 +48,26 @@ impl Class {
     }
 }
 
-/// Scalar instructions that the sequencer handles alone, by how their names start after `s_`.
-const IMMEDIATES: &[&str] = &["wait", "sleep", "setkill", "trap", "sethalt", "setvskip", "ttrace", "monitor"];
-const HINTS: &[&str] = &[
-    "nop",
-    "wakeup",
-    "setprio",
-    "set_inst",
-    "inst_prefetch",
-    "version",
-    "clause",
-    "icache_inv",
-    "dcache_inv",
-    "incperflevel",
-    "decperflevel",
-];
-const MESSAGES: &[&str] = &["sendmsg", "barrier", "endpgm"];
-const UNTRACED: &[&str] = &["delay_alu", "wait_alu", "wait_dep", "set_vgpr_msb"];
-const SCALAR_MEMORY: &[&str] =
-    &["load", "buffer", "atomic", "atc", "scratch", "store", "dcache", "memrealtime", "memtime", "prefetch", "gl1_inv"];
-
-fn scalar_class(name: &str) -> Class {
-    // Comparing first letters spares most of the string comparisons.
-    let first = name.bytes().next();
-    let is_any =
-        |prefixes: &[&str]| prefixes.iter().any(|prefix| prefix.bytes().next() == first && name.starts_with(prefix));
-    match name {
-        "barrier" => Class::Barrier,
-        "barrier_wait" => Class::BarrierWait,
-        "setprio_inc_wg" => Class::Plain(Category::Salu),
-        _ if is_any(&["branch", "cbranch"]) => Class::Branch,
-        _ if is_any(UNTRACED) => Class::Untraced,
-        _ if is_any(IMMEDIATES) => Class::Plain(Category::Immediate),
-        _ if is_any(HINTS) => Class::Hint(Category::Immediate),
-        _ if is_any(MESSAGES) => Class::Plain(Category::Message),
-        _ if is_any(SCALAR_MEMORY) => Class::Plain(Category::Smem),
-        _ => Class::Plain(Category::Salu),
-    }
-}
-
-/// The first word of an instruction.
-pub(crate) fn mnemonic(text: &str) -> &str {
-    text.split_ascii_whitespace().next().unwrap_or_default()
-}
-
-pub(crate) fn classify(mnemonic: &str) -> Class {
-    let (family, name) = mnemonic.split_once('_').unwrap_or((mnemonic, ""));
-    match family {
-        "v" if name.starts_with("mfma_scale_") => Class::ScaledMatrix,
-        "v" if name.starts_with("mov_b64") => Class::WideMove,
-        "v" => Class::Plain(Category::Valu),
-        "s" => scalar_class(name),
-        "ds" | "lds" => Class::Plain(Category::Lds),
-        "flat" => Class::Plain(Category::Flat),
-        "image" if name.starts_with("bvh") => Class::Plain(Category::Bvh),
-        "buffer" if name == "nop" => Class::Untraced,
-        "global" | "buffer" if ["inv", "wb", "gl0_inv", "gl1_inv"].iter().any(|control| name.starts_with(control)) => {
-            Class::Hint(Category::Vmem)
-        }
-        "global" | "buffer" | "tbuffer" | "scratch" | "image" | "cluster" | "tensor" | "dds" => {
-            Class::Plain(Category::Vmem)
-        }
-        _ => Class::Unknown,
+pub(crate) fn classify(kind: Kind) -> Class {
+    match kind {
+        Kind::Matrix | Kind::Valu => Class::Plain(Category::Valu),
+        Kind::ScaledMatrix => Class::ScaledMatrix,
+        Kind::WideMove => Class::WideMove,
+        Kind::Lds => Class::Plain(Category::Lds),
+        Kind::Vmem => Class::Plain(Category::Vmem),
+        Kind::Flat => Class::Plain(Category::Flat),
+        Kind::Bvh => Class::Plain(Category::Bvh),
+        Kind::CacheControl => Class::Hint(Category::Vmem),
+        Kind::Smem => Class::Plain(Category::Smem),
+        Kind::Salu | Kind::Call | Kind::IndirectJump | Kind::TrapReturn | Kind::Padding => Class::Plain(Category::Salu),
+        Kind::Jump | Kind::ConditionalBranch => Class::Branch,
+        Kind::Wait | Kind::TraceData | Kind::Sequencer => Class::Plain(Category::Immediate),
+        Kind::Hint => Class::Hint(Category::Immediate),
+        Kind::Barrier => Class::Barrier,
+        Kind::BarrierWait => Class::BarrierWait,
+        Kind::End | Kind::Message | Kind::BarrierSignal | Kind::BarrierControl => Class::Plain(Category::Message),
+        Kind::Untraced => Class::Untraced,
+        Kind::Unknown => Class::Unknown,
     }
 }
 
@@ -121,15 +81,14 @@ pub(crate) fn relative_target(pc: Pc, text: &str) -> Option<Pc> {
     (-0x8000..=0xffff).contains(&words).then(|| pc.offset(4 + 4 * i64::from(words as i16)))
 }
 
-pub(crate) fn flow(pc: Pc, text: &str, mnemonic: &str, class: Class) -> Flow {
-    let Some(name) = mnemonic.strip_prefix("s_") else {
-        return Flow::Next;
-    };
-    match name {
-        _ if class == Class::Branch => Flow::Branch { target: relative_target(pc, text).unwrap_or(Pc::UNKNOWN) },
-        "swappc_b64" | "swap_pc_i64" | "call_b64" | "call_i64" => Flow::Call,
-        "setpc_b64" | "set_pc_i64" | "add_pc_i64" => Flow::IndirectJump,
-        _ if name.starts_with("endpgm") => Flow::End,
+pub(crate) fn flow(pc: Pc, text: &str, kind: Kind) -> Flow {
+    match kind {
+        Kind::Jump | Kind::ConditionalBranch => {
+            Flow::Branch { target: relative_target(pc, text).unwrap_or(Pc::UNKNOWN) }
+        }
+        Kind::Call => Flow::Call,
+        Kind::IndirectJump => Flow::IndirectJump,
+        Kind::End => Flow::End,
         _ => Flow::Next,
     }
 }

@@ -1,5 +1,7 @@
 //! What a trace records apart from waves: clocks, counters, dispatches and pipeline events.
 
+use gpu_table::Architecture;
+
 use crate::{Category, Cycles, GpuAddress, LoadId, Pc, Queue};
 
 /// Ties the shader clock to the constant-rate reference clock.
@@ -55,14 +57,16 @@ pub struct Dispatch {
     pub entry: Pc,
     /// Threads per workgroup in x, y and z.
     pub workgroup_size: [u32; 3],
+    /// Lanes per wave.
+    pub wave_size: u32,
     /// Vector registers per thread, accumulation registers included.
     pub vgprs: u32,
     /// Scalar registers per wave.
     pub sgprs: u32,
     /// Scalar registers that the launch fills in.
     pub user_sgprs: u16,
-    /// LDS per workgroup.
-    pub lds_bytes: u32,
+    /// LDS per workgroup, in blocks whose size depends on the GPU: see [`Dispatch::lds_bytes`].
+    pub lds_blocks: u32,
     /// Whether the kernel has scratch memory.
     pub scratch: bool,
     /// Whether the launch invalidates the scalar cache.
@@ -111,6 +115,11 @@ pub enum EventKind {
 }
 
 impl Dispatch {
+    /// LDS per workgroup, static and dynamic together, on a GPU of `architecture`.
+    pub fn lds_bytes(&self, architecture: &Architecture) -> u32 {
+        self.lds_blocks * architecture.lds.block_bytes
+    }
+
     /// Its yes-or-no fields, as the mask that AMD's tools give.
     pub fn flags(&self) -> u8 {
         let flags = [self.invalidates_scalar_cache, self.invalidates_vector_cache, self.restores_context, self.scratch];

@@ -1,58 +1,9 @@
 //! The first eight bytes of a trace.
 
+use gpu_table::Architecture;
+
 use crate::bits::Field;
-use crate::{Error, Slot};
-
-/// A family of GPUs that share a trace format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Generation {
-    /// CDNA: MI200 to MI350.
-    Gfx9,
-    /// RDNA 1 and 2.
-    Gfx10,
-    /// RDNA 3 and 3.5.
-    Gfx11,
-    /// RDNA 4.
-    Gfx12,
-    /// MI400.
-    Gfx1250,
-}
-
-impl Generation {
-    /// Every generation, oldest first.
-    pub const ALL: [Generation; 5] = [Self::Gfx9, Self::Gfx10, Self::Gfx11, Self::Gfx12, Self::Gfx1250];
-
-    /// The generation of an LLVM target such as `gfx942`.
-    pub fn of_target(target: &str) -> Option<Generation> {
-        let prefixes = [
-            ("gfx9", Self::Gfx9),
-            ("gfx10", Self::Gfx10),
-            ("gfx11", Self::Gfx11),
-            ("gfx125", Self::Gfx1250),
-            ("gfx12", Self::Gfx12),
-        ];
-        prefixes.into_iter().find(|(prefix, _)| target.starts_with(prefix)).map(|(_, generation)| generation)
-    }
-
-    /// The major version of the graphics IP: 9 to 12.
-    pub fn major(self) -> u8 {
-        match self {
-            Self::Gfx9 => 9,
-            Self::Gfx10 => 10,
-            Self::Gfx11 => 11,
-            Self::Gfx12 | Self::Gfx1250 => 12,
-        }
-    }
-}
-
-impl std::fmt::Display for Generation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Gfx1250 => f.write_str("gfx1250"),
-            _ => write!(f, "gfx{}", self.major()),
-        }
-    }
-}
+use crate::{Error, Generation, Slot};
 
 /// The low bits of every header but the oldest gfx9 ones, which have zeros there.
 const SIGNATURE: u64 = 0x11;
@@ -134,6 +85,17 @@ impl Header {
         Header::of_word(generation, word)
     }
 
+    /// The same header as a profiler writes it for a GPU of `architecture`.
+    pub(crate) fn naming(self, architecture: &Architecture) -> Header {
+        let model = match *architecture {
+            _ if self.generation != Generation::Gfx9 => return self,
+            Architecture::CDNA4 => MI350,
+            Architecture::CDNA3 => MI300,
+            _ => MI200,
+        };
+        Header { word: self.word & !GFX9_MODEL.put(0b111) | GFX9_MODEL.put(model), ..self }
+    }
+
     fn of_word(generation: Generation, word: u64) -> Header {
         let field = |field: Field| field.get(word) as u8;
         let traced = match generation {
@@ -170,8 +132,23 @@ impl Header {
         }
     }
 
-    pub(crate) fn is_mi350(&self) -> bool {
-        self.generation == Generation::Gfx9 && GFX9_MODEL.get(self.word) == MI350
+    /// The architecture that the header names. The code object knows better: see [`Self::is_architecture_certain`].
+    pub fn architecture(&self) -> &'static Architecture {
+        match self.generation {
+            Generation::Gfx9 if GFX9_MODEL.get(self.word) == MI350 => &Architecture::CDNA4,
+            Generation::Gfx9 if GFX9_MODEL.get(self.word) == MI300 => &Architecture::CDNA3,
+            Generation::Gfx9 => &Architecture::CDNA2,
+            Generation::Gfx10 => &Architecture::RDNA2,
+            Generation::Gfx11 => &Architecture::RDNA3,
+            Generation::Gfx12 => &Architecture::RDNA4,
+            Generation::Gfx1250 => &Architecture::GFX1250,
+        }
+    }
+
+    /// Whether the reference clock and the block of LDS are surely those of [`Self::architecture`]. Profilers have
+    /// written MI200's header on MI300 and MI350 too.
+    pub fn is_architecture_certain(&self) -> bool {
+        self.generation != Generation::Gfx9 || GFX9_MODEL.get(self.word) != MI200
     }
 
     /// Cycles of a double-precision instruction, and of one that the product runs at a reduced rate.

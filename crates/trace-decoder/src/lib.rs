@@ -66,7 +66,8 @@ mod token;
 
 pub use decoder::Decoder;
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
-pub use header::{Generation, Header};
+pub use gpu_table::Generation;
+pub use header::Header;
 pub use place::{Cycles, GpuAddress, LoadId, Pc, Queue, Slot};
 pub use problem::{Error, Problem, ProblemKind};
 pub use program::{Flow, Program, Site, SiteId};

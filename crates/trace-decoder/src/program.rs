@@ -1,5 +1,6 @@
 //! The instructions that waves have run, as a graph that stitching can follow by index.
 
+use gpu_table::Kind;
 use rustc_hash::FxHashMap;
 
 use crate::classify::{self, Class};
@@ -57,6 +58,8 @@ pub struct Site {
     pub pc: Pc,
     /// Its size in bytes.
     pub size: u32,
+    /// What it is.
+    pub kind: Kind,
     /// What follows it.
     pub flow: Flow,
 }
@@ -95,7 +98,7 @@ pub struct Program {
 impl Default for Program {
     fn default() -> Program {
         Program {
-            sites: vec![Site { pc: Pc::UNKNOWN, size: 0, flow: Flow::Next }],
+            sites: vec![Site { pc: Pc::UNKNOWN, size: 0, kind: Kind::Unknown, flow: Flow::Next }],
             links: vec![Link::new(Class::Untraced, Generation::Gfx9)],
             fall_throughs: vec![0],
             found: FxHashMap::default(),
@@ -170,8 +173,9 @@ impl Program {
         let size = (pc != Pc::UNKNOWN && reach > 0).then(|| code.instruction(pc, &mut self.text)).flatten();
         let found = size.ok_or(pc).and_then(|size| {
             let size = size.max(SMALLEST_INSTRUCTION);
-            let mnemonic = classify::mnemonic(&self.text);
-            let class = classify::classify(mnemonic);
+            let mnemonic = gpu_table::split(&self.text).0;
+            let kind = Kind::of(mnemonic);
+            let class = classify::classify(kind);
             if class == Class::Untraced {
                 return self.find_within(pc.offset(size.into()), code, reach - 1);
             }
@@ -179,7 +183,7 @@ impl Program {
             if class == Class::Unknown {
                 self.unknown_mnemonics.insert(id, mnemonic.to_owned());
             }
-            self.sites.push(Site { pc, size, flow: classify::flow(pc, &self.text, mnemonic, class) });
+            self.sites.push(Site { pc, size, kind, flow: classify::flow(pc, &self.text, kind) });
             self.links.push(Link::new(class, self.generation));
             self.fall_throughs.push(0);
             Ok(id)

@@ -11,7 +11,7 @@ pub(crate) const INITIATOR: u16 = 0x00;
 pub(crate) const WORKGROUP_SIZE: [u16; 3] = [0x07, 0x08, 0x09];
 pub(crate) const PROGRAM: [u16; 2] = [0x0c, 0x0d];
 const PACKET: [u16; 2] = [0x0e, 0x0f];
-const RESOURCES: [u16; 2] = [0x12, 0x13];
+pub(crate) const RESOURCES: [u16; 2] = [0x12, 0x13];
 /// Not a register: gfx9 reports compute events as writes to it.
 pub(crate) const NOWHERE: u16 = 0x7f;
 const SAVED: usize = 0x14;
@@ -19,6 +19,23 @@ const SAVED: usize = 0x14;
 pub(crate) const PROGRAM_SHIFT: u32 = 8;
 const ADDRESS_MASK: u64 = (1 << 48) - 1;
 pub(crate) const PARTIAL_FLUSH: u64 = 0x07;
+
+// The fields of the two resource registers, taken as one number.
+pub(crate) const VGPR_BLOCKS: Field = Field::new(0, 6);
+pub(crate) const SGPR_BLOCKS: Field = Field::new(7, 3);
+pub(crate) const HAS_SCRATCH: Field = Field::new(32, 1);
+const USER_SGPRS: Field = Field::new(33, 5);
+pub(crate) const LDS_BLOCKS: Field = Field::new(47, 9);
+pub(crate) const SGPR_BLOCK: u32 = 16;
+/// What a wave has where it does not compete for scalar registers.
+const ALL_SGPRS: u32 = 128;
+
+// The fields of the initiator.
+pub(crate) const LAUNCHES: Field = Field::new(0, 1);
+const INVALIDATES_SCALAR_CACHE: Field = Field::new(10, 1);
+const INVALIDATES_VECTOR_CACHE: Field = Field::new(11, 1);
+const RESTORES_CONTEXT: Field = Field::new(14, 1);
+pub(crate) const IS_WAVE32: Field = Field::new(15, 1);
 
 /// One write to a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,30 +166,27 @@ impl Registers {
     }
 
     fn dispatch(&self, queue: Queue, initiator: u64) -> Option<EventKind> {
-        let generation = self.header.generation;
+        let architecture = self.header.architecture();
         let resources = self.pair(queue, RESOURCES);
-        let first = |start, width| Field::new(start, width).get(resources) as u32;
-        let second = |start: u8, width| first(32 + start, width);
-        let launch = |bit| Field::new(bit, 1).is_set(initiator);
-        let (vgpr_granule, lds_granule) = match generation {
-            Generation::Gfx1250 => (16, 1024),
-            _ if self.header.is_mi350() => (8, 1280),
-            _ => (8, 512),
-        };
+        let count = |field: Field| field.get(resources) as u32;
+        // gfx1250 has no waves of 64, whatever the bit says.
+        let is_wide = !IS_WAVE32.is_set(initiator) && self.header.generation != Generation::Gfx1250;
+        let wave_size = if is_wide { 64 } else { architecture.wave_size };
         let entry = self.entry(queue);
-        launch(0).then(|| {
+        LAUNCHES.is_set(initiator).then(|| {
             EventKind::Dispatch(Dispatch {
                 entry: self.profiler.loads.resolve(entry).unwrap_or(Pc::raw(entry)),
                 workgroup_size: WORKGROUP_SIZE
                     .map(|address| self.compute[queue.index()][usize::from(address)] & 0xffff),
-                vgprs: (first(0, 6) + 1) * vgpr_granule,
-                sgprs: if generation == Generation::Gfx9 { (first(7, 3) + 1) * 16 } else { 128 },
-                user_sgprs: second(1, 5) as u16,
-                lds_bytes: second(15, 9) * lds_granule,
-                scratch: second(0, 1) == 1,
-                invalidates_scalar_cache: launch(10),
-                invalidates_vector_cache: launch(11),
-                restores_context: launch(14),
+                wave_size,
+                vgprs: (count(VGPR_BLOCKS) + 1) * architecture.vgprs_for(wave_size).block,
+                sgprs: architecture.sgprs.map_or(ALL_SGPRS, |_| (count(SGPR_BLOCKS) + 1) * SGPR_BLOCK),
+                user_sgprs: count(USER_SGPRS) as u16,
+                lds_blocks: count(LDS_BLOCKS),
+                scratch: HAS_SCRATCH.is_set(resources),
+                invalidates_scalar_cache: INVALIDATES_SCALAR_CACHE.is_set(initiator),
+                invalidates_vector_cache: INVALIDATES_VECTOR_CACHE.is_set(initiator),
+                restores_context: RESTORES_CONTEXT.is_set(initiator),
                 packet: GpuAddress(self.pair(queue, PACKET)),
             })
         })

@@ -29,6 +29,11 @@ impl Scanner {
         Scanner { header, registers: Registers::new(header) }
     }
 
+    /// The header of its trace.
+    pub fn header(&self) -> Header {
+        self.header
+    }
+
     /// Reports the events of `chunk`, with offsets into it and time 0. The chunk may start with the trace's header.
     pub fn scan(&mut self, chunk: &[u8], emit: impl FnMut(Event)) {
         self.advance(chunk, &mut self.start_of(chunk), chunk.len(), &mut Blocks::new(), emit);

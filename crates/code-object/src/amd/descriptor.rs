@@ -1,5 +1,6 @@
 //! Kernel descriptors: the 64 bytes from which the hardware sets up each wave.
 
+use gpu_table::Architecture;
 use rustc_hash::FxHashMap;
 
 use crate::elf::Symbol;
@@ -10,6 +11,7 @@ const LDS_SIZE: usize = 0;
 const SCRATCH_SIZE: usize = 4;
 const PGM_RSRC1: usize = 48;
 const CODE_PROPERTIES: usize = 56;
+const IS_WAVE32: u32 = 1 << 10;
 
 /// The descriptor of each kernel, by the kernel's symbol.
 pub(crate) fn descriptors<'a>(symbols: &[Symbol<'a>]) -> FxHashMap<&'a [u8], &'a Descriptor> {
@@ -35,25 +37,15 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub(crate) fn read(descriptor: &Descriptor, target: &str) -> Option<Self> {
+    pub(crate) fn read(descriptor: &Descriptor, architecture: &Architecture) -> Self {
         let word = |offset: usize| u32::from_le_bytes(std::array::from_fn(|index| descriptor[offset + index]));
-        let gpu = target.strip_prefix("gfx")?;
-        let from_gfx10 = gpu.starts_with('1');
-        let shares_registers = ["90a", "94", "95", "9-4"].iter().any(|family| gpu.starts_with(family));
-        let wave32 = from_gfx10 && word(CODE_PROPERTIES) & 1 << 10 != 0;
-        let block = if gpu.starts_with("125") {
-            16
-        } else if shares_registers || wave32 {
-            8
-        } else {
-            4
-        };
-        Some(Self {
-            vgprs: ((word(PGM_RSRC1) & 0x3f) + 1) * block,
-            sgprs: (!from_gfx10).then(|| (((word(PGM_RSRC1) >> 6 & 0xf) + 1) * 8).next_multiple_of(16)),
+        let wave_size = if word(CODE_PROPERTIES) & IS_WAVE32 != 0 { architecture.wave_size } else { 64 };
+        Self {
+            vgprs: ((word(PGM_RSRC1) & 0x3f) + 1) * architecture.vgprs_for(wave_size).block,
+            sgprs: architecture.sgprs.map(|_| (((word(PGM_RSRC1) >> 6 & 0xf) + 1) * 8).next_multiple_of(16)),
             lds_bytes: word(LDS_SIZE),
             scratch_bytes: word(SCRATCH_SIZE),
-            wave_size: if wave32 { 32 } else { 64 },
-        })
+            wave_size,
+        }
     }
 }

@@ -6,10 +6,14 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::Once;
 
-use super::{Target, hazards};
+use gpu_table::{Generation, Gpu};
+
+use super::hazards;
 
 /// More than any instruction takes.
 const WINDOW: usize = 32;
+/// gfx8, the only family in the table without a trace format.
+const OLDEST_MAJOR: u8 = 8;
 
 unsafe extern "C" {
     safe fn LLVMInitializeAMDGPUTargetInfo();
@@ -43,9 +47,10 @@ pub(super) struct Context {
 unsafe impl Send for Context {}
 
 impl Context {
-    pub(super) fn new(target: Target) -> Option<Self> {
+    pub(super) fn new(gpu: &Gpu) -> Option<Self> {
         static REGISTER: Once = Once::new();
-        let cpu = CString::new(target.llvm_name()?).ok()?;
+        // LLVM aborts the process on a name that it does not know.
+        let cpu = CString::new(gpu.read_as.unwrap_or(gpu.name)).ok()?;
         REGISTER.call_once(|| {
             LLVMInitializeAMDGPUTargetInfo();
             LLVMInitializeAMDGPUTargetMC();
@@ -54,7 +59,10 @@ impl Context {
         let triple = c"amdgcn-amd-amdhsa";
         // SAFETY: both strings are NUL-terminated, and the callbacks are optional.
         let handle = unsafe { LLVMCreateDisasmCPU(triple.as_ptr(), cpu.as_ptr(), null_mut(), 0, null(), null()) };
-        Some(Self { handle: NonNull::new(handle)?, major: target.major()? })
+        Some(Self {
+            handle: NonNull::new(handle)?,
+            major: gpu.generation().map_or(OLDEST_MAJOR, Generation::major).into(),
+        })
     }
 
     /// The text and size of the instruction that `code` starts with.

@@ -3,15 +3,14 @@
 mod descriptor;
 mod hazards;
 mod llvm;
-mod target;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use gpu_table::{Gpu, has_branch_offset};
 use rustc_hash::FxHashMap;
 
 pub use descriptor::Resources;
 pub(crate) use descriptor::descriptors;
-pub(crate) use target::Target;
 
 use crate::{Error, Instruction, Result};
 
@@ -20,7 +19,8 @@ const MAX_REMEMBERED: usize = 1 << 16;
 
 /// Creates LLVM's disassembler on first use.
 pub(crate) struct Disassembler {
-    target: Target,
+    /// The flags of the ELF header, whose low byte numbers the GPU.
+    flags: u32,
     context: OnceLock<Option<Mutex<Context>>>,
 }
 
@@ -40,14 +40,22 @@ impl Context {
 }
 
 impl Disassembler {
-    pub(crate) fn new(target: Target) -> Self {
-        Self { target, context: OnceLock::new() }
+    pub(crate) fn new(flags: u32) -> Self {
+        Self { flags, context: OnceLock::new() }
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&'static Gpu> {
+        Gpu::of_elf_flags(self.flags)
+    }
+
+    pub(crate) fn target(&self) -> String {
+        self.gpu().map_or_else(|| format!("unknown AMD GPU {:#x}", self.flags & 0xff), Gpu::to_string)
     }
 
     fn context(&self) -> Result<&Mutex<Context>> {
         let create =
-            || Some(Mutex::new(Context { llvm: llvm::Context::new(self.target)?, remembered: FxHashMap::default() }));
-        self.context.get_or_init(create).as_ref().ok_or_else(|| Error::NoDisassembler(self.target.to_string()))
+            || Some(Mutex::new(Context { llvm: llvm::Context::new(self.gpu()?)?, remembered: FxHashMap::default() }));
+        self.context.get_or_init(create).as_ref().ok_or_else(|| Error::NoDisassembler(self.target()))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -67,10 +75,4 @@ impl Disassembler {
         };
         Ok(Instruction { address, size, text, branch_target })
     }
-}
-
-/// Whether the instruction's low 16 bits count the words from the next instruction to its target.
-fn has_branch_offset(text: &str) -> bool {
-    let takes_register = text.starts_with("s_cbranch_g_fork") || text.starts_with("s_cbranch_join");
-    !takes_register && ["s_branch", "s_cbranch_", "s_call_", "s_subvector_loop_"].iter().any(|p| text.starts_with(p))
 }

@@ -185,7 +185,7 @@ impl Visitor for AddressVisitor {
             let id = funcmap.markers().find(|&(_, other)| std::ptr::eq(other, marker)).map(|(id, _)| id);
             let bytes = id.and_then(|id| funcmap.access_bytes.get(&id).copied()).filter(|&bytes| bytes > 0);
             let key = Key { source, space, access, bytes, wave_size: lanes };
-            let memory = Memory::of(cx.capture().code(object).target());
+            let memory = Memory(cx.capture().code(object).gpu()?.architecture);
             self.traced.push(Traced { layout, memory, key, sums: Sums::default() });
             Some(self.traced.len() - 1)
         });

@@ -1,5 +1,6 @@
 //! What the addresses of one wave's access cost the memory that serves it.
 
+use gpu_table::Architecture;
 use marker_format::address::Access;
 
 const BANK_BYTES: u64 = 4;
@@ -11,39 +12,24 @@ pub(super) type Lane = (u32, u64);
 
 /// The memories of one GPU.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Memory {
-    pub line_bytes: u64,
-    banks: u64,
-    /// Which of a half wave's turns serves each four lanes of a 16-byte LDS read, where they do not go in order.
-    wide_read_turns: Option<[u64; 8]>,
-}
+pub(super) struct Memory(pub &'static Architecture);
 
 impl Memory {
-    pub fn of(target: &str) -> Memory {
-        let crossed = Some([0, 1, 2, 3, 1, 0, 3, 2]);
-        let (line_bytes, banks, wide_read_turns) = match target {
-            _ if target.starts_with("gfx90") => (64, 32, crossed),
-            _ if target.starts_with("gfx95") => (128, 64, Some([0, 1, 1, 0, 1, 0, 0, 1])),
-            _ if target.starts_with("gfx12") => (128, 32, None),
-            _ => (128, 32, crossed),
-        };
-        Memory { line_bytes, banks, wide_read_turns }
-    }
-
     /// The cache lines that the lanes touch, and the fewest that could hold as many distinct bytes.
     pub fn cache_lines(self, lanes: &[Lane], bytes: u64, sorted: &mut Vec<u64>) -> (u64, u64) {
+        let line_bytes = u64::from(self.0.cache_line_bytes);
         sorted.clear();
         sorted.extend(lanes.iter().map(|&(_, address)| address));
         sorted.sort_unstable();
         let (mut lines, mut distinct, mut next_line, mut next_byte) = (0, 0, 0, 0);
         for &address in sorted.iter() {
             let end = address.saturating_add(bytes);
-            let end_line = end.div_ceil(self.line_bytes);
-            lines += end_line - next_line.max(address / self.line_bytes);
+            let end_line = end.div_ceil(line_bytes);
+            lines += end_line - next_line.max(address / line_bytes);
             distinct += end - next_byte.max(address);
             (next_line, next_byte) = (end_line, end);
         }
-        (lines, distinct.div_ceil(self.line_bytes))
+        (lines, distinct.div_ceil(line_bytes))
     }
 
     /// The passes that LDS needs, and those that it would need without bank conflicts.
@@ -58,17 +44,22 @@ impl Memory {
         words: &mut Vec<(u64, u64, u64)>,
     ) -> (u64, u64) {
         let bytes = bytes.min(MOST_BYTES);
-        let lanes_per_turn = self.banks * BANK_BYTES / bytes.next_power_of_two().max(BANK_BYTES);
-        let turn = |lane: u64| match self.wide_read_turns {
-            Some(turns) if bytes == MOST_BYTES && access == Access::Load => {
-                lane / 32 * 4 + turns[lane as usize / 4 % 8]
-            }
-            _ => lane / lanes_per_turn,
+        let banks = match (access, bytes) {
+            (Access::Load, 16) => self.0.lds.read_128,
+            (Access::Load, 12) => self.0.lds.read_96,
+            (Access::Load, _) => self.0.lds.read,
+            (Access::Store | Access::Atomic, _) => self.0.lds.write,
+        };
+        let count = u64::from(banks.count);
+        let lanes_per_turn = count * BANK_BYTES / bytes.next_power_of_two().max(BANK_BYTES);
+        let turn = |lane: u64| match banks.turns {
+            Some(turns) => lane / 32 * 4 + u64::from(turns[lane as usize / 4 % 8]),
+            None => lane / lanes_per_turn,
         };
         words.clear();
         for &(lane, address) in lanes {
             let touched = address / BANK_BYTES..(address + bytes).div_ceil(BANK_BYTES);
-            words.extend(touched.map(|word| (turn(lane.into()), word % self.banks, word)));
+            words.extend(touched.map(|word| (turn(lane.into()), word % count, word)));
         }
         words.sort_unstable();
         if access != Access::Atomic {
@@ -92,17 +83,21 @@ pub(super) fn strides(lanes: &[Lane]) -> impl Iterator<Item = Option<i64>> {
 mod tests {
     use super::*;
 
+    fn memory(target: &str) -> Memory {
+        Memory(gpu_table::Gpu::named(target).unwrap().architecture)
+    }
+
     fn strided(base: u64, stride: u64) -> Vec<Lane> {
         (0..64).map(|lane| (lane, base + u64::from(lane) * stride)).collect()
     }
 
     fn passes(target: &str, lanes: &[Lane], bytes: u64, access: Access) -> (u64, u64) {
-        Memory::of(target).lds_passes(lanes, bytes, access, &mut Vec::new())
+        memory(target).lds_passes(lanes, bytes, access, &mut Vec::new())
     }
 
     #[test]
     fn cache_lines_count_misalignment_and_gaps() {
-        let lines = |target, lanes: &[Lane], bytes| Memory::of(target).cache_lines(lanes, bytes, &mut Vec::new());
+        let lines = |target, lanes: &[Lane], bytes| memory(target).cache_lines(lanes, bytes, &mut Vec::new());
         assert_eq!(lines("gfx942", &strided(0x1000, 4), 4), (2, 2));
         assert_eq!(lines("gfx90a", &strided(0x1000, 4), 4), (4, 4));
         assert_eq!(lines("gfx942", &strided(0x1004, 4), 4), (3, 2));
@@ -132,6 +127,18 @@ mod tests {
         assert_eq!(passes("gfx942", &lanes, 16, Access::Load), (2, 1));
         assert_eq!(passes("gfx942", &lanes, 16, Access::Store), (2, 2));
         assert_eq!(passes("gfx1201", &lanes, 16, Access::Load), (2, 2));
+    }
+
+    /// As HipKittens measured on an MI355X.
+    #[test]
+    fn gfx950_keeps_32_banks_for_stores_and_12_byte_reads() {
+        let apart = |lane| [(0, 0), (lane, 128)];
+        assert_eq!(passes("gfx950", &apart(15), 8, Access::Load), (1, 1));
+        assert_eq!(passes("gfx950", &apart(15), 8, Access::Store), (2, 1));
+        assert_eq!(passes("gfx950", &apart(16), 8, Access::Store), (2, 2));
+        assert_eq!(passes("gfx950", &apart(20), 12, Access::Load), (2, 1));
+        assert_eq!(passes("gfx950", &apart(4), 12, Access::Load), (2, 2));
+        assert_eq!(passes("gfx1250", &apart(1), 4, Access::Store), (1, 1));
     }
 
     #[test]

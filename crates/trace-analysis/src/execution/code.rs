@@ -51,7 +51,7 @@ pub struct CodeCache(Mutex<FxHashMap<Place, Arc<OnceLock<Arc<FunctionCode>>>>>);
 impl CodeCache {
     pub(super) fn function_at(&self, capture: &Capture, place: Place) -> Option<Arc<FunctionCode>> {
         let code = capture.code(place.object);
-        let (function, generation) = (code.function_at(place.address)?, Generation::of_target(code.target())?);
+        let (function, generation) = (code.function_at(place.address)?, code.gpu()?.generation()?);
         let start = Place { address: function.address, ..place };
         // The map is unlocked before disassembly, so only threads that want this same function wait for it.
         let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(start).or_default().clone();

@@ -3,9 +3,10 @@
 //! The rules are those of "Data Dependency Resolution" in AMD's CDNA manuals and, from gfx10 on, of LLVM's
 //! `SIInsertWaitcnts`. docs/analysis.md has them as a table.
 
+use gpu_table::Kind;
 use trace_decoder::Generation;
 
-use super::{Class, immediate, starts_with_any};
+use super::{immediate, starts_with_any};
 
 /// Named as on gfx12. Before that, `Load` is `vmcnt`, `Store` is `vscnt` and `Lds` is `lgkmcnt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,49 +68,31 @@ pub(crate) struct Access {
     pub weight: u8,
 }
 
-const VECTOR_MEMORY: &[&str] =
-    &["buffer_", "tbuffer_", "global_", "scratch_", "flat_", "image_", "cluster_", "tensor_"];
-const SCALAR_MEMORY: &[&str] = &[
-    "s_load",
-    "s_store",
-    "s_buffer_",
-    "s_scratch_",
-    "s_atomic",
-    "s_dcache",
-    "s_gl1_inv",
-    "s_memtime",
-    "s_memrealtime",
-    "s_prefetch",
-    "s_get_barrier_state",
-];
-
 impl Access {
-    pub(super) fn of(mnemonic: &str, operands: &str, generation: Generation) -> Option<(Class, Access)> {
+    pub(super) fn of(kind: Kind, mnemonic: &str, operands: &str, generation: Generation) -> Option<Access> {
         let is = |prefixes: &[&str]| starts_with_any(mnemonic, prefixes);
         let has = |flag: &str| operands.split(' ').any(|word| word == flag);
         let on = |counter, stream| Access { counters: [Some(counter), None], stream, weight: 1 };
         let scalar = if generation >= Generation::Gfx12 { Counter::Scalar } else { Counter::Lds };
 
-        let (class, access) = if is(VECTOR_MEMORY) {
-            let returns = has("glc") || operands.contains("_RETURN");
-            let (counter, stream) = vector_counter(mnemonic, returns, generation);
-            let flat = Access { counters: [Some(counter), Some(Counter::Lds)], stream: Stream::Unordered, weight: 1 };
-            (Class::Vmem, if is(&["flat_"]) { flat } else { on(counter, stream) })
-        } else if is(&["lds_param", "lds_direct", "ds_param", "ds_direct"]) {
-            (Class::Lds, on(Counter::Export, Stream::Lds))
-        } else if is(&["ds_atomic_async"]) {
-            (Class::Lds, on(Counter::Async, Stream::Lds))
-        } else if is(&["ds_"]) && mnemonic != "ds_nop" {
-            (Class::Lds, on(Counter::Lds, if has("gds") { Stream::Gds } else { Stream::Lds }))
-        } else if is(SCALAR_MEMORY) {
-            let is_narrow = ["dword", "b32", "16", "8"].contains(&mnemonic.rsplit(['_', 'i', 'u']).next()?);
-            (Class::Smem, Access { weight: if is_narrow { 1 } else { 2 }, ..on(scalar, Stream::Unordered) })
-        } else if is(&["s_sendmsg"]) {
-            (Class::Other, on(scalar, Stream::Message))
-        } else {
-            return None;
+        let access = match kind {
+            Kind::Vmem | Kind::Flat | Kind::Bvh | Kind::CacheControl => {
+                let returns = has("glc") || operands.contains("_RETURN");
+                let (counter, stream) = vector_counter(mnemonic, returns, generation);
+                let flat = Access { counters: [Some(counter), Some(Counter::Lds)], ..on(counter, Stream::Unordered) };
+                if kind == Kind::Flat { flat } else { on(counter, stream) }
+            }
+            Kind::Lds if is(&["lds_", "ds_param", "ds_direct"]) => on(Counter::Export, Stream::Lds),
+            Kind::Lds if is(&["ds_atomic_async"]) => on(Counter::Async, Stream::Lds),
+            Kind::Lds if mnemonic != "ds_nop" => on(Counter::Lds, if has("gds") { Stream::Gds } else { Stream::Lds }),
+            _ if kind == Kind::Smem || mnemonic == "s_get_barrier_state" => {
+                let is_narrow = ["dword", "b32", "16", "8"].contains(&mnemonic.rsplit(['_', 'i', 'u']).next()?);
+                Access { weight: if is_narrow { 1 } else { 2 }, ..on(scalar, Stream::Unordered) }
+            }
+            Kind::Message => on(scalar, Stream::Message),
+            _ => return None,
         };
-        Some((class, if mnemonic.contains("prefetch") { Access { counters: [None; 2], ..access } } else { access }))
+        Some(if mnemonic.contains("prefetch") { Access { counters: [None; 2], ..access } } else { access })
     }
 }
 

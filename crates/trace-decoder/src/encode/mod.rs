@@ -30,13 +30,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, Write};
 
+use gpu_table::Architecture;
+
 pub(crate) use bits::Bits;
 pub use listing::Listing;
 pub use script::{Interruption, Script, Seeded, Timing, Visit};
 use walker::{Text, Walker};
 use writer::{Action, Writer};
 
-use crate::{Code, Cycles, Generation, Header, Load, LoadId, Pc, Row, ShaderData, Slot};
+use crate::{Code, Cycles, Dispatch, Generation, GpuAddress, Header, Load, LoadId, Pc, Row, ShaderData, Slot};
 
 /// Why a walk could not go on.
 #[derive(Debug, thiserror::Error)]
@@ -126,6 +128,9 @@ pub struct Synthetic<'a> {
     header: Header,
     plans: Vec<Plan<'a>>,
     happenings: Vec<(Cycles, Happening)>,
+    dispatches: Vec<Dispatch>,
+    /// The rate that the profiler writes down for the reference clock. Most write none.
+    pub stated_hertz: Option<u64>,
     /// Whether instruction tokens are written. Without them, a trace is occupancy and markers alone.
     pub instructions: bool,
     /// Whether waves have 64 lanes on gfx10 to gfx12, so that vector instructions take two passes.
@@ -145,10 +150,23 @@ impl<'a> Synthetic<'a> {
             header,
             plans: Vec::new(),
             happenings: Vec::new(),
+            dispatches: Vec::new(),
+            stated_hertz: Some(Self::REFERENCE_HERTZ),
             instructions: true,
             wave64: false,
             size_limit: u64::MAX,
         }
+    }
+
+    /// Has the header name `architecture`, as far as a header can. A gfx9 trace otherwise names MI300.
+    pub fn name_architecture(&mut self, architecture: &Architecture) {
+        self.header = self.header.naming(architecture);
+    }
+
+    /// Sets the workgroup size, registers, LDS and scratch with which the kernel at `dispatch.entry` is launched. A
+    /// workgroup size of zero stands for one wave. The last description of a kernel counts.
+    pub fn describe(&mut self, dispatch: Dispatch) {
+        self.dispatches.push(dispatch);
     }
 
     /// Records a code object at the start of the trace.
@@ -177,8 +195,14 @@ impl<'a> Synthetic<'a> {
             Happening::Load(load) => Some(load),
             _ => None,
         });
-        let mut text = Text::new(self.header, self.wave64, loads.collect(), code);
-        let mut writer = Writer::new(self.header, self.wave64, out);
+        let loads: Vec<Load> = loads.collect();
+        let locate = |dispatch: &Dispatch| {
+            let load = loads.iter().find(|load| load.id == dispatch.entry.object)?;
+            Some((GpuAddress(load.base.0 + dispatch.entry.address), *dispatch))
+        };
+        let dispatches = self.dispatches.iter().filter_map(locate).collect();
+        let mut writer = Writer::new(self.header, self.wave64, self.stated_hertz, dispatches, out);
+        let mut text = Text::new(self.header, self.wave64, loads, code);
         let is_traced = |slot| self.instructions && self.header.traces(slot);
         let mut walkers: Vec<Walker<'_>> = self
             .plans

@@ -1,7 +1,6 @@
 //! Just enough of the scalar unit to know where calls go and what markers write: constants, and sums with the PC.
 
 use crate::Site;
-use crate::classify::mnemonic;
 
 /// `m0` gets a number past the real registers.
 const M0: u8 = 127;
@@ -44,7 +43,7 @@ fn operand(text: &str) -> Operand {
 
 impl Operation {
     pub(super) fn of(site: &Site, text: &str) -> Operation {
-        let name = mnemonic(text);
+        let name = gpu_table::split(text).0;
         let mut operands = text.trim_start()[name.len()..].split(',').map(operand);
         let [first, second, third] = std::array::from_fn(|_| operands.next().unwrap_or(Operand::Unknown));
         let (zero, next) = (Operand::Constant(0), Operand::Constant(site.pc.address as u32 + site.size));

@@ -2,13 +2,15 @@
 
 use std::io::{self, Write};
 
-use super::{Bits, Happening, Synthetic};
+use rustc_hash::FxHashMap;
+
+use super::{Bits, Happening};
 use crate::engine::{Ranks, opcodes};
 use crate::registers::{self, RegisterWrite};
 use crate::token::Kind;
 use crate::token::clock::StampFlags;
 use crate::token::layout::{Layout, gfx9, rdna};
-use crate::{Cycles, Generation, GpuAddress, Header, Queue, Slot, profiler};
+use crate::{Cycles, Dispatch, Generation, GpuAddress, Header, Queue, Slot, profiler};
 
 /// The value of gfx9's free-running counter at the start of a trace.
 const COUNTER_ORIGIN: u64 = 1 << 32;
@@ -43,6 +45,9 @@ pub(super) struct Writer<'a> {
     flushed: u64,
     now: Cycles,
     wave64: bool,
+    header: Header,
+    /// How each kernel is launched, by its entry.
+    dispatches: FxHashMap<GpuAddress, Dispatch>,
     entry: Option<GpuAddress>,
     /// gfx9: an issue token that other waves of the same SIMD and cycle may still join.
     issue: Option<(Cycles, u8, u64)>,
@@ -51,16 +56,34 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(header: Header, wave64: bool, out: &'a mut dyn Write) -> Writer<'a> {
+    pub(super) fn new(
+        header: Header,
+        wave64: bool,
+        stated_hertz: Option<u64>,
+        dispatches: FxHashMap<GpuAddress, Dispatch>,
+        out: &'a mut dyn Write,
+    ) -> Writer<'a> {
         let bits = Bits::new(header);
         let (layout, now, ranks) = (bits.layout, Cycles(0), Ranks::default());
-        let mut writer =
-            Writer { bits, layout, out, flushed: 0, now, wave64, entry: None, issue: None, ranks, lost_until: None };
+        let mut writer = Writer {
+            bits,
+            layout,
+            out,
+            flushed: 0,
+            now,
+            wave64,
+            header,
+            dispatches,
+            entry: None,
+            issue: None,
+            ranks,
+            lost_until: None,
+        };
         if layout.is_gfx9() {
             // The first reset fixes the origin, one tick after the value that it gives.
             writer.reset_time(COUNTER_ORIGIN - 4);
         }
-        writer.registers(now, profiler::greeting(Some(Synthetic::REFERENCE_HERTZ), None));
+        writer.registers(now, profiler::greeting(stated_hertz, None));
         writer
     }
 
@@ -130,15 +153,26 @@ impl<'a> Writer<'a> {
     fn dispatch(&mut self, time: Cycles, entry: GpuAddress) {
         let program = entry.0 >> registers::PROGRAM_SHIFT;
         self.compute_registers(time, registers::PROGRAM.into_iter().zip([program, program >> 32]));
-        self.compute_registers(time, registers::WORKGROUP_SIZE.into_iter().zip([self.threads(), 1, 1]));
-        if self.layout.is_gfx9() {
-            self.compute_registers(time, [(registers::INITIATOR, 1)]);
+        let dispatch = self.dispatches.get(&entry).copied().unwrap_or_default();
+        let size = if dispatch.workgroup_size == [0; 3] {
+            [self.threads(), 1, 1]
         } else {
-            self.token(
-                time,
-                Kind::Initiator,
-                rdna::INITIATOR_KIND.put(rdna::DISPATCH_INITIATOR) | rdna::INITIATOR_VALUE.put(1),
-            );
+            dispatch.workgroup_size.map(u64::from)
+        };
+        self.compute_registers(time, registers::WORKGROUP_SIZE.into_iter().zip(size));
+        let blocks = |count: u32, block| u64::from(count.div_ceil(block).saturating_sub(1));
+        let vgpr_block = self.header.architecture().vgprs_for(self.threads() as u32).block;
+        let resources = registers::VGPR_BLOCKS.put(blocks(dispatch.vgprs, vgpr_block))
+            | registers::SGPR_BLOCKS.put(blocks(dispatch.sgprs, registers::SGPR_BLOCK))
+            | registers::LDS_BLOCKS.put(dispatch.lds_blocks.into())
+            | registers::HAS_SCRATCH.put(dispatch.scratch.into());
+        self.compute_registers(time, registers::RESOURCES.into_iter().zip([resources, resources >> 32]));
+        let initiator = registers::LAUNCHES.put(1) | registers::IS_WAVE32.put((self.threads() == 32).into());
+        if self.layout.is_gfx9() {
+            self.compute_registers(time, [(registers::INITIATOR, initiator)]);
+        } else {
+            let fields = rdna::INITIATOR_KIND.put(rdna::DISPATCH_INITIATOR) | rdna::INITIATOR_VALUE.put(initiator);
+            self.token(time, Kind::Initiator, fields);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The decoder, held against the truth of synthetic traces.
 
 mod ahead;
+mod cases;
 mod damage;
 mod engine;
 mod round_trip;
