@@ -63,8 +63,11 @@ fn spell(tokens: &[&str]) -> (Vec<u8>, Vec<String>) {
         nibbles.extend((0..number(length) / 4).map(|index| (bits >> (4 * index)) as u8 & 15));
         outlines.push(format!("{time} {kind}"));
     }
-    nibbles.resize(nibbles.len().next_multiple_of(2 * LINE_BYTES), 0);
-    (nibbles.chunks(2).map(|pair| pair[0] | pair[1] << 4).collect(), outlines)
+    let mut trace: Vec<u8> = nibbles.chunks(2).map(|pair| pair[0] | pair.get(1).unwrap_or(&0) << 4).collect();
+    // On gfx9 the profiler puts the header in front of the hardware's lines.
+    let first_line = if Header::parse(&trace).unwrap().generation == Generation::Gfx9 { Header::SIZE } else { 0 };
+    trace.resize(first_line + (trace.len() - first_line).next_multiple_of(LINE_BYTES), 0);
+    (trace, outlines)
 }
 
 fn records(trace: &[u8], code: &[&str]) -> String {
@@ -105,7 +108,7 @@ fn records(trace: &[u8], code: &[&str]) -> String {
     for record in &decoded.other_simd {
         line(format!("other SIMD: {:?} for {} at {}", record.category, record.cycles, record.time.0));
     }
-    decoded.problems.iter().for_each(|problem| line(format!("problem: {}", problem.kind)));
+    decoded.problems.iter().for_each(|problem| line(format!("problem: {:?}", problem.kind)));
     text
 }
 
