@@ -15,7 +15,7 @@ pub(crate) struct Rules {
     pub(crate) has_open_barriers: bool,
     /// Units report with different delays, so two rows can change places.
     pub(crate) swaps_rows: bool,
-    /// `s_endpgm` often leaves no token.
+    /// `s_endpgm` leaves no token.
     pub(crate) hides_end: bool,
     /// A vector instruction can name its wave by how recently that issued one.
     pub(crate) has_ranks: bool,

@@ -96,11 +96,11 @@ impl Stitcher<'_> {
         }
     }
 
-    /// `s_endpgm` may have no token, and from gfx10 on often has none. It gets the time from the last row to the wave's end.
+    /// `s_endpgm` may have no token, and from gfx10 on has none. It gets the time from the last row to the wave's end.
     fn add_missing_end(&mut self, end: Cycles) {
         let site = match *self.cursor {
             Cursor::Lost if !self.header.layout().rules.hides_end => return,
-            Cursor::Lost if self.rows.last().is_some_and(|row| row.category != Category::Message) => SiteId::UNKNOWN,
+            Cursor::Lost => SiteId::UNKNOWN,
             _ => match self.next_site() {
                 Some(Ok(site)) if self.program.site(site).flow == Flow::End => site,
                 _ => return,

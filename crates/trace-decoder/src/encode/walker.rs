@@ -197,9 +197,12 @@ impl<'a> Walker<'a> {
         let visit =
             Visit { pc: site.pc, text: &line.text, time: self.now, wave: self.waves_started - 1, should_finish };
         let mut timing = self.plan.script.timing(&visit);
-        if std::mem::take(&mut self.leaves_barrier) {
+        let leaves_barrier = std::mem::take(&mut self.leaves_barrier);
+        if leaves_barrier {
             timing = Timing::default();
         }
+        let is_hidden_end = site.flow == Flow::End && self.rules().hides_end && self.has_rows;
+        timing.interruption = timing.interruption.filter(|_| !is_hidden_end);
         if let Some(interruption @ (Interruption::Trap(_) | Interruption::ContextSwitch(_))) = timing.interruption {
             let row = self.interrupt(interruption, text.address(site.pc)?);
             truth(Truth::Row { slot, pc: Pc::UNKNOWN, row });
@@ -221,6 +224,11 @@ impl<'a> Walker<'a> {
             opcode = if self.is_gfx9() { opcodes::GFX9_JUMP } else { opcodes::JUMP };
         }
         let row = match (line.class, category) {
+            // Without a token, all that shows is the wave's end. An open barrier keeps the time until then.
+            _ if is_hidden_end => {
+                let length = u64::from(timing.idle) + u64::from(timing.stall) + u64::from(!leaves_barrier);
+                self.row(self.now, 0, self.now + length, category)
+            }
             (Class::Barrier, _) if self.is_gfx9() => {
                 let entry = Timing { idle: timing.idle, ..Timing::default() };
                 report(self.issue(Category::Message, text.plain[Category::Message as usize], entry));

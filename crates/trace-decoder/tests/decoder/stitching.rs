@@ -86,10 +86,10 @@ fn an_end_or_a_call_in_the_wrong_place_is_a_mismatch() {
     for generation in Generation::ALL {
         let ended =
             decode(&straight(generation, "v_nop \n s_endpgm").bytes, "v_nop \n s_sendmsg 1 \n v_nop \n s_endpgm");
-        assert_eq!(
-            (indices(&ended), ended.kinds()),
-            (vec![None; 2], vec![ProblemKind::CodeMismatch { pc: Listing::pc(1) }])
-        );
+        // Only gfx9's end has a token, which passes for the message.
+        let last_match = usize::from(generation == Generation::Gfx9);
+        assert!(indices(&ended).iter().all(Option::is_none));
+        assert_eq!(ended.kinds(), [ProblemKind::CodeMismatch { pc: Listing::pc(last_match) }]);
         let listing = |first| format!("{first} \n v_nop \n far: s_endpgm");
         let called =
             decode(&straight(generation, &listing("s_call_b64 s[0:1], far")).bytes, &listing("s_mov_b32 s0, 0"));
@@ -118,13 +118,13 @@ fn instructions_with_no_active_lane_match_an_immediate() {
 }
 
 #[test]
-fn an_end_without_a_token_still_gets_its_row() {
-    let listing = "v_add_f32 v0, v0, v0 \n s_endpgm";
-    // Its token is overwritten with padding.
-    let mut trace = straight(Generation::Gfx11, listing).bytes;
-    let message = Tokens::new(&trace).unwrap().find(|token| token.kind == TokenKind::Instruction).unwrap();
-    (message.bit_offset..message.bit_offset + 20).for_each(|bit| trace[bit as usize / 8] &= !(1 << (bit % 8)));
-    assert_eq!(indices(&decode(&trace, listing)), all_of(2));
+fn an_end_without_a_token_gets_its_row_even_without_code() {
+    let listing = "v_add_f32 v0, v0, v0 \n s_sendmsg 3 \n s_endpgm";
+    for generation in Generation::ALL {
+        let trace = straight(generation, listing).bytes;
+        assert_eq!(indices(&decode(&trace, listing)), all_of(3));
+        assert_eq!(indices(&decode(&trace, "")), [None; 3]);
+    }
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn an_end_without_a_start_is_reported() {
 
 #[test]
 fn tokens_describe_themselves() {
-    let trace = straight(Generation::Gfx12, "s_ttracedata_imm 0x86 \n s_endpgm").bytes;
+    let trace = straight(Generation::Gfx12, "s_ttracedata_imm 0x86 \n s_sendmsg 3 \n s_endpgm").bytes;
     let tokens = Tokens::new(&trace).unwrap().filter(|token| !token.is_filler());
     let lines: Vec<_> = tokens.map(|token| format!("{} {token}", token.time.0)).collect();
     let expected = [
@@ -121,7 +121,7 @@ fn tokens_describe_themselves() {
         "101 Immediate slot 0",
         "101 DataByte CU 1 SIMD 0 slot 0, 0x86",
         "102 Instruction slot 0, opcode 9 (message)",
-        "103 WaveEnd CU 1 SIMD 0 slot 0",
+        "104 WaveEnd CU 1 SIMD 0 slot 0",
     ];
     assert_eq!(lines[lines.len() - 5..], expected);
 }
