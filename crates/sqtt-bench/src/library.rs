@@ -9,10 +9,17 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 use trace_decoder::{Code, LoadId, Pc};
 
+const GFXIP: u32 = 0;
 const OCCUPANCY: u32 = 1;
+const COUNTERS: u32 = 2;
 const WAVE: u32 = 3;
+const WARNING: u32 = 4;
+const EVENT: u32 = 5;
 const SHADER_DATA: u32 = 6;
 const REALTIME: u32 = 7;
+const FREQUENCY: u32 = 8;
+const OTHER_SIMD: u32 = 9;
+const DISPATCH: u32 = 10;
 const OUT_OF_RESOURCES: u32 = 2;
 const INVALID_ARGUMENT: u32 = 3;
 
@@ -44,18 +51,31 @@ struct Wave {
     _details: [u8; 13],
     begin: i64,
     _end: i64,
-    _states: u64,
+    state_count: usize,
     count: usize,
-    _timeline: *const c_void,
+    states: *const State,
     instructions: *const Instruction,
 }
 
-/// One callback's worth of what a library delivers. Short records come as their words, without reserved bits.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct State {
+    pub state: u32,
+    pub cycles: u32,
+}
+
+/// One record that a library delivers.
 pub enum Record<'a> {
-    Wave { slot: [u8; 3], begin: i64, instructions: &'a [Instruction] },
-    Occupancy([u64; 4]),
-    ShaderData([u64; 3]),
-    Realtime([u64; 2]),
+    /// The major version of the GPU.
+    Gfxip(u64),
+    Wave {
+        slot: [u8; 3],
+        begin: i64,
+        instructions: &'a [Instruction],
+        states: &'a [State],
+    },
+    /// Any other, by the name of its kind, as its words without reserved bits.
+    Other(&'static str, &'a [u64]),
 }
 
 /// Instruction text by address. It is filled on first use, so that a timed run finds it ready.
@@ -87,6 +107,7 @@ struct Call<'a> {
     trace: &'a [u8],
     code: &'a mut dyn Code,
     text: String,
+    has_events: bool,
     receive: Option<&'a mut dyn FnMut(Record<'_>)>,
 }
 
@@ -122,23 +143,37 @@ unsafe fn slice<'a, T>(records: *const c_void, count: usize) -> &'a [T] {
 
 unsafe extern "C" fn take_records(kind: u32, records: *const c_void, count: usize, call: &mut Call<'_>) -> u32 {
     let Some(receive) = &mut call.receive else { return 0 };
+    // Each short record's name, and a mask for each of its words. The masks leave out what only later versions fill in.
+    let (name, masks): (_, &[u64]) = match kind {
+        OCCUPANCY => ("occupancy", &[!0, !0, !0, 0x1_ffff_ff00]),
+        COUNTERS => ("counters", &[!0, !0, 0xffff]),
+        SHADER_DATA => ("shader data", &[!0, !0, 0xffff_ffff]),
+        REALTIME => ("clock", &[!0, !0, 0]),
+        FREQUENCY => ("frequency", &[!0]),
+        OTHER_SIMD => ("other SIMD", &[0, !0, 0xffff_ffff]),
+        EVENT if call.has_events => ("events", &[0, !0, !0, !0, !0]),
+        DISPATCH => ("dispatches", &[0, !0, !0, !0, !0, !0, !0, !0, !0, !0]),
+        _ => ("records of other types", &[]),
+    };
     // SAFETY: the interface passes `count` records of the layout that `kind` names, valid for this call.
     unsafe {
         match kind {
+            GFXIP => receive(Record::Gfxip(records.addr() as u64)),
             WAVE => slice::<Wave>(records, count).iter().for_each(|wave| {
                 let instructions = slice(wave.instructions.cast(), wave.count);
-                receive(Record::Wave { slot: wave.slot, begin: wave.begin, instructions });
+                let states = slice(wave.states.cast(), wave.state_count);
+                receive(Record::Wave { slot: wave.slot, begin: wave.begin, instructions, states });
             }),
-            OCCUPANCY => slice(records, count)
-                .iter()
-                .for_each(|&[a, b, c, d]: &[u64; 4]| receive(Record::Occupancy([a, b, c, d & 0x1_ffff_ff00]))),
-            SHADER_DATA => slice(records, count)
-                .iter()
-                .for_each(|&[a, b, c]: &[u64; 3]| receive(Record::ShaderData([a, b, c & 0xffff_ffff]))),
-            REALTIME => {
-                slice(records, count).iter().for_each(|&[a, b, _]: &[u64; 3]| receive(Record::Realtime([a, b])))
+            WARNING => {
+                slice::<u32>(records, count).iter().for_each(|&it| receive(Record::Other("warnings", &[it.into()])))
             }
-            _ => {}
+            _ if masks.is_empty() => receive(Record::Other(name, &[kind.into(), count as u64])),
+            _ => slice::<u64>(records, count * masks.len()).chunks(masks.len()).for_each(|words| {
+                receive(Record::Other(
+                    name,
+                    &words.iter().zip(masks).map(|(word, mask)| word & mask).collect::<Vec<_>>(),
+                ));
+            }),
         }
     }
     0
@@ -146,6 +181,8 @@ unsafe extern "C" fn take_records(kind: u32, records: *const c_void, count: usiz
 
 pub struct Library {
     parse: Parse,
+    /// Whether it is of version 0.2 or later, which added event and dispatch records, and gfx1250.
+    pub is_recent: bool,
     _loaded: libloading::Library,
 }
 
@@ -155,7 +192,8 @@ impl Library {
         // SAFETY: the user names a decoder library, whose symbol has this type; `_loaded` keeps it mapped.
         unsafe {
             let loaded = libloading::Library::new(&path)?;
-            Ok(Library { parse: *loaded.get(b"rocprof_trace_decoder_parse_data")?, _loaded: loaded })
+            let is_recent = loaded.get::<*const c_void>(b"rocprof_trace_decoder_create_handle").is_ok();
+            Ok(Library { parse: *loaded.get(b"rocprof_trace_decoder_parse_data")?, is_recent, _loaded: loaded })
         }
     }
 
@@ -166,7 +204,7 @@ impl Library {
         code: &'a mut dyn Code,
         receive: Option<&'a mut dyn FnMut(Record<'_>)>,
     ) -> Result<()> {
-        let mut call = Call { trace, code, text: String::new(), receive };
+        let mut call = Call { trace, code, text: String::new(), has_events: self.is_recent, receive };
         // SAFETY: the callbacks keep the interface's contract, and `call` outlives the parse.
         let status = unsafe { (self.parse)(give_trace, take_records, give_text, &mut call) };
         ensure!(status == 0, "the decoder returned status {status}");

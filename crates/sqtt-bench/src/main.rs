@@ -33,15 +33,8 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
-    /// Compare our decoder library with AMD's on synthetic traces
-    Agree {
-        /// AMD's librocprof-trace-decoder.so
-        #[arg(long)]
-        amd: PathBuf,
-        /// Leave the traces in this folder
-        #[arg(long)]
-        keep: Option<PathBuf>,
-    },
+    /// Compare our decoder library with AMD's; the exit status is 1 if they differ
+    Agree(agree::Agree),
 }
 
 /// A product of the same build as this program.
@@ -59,6 +52,6 @@ fn main() -> Result<()> {
         Command::Generate { folder, target, shape, megabytes, engines, seed } => {
             generate::capture(&folder, &target, shape, megabytes * 1_000_000, engines, seed)
         }
-        Command::Agree { amd, keep } => agree::run(&our_library()?, &Library::open(&amd)?, keep.as_deref()),
+        Command::Agree(agree) => agree.run(&our_library()?),
     }
 }

@@ -29,13 +29,13 @@ pub fn is_trace(path: &Path) -> bool {
 
 /// The code objects of a folder. One that is not named by its load ID is taken to start the first wave.
 #[derive(Default)]
-struct Objects {
+pub struct Objects {
     by_id: FxHashMap<LoadId, CodeObject>,
     unnamed_base: Option<u64>,
 }
 
 impl Objects {
-    fn open(paths: &[PathBuf]) -> Objects {
+    pub fn open(paths: &[PathBuf]) -> Objects {
         let open = |path: &PathBuf| {
             let id = path.file_stem()?.to_str()?.split_once("code_object_id_").map_or(Ok(0), |(_, id)| id.parse());
             Some((LoadId(id.ok()?), CodeObject::open(path).ok()?))

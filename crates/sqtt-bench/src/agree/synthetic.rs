@@ -1,19 +1,16 @@
-//! Holds our library against AMD's on synthetic traces, feature by feature.
+//! Synthetic traces that show one feature each, for what no hardware capture holds.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use synthetic_capture::Kernel;
 use trace_decoder::encode::{Happening, Interruption, Script, Seeded, Timing, Visit};
-use trace_decoder::{Code, Cycles, Load, LoadId, Pc};
+use trace_decoder::{Code, Cycles, Generation, Load, LoadId, Pc};
 
+use super::Judge;
 use crate::generate::{self, Shape, TARGETS};
-use crate::library::{Instruction, Library, Listing, Record};
 
 const TRACE_BYTES: u64 = 300_000;
-/// AMD changed the rows of these after 0.1.6.
-const CHANGED: [&str; 2] = ["s_barrier", "s_endpgm"];
 
 #[derive(Clone, Copy, Debug)]
 enum Feature {
@@ -24,6 +21,20 @@ enum Feature {
     Replays,
     PacketLoss,
     Loads,
+}
+
+impl Feature {
+    /// The kinds of record that differ on purpose, as docs/support.md lists them.
+    fn known_differences(self, generation: Generation) -> &'static [&'static str] {
+        match (self, generation) {
+            (Feature::Traps, Generation::Gfx9) => &["states"],
+            (Feature::Traps, _) => &["rows", "states", "wave lengths"],
+            (Feature::ContextSwitches, _) => &["rows", "states", "wave lengths", "waves", "occupancy"],
+            (Feature::Replays, Generation::Gfx9) => &["rows", "states"],
+            (Feature::PacketLoss, _) => &["rows", "states", "wave lengths", "waves", "occupancy", "warnings"],
+            (Feature::MarkersAndCalls | Feature::Wave64 | Feature::Replays | Feature::Loads, _) => &[],
+        }
+    }
 }
 
 struct Interrupted(Seeded, Option<Interruption>, u64);
@@ -73,50 +84,16 @@ impl Code for AnyLoad<'_> {
     }
 }
 
-/// Records of each kind, as sorted sets of words.
-type Reading = BTreeMap<&'static str, Vec<Vec<u64>>>;
-
-fn read(library: &Library, trace: &[u8], kernel: &Kernel) -> Result<Reading> {
-    let (mut reading, mut listing, mut text) = (Reading::new(), Listing::new(AnyLoad(kernel)), String::new());
-    let mut is_compared = |row: &&Instruction| {
-        text.clear();
-        listing.instruction(row.pc.into(), &mut text);
-        !CHANGED.iter().any(|name| text.starts_with(name))
-    };
-    let mut add = |kind, words: &[u64]| reading.entry(kind).or_default().push(words.to_vec());
-    let mut receive = |record: Record<'_>| match record {
-        Record::Wave { slot: [cu, simd, wave], begin, instructions } => {
-            let slot = u32::from_le_bytes([wave, simd, cu, 0]).into();
-            add("waves", &[slot, begin as u64]);
-            for row in instructions.iter().filter(&mut is_compared) {
-                add(
-                    "rows",
-                    &[
-                        slot,
-                        row.time as u64,
-                        row.pc.object,
-                        row.pc.address,
-                        row.category_and_stall.into(),
-                        row.duration as u64,
-                    ],
-                );
-            }
-        }
-        Record::Occupancy(words) => add("occupancy", &words),
-        Record::ShaderData(words) => add("shader data", &words),
-        Record::Realtime(words) => add("clock", &words),
-    };
-    library.parse(trace, &mut Listing::new(AnyLoad(kernel)), Some(&mut receive))?;
-    reading.values_mut().for_each(|records| records.sort());
-    Ok(reading)
-}
-
-/// Prints, for each GPU and feature, how many records of each kind the two libraries have in common.
-pub fn run(ours: &Library, amd: &Library, keep: Option<&Path>) -> Result<()> {
+/// Compares each feature on each GPU, and leaves the traces in `keep`.
+pub fn compare(judge: &mut Judge<'_>, keep: Option<&Path>) -> Result<()> {
     use Feature::*;
     let folder = tempfile::tempdir()?;
     for target in TARGETS {
         let kernel = generate::compile(target, Shape::Markers, folder.path())?;
+        if kernel.generation == Generation::Gfx1250 && !judge.theirs.is_recent {
+            println!("left out  {target}: this version of AMD's library does not read it");
+            continue;
+        }
         for feature in [MarkersAndCalls, Wave64, Traps, ContextSwitches, Replays, PacketLoss, Loads] {
             let trace = encode(&kernel, feature)?;
             if let Some(folder) = keep {
@@ -124,20 +101,8 @@ pub fn run(ours: &Library, amd: &Library, keep: Option<&Path>) -> Result<()> {
                 std::fs::write(folder.join(format!("{target}-{feature:?}.att")), &trace)?;
                 std::fs::write(folder.join(format!("{target}.hsaco")), kernel.object.bytes())?;
             }
-            let mine = read(ours, &trace, &kernel)?;
-            let verdict = read(amd, &trace, &kernel).map(|theirs| {
-                let compare = |(kind, mine): (_, &Vec<_>)| {
-                    let theirs = theirs.get(kind).map_or(&[][..], Vec::as_slice);
-                    let equal = mine.iter().filter(|record| theirs.binary_search(record).is_ok()).count();
-                    format!("{kind} {equal}/{}", mine.len().max(theirs.len()))
-                };
-                mine.iter().map(compare).collect::<Vec<_>>().join(", ")
-            });
-            println!(
-                "{target:8} {:16} {}",
-                format!("{feature:?}"),
-                verdict.unwrap_or_else(|error| format!("AMD: {error}"))
-            );
+            let known = feature.known_differences(kernel.generation);
+            judge.case(&format!("{target} {feature:?}"), &[trace], &mut AnyLoad(&kernel), known);
         }
     }
     Ok(())
