@@ -2,10 +2,6 @@
 
 use trace_decoder::ClockSample;
 
-/// The rate of the reference clock where the profiler did not write it down, as in every hardware capture seen so far.
-/// With it, their shader clocks come out at their GPUs' own rates.
-const USUAL_HERTZ: u64 = 100_000_000;
-
 /// Converts the times of one trace to nanoseconds, on a base that all traces of its GPU or CPU share.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clock {
@@ -21,7 +17,7 @@ impl Clock {
 
     /// `None` with fewer than two `samples`. `hertz` is the rate of the reference clock, if the trace has it.
     pub fn new(samples: &[ClockSample], hertz: Option<u64>) -> Option<Clock> {
-        let hertz = hertz.filter(|&hertz| hertz > 0).unwrap_or(USUAL_HERTZ);
+        let hertz = hertz.filter(|&hertz| hertz > 0)?;
         let nanoseconds = |ticks| scale(ticks, 1_000_000_000, hertz);
         let readings: Vec<_> = samples.iter().map(|sample| (sample.time.0, nanoseconds(sample.reference))).collect();
         (readings.len() >= 2).then_some(Clock { readings })
@@ -104,12 +100,10 @@ mod tests {
     }
 
     #[test]
-    fn needs_two_samples_but_no_rate() {
+    fn needs_two_samples_and_a_rate() {
         let samples = [sample(1, 1), sample(2, 2)];
-        assert_eq!(
-            [None, Some(1000)].map(|hertz| Clock::new(&samples, hertz).unwrap().nanoseconds(2)),
-            [20, 2_000_000]
-        );
+        let second = |hertz| Some(Clock::new(&samples, hertz)?.nanoseconds(2));
+        assert_eq!([None, Some(0), Some(1000)].map(second), [None, None, Some(2_000_000)]);
         assert_eq!(Clock::new(&[sample(1, 1)], Some(1)), None);
     }
 

@@ -159,6 +159,11 @@ pub fn unnamed_kernel(trace: &Path, entry: Pc) -> Problem {
     Problem { pc: Some(entry.to_string()), ..problem.about(entry) }
 }
 
+/// The code in `object` is disassembled as `note` says.
+pub fn newer_gpu(object: &Path, note: String) -> Problem {
+    Problem::new(Kind::NewerGpu, object, note, "Instructions that only the newer GPU has may be misnamed or missing.")
+}
+
 pub(crate) fn unstitched(trace: &Path, rows: u64) -> Problem {
     Problem::new(Kind::Unstitched, trace, format!("{rows} instructions could not be given a PC"), SAME_BUILD)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use code_object::{CodeObject, Objects, Vendor};
+use gpu_table::Gpu;
 use trace_decoder::{Generation, GpuAddress, LoadId};
 
 use crate::{CodeFile, Error, Markers, file_name};
@@ -77,9 +78,14 @@ impl Object {
         self.code.get_or_init(|| CodeObject::open(&self.path)).as_ref()
     }
 
+    /// The GPU that it was loaded on. rocprofv3's name for the file says that, even if the code is for a generic target.
+    pub(crate) fn gpu(&self) -> Option<&'static Gpu> {
+        file_name::gpu_of_object(&self.path).or_else(|| self.code().ok()?.gpu())
+    }
+
     /// Its code, if a GPU of `generation` could have run it.
     pub(crate) fn code_for(&self, generation: Generation) -> Option<&CodeObject> {
-        let fits = |target| Generation::of_target(target).is_none_or(|own| own == generation);
-        self.code().ok().filter(|code| code.vendor() == Vendor::Amd && fits(code.target()))
+        let fits = |code: &CodeObject| code.gpu().and_then(Gpu::generation).is_none_or(|own| own == generation);
+        self.code().ok().filter(|code| code.vendor() == Vendor::Amd && fits(code))
     }
 }

@@ -5,7 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
 use code_object::CodeObject;
-use trace_decoder::{Code, Decoder, Event, EventKind, Generation, Load, LoadId, Needs, NoCode, Occupancy, Pc, Sink};
+use gpu_table::Architecture;
+use trace_decoder::{
+    Code, Decoder, Event, EventKind, Generation, Header, Load, LoadId, Needs, NoCode, Occupancy, Pc, Sink,
+};
 
 use crate::library::CodeSet;
 use crate::mapped::Mapped;
@@ -79,6 +82,15 @@ impl<'a> CodeMap<'a> {
             self.code(object)?.address_range().contains(&address).then_some(Place { object, address })
         };
         self.given().find_map(inside).or_else(|| self.inferred().by_address.iter().copied().find_map(inside))
+    }
+
+    /// The architecture that recorded a trace with this header, if the header or the capture's code says.
+    pub fn architecture(&self, header: Header) -> Option<&'static Architecture> {
+        let set = &self.own().set;
+        let gpus = set.numbered.values().chain(&set.loose).filter_map(|&object| self.capture.object(object).gpu());
+        let mut fitting = gpus.filter(|gpu| gpu.generation() == Some(header.generation)).map(|gpu| gpu.architecture);
+        let only = fitting.next().filter(|&first| fitting.all(|other| other == first));
+        only.or(header.is_architecture_certain().then(|| header.architecture()))
     }
 
     pub(crate) fn absence(&self, pc: Pc) -> Absence {

@@ -50,6 +50,8 @@ pub enum ProblemKind {
     OpenScope,
     /// Waves that show only as a start and an end ran code that the capture lacks. This is only a note.
     UnnamedKernel,
+    /// The code is for a GPU newer than the disassembler, and is read as that of a relative. This is only a note.
+    NewerGpu,
     /// Part of the buffer was never filled. This is only a note.
     Padding,
 }
@@ -78,6 +80,7 @@ impl ProblemKind {
             Self::Overflow => "overflow",
             Self::OpenScope => "open-scope",
             Self::UnnamedKernel => "unnamed-kernel",
+            Self::NewerGpu => "newer-gpu",
             Self::Padding => "padding",
         }
     }
@@ -86,7 +89,7 @@ impl ProblemKind {
     pub(crate) fn grade(self) -> Grade {
         match self {
             Self::Unreadable | Self::Garbage => Grade::Damaged,
-            Self::OpenScope | Self::UnnamedKernel | Self::Padding => Grade::Ok,
+            Self::OpenScope | Self::UnnamedKernel | Self::NewerGpu | Self::Padding => Grade::Ok,
             _ => Grade::Partial,
         }
     }

@@ -104,6 +104,12 @@ impl CodeObject {
         }
     }
 
+    /// What a reader must be told if the code is disassembled as that of another GPU.
+    pub fn disassembly_note(&self) -> Option<String> {
+        let gpu = self.gpu()?;
+        Some(format!("{gpu} is newer than our disassembler, so its code is read as {}'s", gpu.read_as?))
+    }
+
     /// The whole ELF file.
     pub fn bytes(&self) -> &[u8] {
         &self.elf.bytes

@@ -19,7 +19,14 @@ pub(crate) struct Emitter<'a, V> {
 impl<'a, V: Visitor> Emitter<'a, V> {
     pub fn new(capture: &'a Capture, visitor: V, job: Job<'a>) -> Self {
         let trace = job.trace;
-        let cx = Context { capture, trace, header: None, scopes: Default::default(), paths: Default::default() };
+        let cx = Context {
+            capture,
+            trace,
+            header: None,
+            architecture: None,
+            scopes: Default::default(),
+            paths: Default::default(),
+        };
         let needs = visitor.needs();
         Emitter { visitor, needs, cx, findings: Findings::default(), stack_room: 0, failure: None, job }
     }

@@ -3,6 +3,7 @@
 use std::ops::BitOr;
 
 use capture::CodeMap;
+use gpu_table::Architecture;
 use trace_decoder::{
     ClockSample, CounterSample, Event, Header, Occupancy, OtherSimd, Pc, Program, ShaderData, SiteId, WaveSegment,
 };
@@ -77,7 +78,7 @@ pub trait Visitor {
     fn lost(&mut self, loss: &Loss) {}
 
     /// A dispatch, a load or a pipeline event.
-    fn event(&mut self, event: &Event) {}
+    fn event(&mut self, event: &Event, cx: &Context<'_>) {}
 
     /// Words as waves wrote them; in order for each wave.
     fn shader_data(&mut self, words: &[ShaderData]) {}
@@ -121,7 +122,7 @@ impl<A: Visitor, B: Visitor> Visitor for (A, B) {
         wave(actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>);
         occupancy(record: &Occupancy, kernel: ScopeId, cx: &Context<'_>);
         lost(loss: &Loss);
-        event(event: &Event);
+        event(event: &Event, cx: &Context<'_>);
         shader_data(words: &[ShaderData]);
         counters(sample: &CounterSample);
         other_simd(records: &[OtherSimd]);
@@ -142,6 +143,7 @@ pub struct Context<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) trace: &'a Trace,
     pub(crate) header: Option<Header>,
+    pub(crate) architecture: Option<&'static Architecture>,
     pub(crate) scopes: Scopes,
     pub(crate) paths: Paths,
 }
@@ -160,6 +162,11 @@ impl<'a> Context<'a> {
     /// The header of a GPU trace that could be read.
     pub fn header(&self) -> Option<Header> {
         self.header
+    }
+
+    /// The architecture of the GPU that recorded it, if its header or its code says.
+    pub fn architecture(&self) -> Option<&'static Architecture> {
+        self.architecture
     }
 
     /// One scope.
@@ -218,6 +225,6 @@ pub struct Ending<'a> {
     pub clock: Option<Clock>,
     /// Its readings of the reference clock, thinned out evenly to a few thousand.
     pub samples: &'a [ClockSample],
-    /// The rate of the reference clock, if the profiler wrote it down.
+    /// The rate of the reference clock, if the profiler wrote it down or the GPU is known.
     pub reference_hertz: Option<u64>,
 }

@@ -193,6 +193,7 @@ impl Annotator {
     ) -> ListedFunction {
         let name = function.map_or_else(|| "[no symbol]".to_owned(), |function| function.demangled().into_owned());
         let (entry, origin) = function.map_or((0, 0), |function| (function.entry, function.origin));
+        self.notes.extend(code.disassembly_note());
         if instructions.iter().all(|instruction| instruction.text.starts_with('.')) {
             self.notes.extend(code.check_disassembler().err().map(|error| error.to_string()));
         }

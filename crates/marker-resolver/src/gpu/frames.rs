@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use code_object::{CodeObject, Frame, FrameId, Function, Location, demangle};
+use gpu_table::Kind;
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_decoder::{Flow, SiteId};
 
 use crate::emitter::Emitter;
 use crate::{Capture, Frames, ObjectId, Origin, Place, Scope, ScopeId, ScopeKind, Sites, Visitor};
 
-const MARKER_MNEMONIC: &str = "s_ttracedata";
 /// The marker headers' own inline functions are no part of the user's program.
 const MARKER_API: &str = "sqtt_marker_";
 
@@ -262,12 +262,12 @@ fn inline_scope(frame: &Frame, function: &Function) -> Scope {
 }
 
 fn is_marker(code: &CodeObject, address: u64) -> bool {
-    code.instruction(address).is_ok_and(|instruction| instruction.text.starts_with(MARKER_MNEMONIC))
+    code.instruction(address).is_ok_and(|instruction| Kind::of(&instruction.text) == Kind::TraceData)
 }
 
 fn count_markers(code: &CodeObject, function: &Function) -> FxHashMap<Option<FrameId>, u32> {
     let mut counts = FxHashMap::default();
-    for marker in code.disassemble(function).iter().filter(|instruction| instruction.text.starts_with(MARKER_MNEMONIC))
+    for marker in code.disassemble(function).iter().filter(|instruction| Kind::of(&instruction.text) == Kind::TraceData)
     {
         for frame in code.frames(marker.address).iter().filter(|frame| frame.inlined) {
             *counts.entry(Some(frame.id)).or_default() += 1;

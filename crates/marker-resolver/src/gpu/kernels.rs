@@ -75,6 +75,9 @@ impl Kernels {
             if let Err(error) = object.checked_markers() {
                 out.fail(error.clone());
             }
+            if let Some(note) = code.disassembly_note() {
+                out.findings.add(diagnosis::newer_gpu(object.path(), note));
+            }
             let function = code.function_at(place.address)?;
             Some((
                 Scope { kind: ScopeKind::Kernel, ..Scope::of_function(object.markers(), code, function) },

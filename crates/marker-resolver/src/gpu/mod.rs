@@ -42,6 +42,7 @@ impl Worker {
         };
         out.cx.header = Some(opened.header);
         let code = capture.code_map(trace, Some(opened.header.generation));
+        out.cx.architecture = code.architecture(opened.header);
         if !reader.prepare(&code) {
             self.frames = FrameTree::default();
         }

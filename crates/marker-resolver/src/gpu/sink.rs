@@ -91,7 +91,8 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
         std::mem::take(&mut self.used_slots).iter().for_each(|slot| self.retire(slot.index(), summary.end.0, false));
         let Shared { mut out, bytes, .. } = self.shared;
         bytes.conclude(out.cx.trace, summary, &mut out.findings);
-        let (samples, reference_hertz) = (self.samples.as_slice(), summary.reference_hertz);
+        let samples = self.samples.as_slice();
+        let reference_hertz = summary.reference_hertz.or_else(|| out.cx.architecture?.reference_hertz);
         out.finish(&Ending {
             sites,
             end: summary.end.0,
@@ -239,7 +240,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
     }
 
     fn event(&mut self, event: &Event) {
-        self.shared.out.visitor.event(event);
+        self.shared.out.visitor.event(event, &self.shared.out.cx);
     }
 
     fn problem(&mut self, problem: trace_decoder::Problem) {

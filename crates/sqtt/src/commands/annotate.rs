@@ -271,7 +271,10 @@ fn write_function(out: &mut dyn Write, function: &ListedFunction, whole: u64, by
 
 fn branch_note(instruction: &ListedInstruction) -> String {
     let Some(target) = instruction.branch_target else { return String::new() };
-    match instruction.cost.filter(|cost| cost.hits > 0 && instruction.text.starts_with("s_cbranch")) {
+    match instruction
+        .cost
+        .filter(|cost| cost.hits > 0 && gpu_table::Kind::of(&instruction.text) == gpu_table::Kind::ConditionalBranch)
+    {
         Some(cost) => format!("  -> {target:#06x}, taken {}", percent(cost.taken, cost.hits)),
         None => format!("  -> {target:#06x}"),
     }

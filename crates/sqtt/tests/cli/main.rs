@@ -9,6 +9,7 @@ mod dump;
 mod exports;
 mod fixture;
 mod frames;
+mod gpus;
 mod input;
 mod intel;
 mod limits;

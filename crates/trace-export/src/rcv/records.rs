@@ -122,16 +122,18 @@ impl Writer<'_> {
         self.occupancy.push(&row(record.time.0, matches!(record.change, Change::Start | Change::Restored)))
     }
 
-    fn event(&mut self, event: &Event) -> io::Result<()> {
+    fn event(&mut self, event: &Event, cx: &Context<'_>) -> io::Result<()> {
         let mut record = match event.kind {
             EventKind::Dispatch(launch) => {
                 let kernel = self.engine.kernels.number(launch.entry);
+                // The viewer needs a size, so an unknown GPU is taken for what its header says.
+                let architecture = cx.architecture().or(cx.header().map(|header| header.architecture()));
                 let [x, y, z] = launch.workgroup_size;
                 json!({
                     "kind": "dispatch", "kernel_id": kernel, "kernel_name": self.engine.kernels.names[kernel],
                     "entry_point": {"address": launch.entry.address, "code_object_id": launch.entry.object.0},
                     "vgprs": launch.vgprs, "sgprs": launch.sgprs, "user_sgprs": launch.user_sgprs,
-                    "lds_size": launch.lds_bytes, "thread_dim_x": x, "thread_dim_y": y, "thread_dim_z": z,
+                    "lds_size": architecture.map(|it| launch.lds_bytes(it)), "thread_dim_x": x, "thread_dim_y": y, "thread_dim_z": z,
                     "dispatch_pkt_addr": launch.packet.0, "flags": launch.flags(),
                 })
             }
@@ -155,8 +157,8 @@ impl Visitor for Records<'_> {
         self.0.write(|writer| writer.occupancy(record));
     }
 
-    fn event(&mut self, event: &Event) {
-        self.0.write(|writer| writer.event(event));
+    fn event(&mut self, event: &Event, cx: &Context<'_>) {
+        self.0.write(|writer| writer.event(event, cx));
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
