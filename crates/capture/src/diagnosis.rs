@@ -238,6 +238,14 @@ pub fn cpu(capture: &Path, found: cpu::Problem) -> Problem {
         Unfinished => (Kind::StillWritten, "Wait until `sqtt record` has ended."),
         Killed(_) => (Kind::Truncated, "All that ran before is here; scopes that were open are cut off."),
         WriteFailed(_) => (Kind::Truncated, "Record to a disk with more room, or instrument fewer functions."),
+        LeftRunning(_) => (Kind::StillWritten, "Record again, and let `sqtt record` wait until they have ended."),
+        Unrecorded(_) => (
+            Kind::UnrecordedProgram,
+            "A marked program must be linked dynamically with glibc, not be setuid, and be allowed to write the capture.",
+        ),
+        EndedEarly(_) => (Kind::UnbalancedMarkers, "Counts are exact. For times, mark only code that never yields."),
+        EndedLate(_) => (Kind::OpenScope, "Counts are exact. For exact times, mark the function that catches them."),
+        EndUnknown(_) => (Kind::Truncated, "Counts are exact, but those scopes may have lasted longer."),
         Truncated => (Kind::Truncated, CAPTURE_AGAIN),
         Damaged(_) | EventsMissing(_) | UnknownMarker(_) => (Kind::Garbage, CAPTURE_AGAIN),
     };

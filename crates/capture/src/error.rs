@@ -37,11 +37,11 @@ pub enum Error {
         /// What there is.
         present: String,
     },
-    /// Scopes nest beyond [`limits::DEPTH`] or [`limits::OPEN_SCOPES`].
+    /// Scopes nest beyond [`limits::DEPTH`], [`limits::THREAD_DEPTH`] or [`limits::OPEN_SCOPES`].
     #[error(
-        "{}: too many open scopes on entering `{scope}` (the limits are {} in a wave or thread and {} in a trace); \
-         is an exit marker missing?",
-        path.display(), limits::DEPTH, limits::OPEN_SCOPES
+        "{}: too many open scopes on entering `{scope}` (the limits are {} in a wave, {} in all waves of a trace and \
+         {} in a thread); is an exit marker missing?",
+        path.display(), limits::DEPTH, limits::OPEN_SCOPES, limits::THREAD_DEPTH
     )]
     TooDeep {
         /// The trace.

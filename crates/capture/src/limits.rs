@@ -1,7 +1,10 @@
 //! What a capture may hold at most. Past a limit, a run ends with an [`Error`](crate::Error) that names it.
 
-/// Scopes open at once in one wave or thread.
+/// Scopes open at once in one wave.
 pub const DEPTH: usize = 100_000;
+
+/// Scopes open at once in one thread of a CPU program: what a stack of 256 MiB holds of the smallest frames.
+pub const THREAD_DEPTH: usize = 1 << 24;
 
 /// Scopes open at once in all the waves of one trace.
 pub const OPEN_SCOPES: usize = 500_000;

@@ -28,6 +28,8 @@ pub enum ProblemKind {
     NoTracedWaves,
     /// No marker ran in a CPU capture.
     NoMarkers,
+    /// A program that the recorded one started could not be recorded.
+    UnrecordedProgram,
     /// Waves ran code that the capture lacks.
     MissingCode,
     /// Waves ran something other than the code object says.
@@ -69,6 +71,7 @@ impl ProblemKind {
             Self::EmptyBuffer => "empty-buffer",
             Self::NoTracedWaves => "no-traced-waves",
             Self::NoMarkers => "no-markers",
+            Self::UnrecordedProgram => "unrecorded-program",
             Self::MissingCode => "missing-code",
             Self::WrongCode => "wrong-code",
             Self::Unstitched => "unstitched",

@@ -1,4 +1,4 @@
-//! The three operations of a marker that are worth writing for the processor.
+//! The operations of a marker that have to be written for the processor.
 #![allow(unsafe_code)]
 
 pub use implementation::*;
@@ -8,14 +8,45 @@ mod implementation {
     use std::arch::{asm, global_asm};
     use std::sync::atomic::AtomicU64;
 
+    use crate::process::Identity;
     use crate::thread::Thread;
 
-    pub const HAS_CYCLE_COUNTER: bool = true;
+    // An ifunc resolver runs its markers while the loader is still relocating, perhaps before this library's turn.
+    // Until then no address in the library is valid, so these two reads use none, even in a debug build.
+    global_asm!(
+        ".pushsection .bss.sqtt_identity,\"aw\",@nobits",
+        ".globl sqtt_identity",
+        ".hidden sqtt_identity",
+        ".balign 8",
+        "sqtt_identity: .zero 8",
+        ".popsection",
+    );
 
+    /// Nothing until the process has joined a capture.
     #[inline(always)]
-    pub fn cycle_counter() -> u64 {
-        // SAFETY: every x86-64 processor has the instruction.
-        unsafe { std::arch::x86_64::_rdtsc() }
+    pub fn identity() -> Option<&'static Identity> {
+        let identity: *const Identity;
+        // SAFETY: the word above holds null or what `set_identity` was given.
+        unsafe {
+            asm!("mov {}, [rip + sqtt_identity]", out(reg) identity, options(nostack, readonly, preserves_flags));
+            if identity as usize == 0 { None } else { Some(&*identity) }
+        }
+    }
+
+    pub fn set_identity(identity: &'static Identity) {
+        // SAFETY: an aligned store is atomic.
+        unsafe { asm!("mov [rip + sqtt_identity], {}", in(reg) identity, options(nostack, preserves_flags)) };
+    }
+
+    /// Whether this library is relocated and libc has its environment, which it gets after `.preinit_array` has run.
+    #[inline(always)]
+    pub fn is_libc_ready() -> bool {
+        let environ: *const usize;
+        // SAFETY: the entry of the offset table is zero until the loader stores the variable's address in it.
+        unsafe {
+            asm!("mov {}, [rip + environ@GOTPCREL]", out(reg) environ, options(nostack, readonly, preserves_flags));
+            environ as usize != 0 && *environ != 0
+        }
     }
 
     // In a shared library `thread_local!` calls `__tls_get_addr`, which is slower and can reach `malloc`.
@@ -60,14 +91,25 @@ mod implementation {
 
 #[cfg(not(target_arch = "x86_64"))]
 mod implementation {
+    use std::sync::OnceLock;
     use std::sync::atomic::{AtomicU64, Ordering};
 
+    use crate::process::Identity;
     use crate::thread::Thread;
 
-    pub const HAS_CYCLE_COUNTER: bool = false;
+    static IDENTITY: OnceLock<&Identity> = OnceLock::new();
 
-    pub fn cycle_counter() -> u64 {
-        0
+    pub fn identity() -> Option<&'static Identity> {
+        IDENTITY.get().copied()
+    }
+
+    pub fn set_identity(identity: &'static Identity) {
+        IDENTITY.get_or_init(|| identity);
+    }
+
+    pub fn is_libc_ready() -> bool {
+        // SAFETY: only the pointer is read.
+        !unsafe { crate::environment::environ }.is_null()
     }
 
     pub fn with_thread<R>(use_it: impl FnOnce(&Thread) -> R) -> R {

@@ -7,8 +7,8 @@ use marker_format::MarkerKind;
 use marker_format::cpu::Record;
 use marker_runtime::abi::Site;
 
-use crate::arch::with_thread;
 use crate::names::{id_of_number, id_of_site};
+use crate::process::with_thread;
 
 #[unsafe(no_mangle)]
 extern "C" fn __sqtt_enter_function(site: &Site, frame: usize) {
@@ -56,7 +56,10 @@ extern "C" fn __sqtt_data(site: &Site, frame: usize, value: u32) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __sqtt_depth() -> u32 {
-    with_thread(|thread| thread.depth())
+    // `unwrap_or` would be a call in a debug build, which cannot be made before the library is relocated.
+    let mut depth = 0;
+    with_thread(|thread| depth = thread.depth());
+    depth
 }
 
 #[unsafe(no_mangle)]

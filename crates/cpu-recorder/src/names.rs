@@ -6,12 +6,12 @@
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use cpu_writer::clock;
 use marker_format::MarkerKind;
 use marker_format::cpu::layout::{HEAD_BYTES, Head, MAX_BLOCK_BYTES};
 use marker_format::cpu::word::MAX_OPERAND;
 use marker_runtime::abi::Site;
 
-use crate::clock;
 use crate::thread::Thread;
 
 /// A name or a source location is cut here, so that both fit a block.

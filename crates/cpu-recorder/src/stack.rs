@@ -4,7 +4,7 @@
 use std::io;
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use crate::sys;
+use cpu_writer::sys;
 
 /// Scopes nested deeper than this are recorded, but their exits are taken on trust.
 pub const TRACKED_DEPTH: u32 = 1 << 20;

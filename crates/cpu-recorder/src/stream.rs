@@ -9,11 +9,12 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
+use cpu_writer::file::{CaptureFile, LARGEST_BLOCK};
+use cpu_writer::{clock, sys};
 use marker_format::cpu::Record;
 use marker_format::cpu::layout::{self, Body, HEAD_BYTES, Head, Owner, SEAL_OFFSET, THREAD_NAME_BYTES};
 
-use crate::file::{CaptureFile, LARGEST_BLOCK};
-use crate::{arch, clock, sys};
+use crate::arch;
 
 /// Blocks double from this size, so that short threads stay small.
 const FIRST_BLOCK: usize = 1 << 10;
@@ -50,11 +51,16 @@ impl Stream {
             .is_some_and(|word| self.commit(state, ticks, &[word], depth))
     }
 
-    /// Writes any record. Returns false if the block is full.
-    pub fn append(&self, record: Record, depth: u32) -> bool {
+    /// The ticks of the last record, or a little earlier.
+    pub fn last_ticks(&self) -> u64 {
+        self.previous.load(Relaxed)
+    }
+
+    /// Writes any record, at the time that `clock` gives. Returns false if the block is full.
+    pub fn append(&self, record: Record, depth: u32, clock: impl Fn() -> u64) -> bool {
         loop {
             let state = self.state.load(Acquire);
-            let ticks = clock::ticks();
+            let ticks = clock();
             if self.commit(state, ticks, record.encode(ticks, self.previous.load(Relaxed)).as_slice(), depth) {
                 return true;
             }

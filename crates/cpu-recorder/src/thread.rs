@@ -4,14 +4,16 @@ use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
+use cpu_writer::file::CaptureFile;
+use cpu_writer::{clock, sys};
 use marker_format::cpu::Record;
-use marker_format::cpu::layout::Owner;
+use marker_format::cpu::layout::{Owner, header};
 
-use crate::file::CaptureFile;
+use crate::clone::Guests;
+use crate::environment::Scratch;
 use crate::process::Process;
 use crate::stack::{Open, Stack, TRACKED_DEPTH};
 use crate::stream::Stream;
-use crate::sys;
 
 /// Set in the `frame` of the first marker of a machine frame.
 const FIRST_IN_FRAME: usize = 1;
@@ -22,8 +24,12 @@ pub struct Thread {
     stack: Stack,
     /// All zeros until the first block.
     owner: Cell<Owner>,
-    /// How many scopes were open at `fork`, until the child's first marker has recorded them.
-    inherited: Cell<u32>,
+    /// The serial number of the process that all this belongs to.
+    pub process: Cell<u32>,
+    /// The same while no guest shares the thread's storage, and otherwise 0. Markers check only this.
+    pub sole_user_in: Cell<u32>,
+    pub guests: Guests,
+    pub scratch: Scratch,
     /// Set inside the recorder, in case it reaches a marked function, and for good after a failed write.
     muted: AtomicBool,
 }
@@ -47,18 +53,35 @@ impl Thread {
         if self.stack.get(depth) == own && depth != 0 { self.close(depth) } else { self.exit_buried(own) }
     }
 
-    /// Closes a function together with whatever was left open inside it. An exit without an enter is dropped.
+    /// Closes a function together with whatever was left open inside it. If it has been closed already,
+    /// as happens when a program switches stacks, the exit is only counted.
     #[cold]
     fn exit_buried(&self, own: Open) {
         let depth = self.depth();
         if depth > TRACKED_DEPTH {
             return self.close(depth);
         }
-        if let Some(found) = (1..=depth).rev().find(|&depth| self.stack.get(depth) == own) {
-            if found < depth {
-                self.unwind(found);
-            }
-            self.close(found);
+        let Some(found) = (1..=depth).rev().find(|&depth| self.stack.get(depth) == own) else {
+            return self.count(header::EARLY_ENDS);
+        };
+        self.close_abandoned(found);
+        self.close(found);
+    }
+
+    /// Closes all scopes but the outer `live`, whose frames have ended without a marker.
+    fn close_abandoned(&self, live: u32) {
+        let open = self.depth();
+        if (live..open).any(|below| self.stack.get(below + 1).is_function) {
+            self.count(header::LATE_ENDS);
+        }
+        if live < open {
+            self.unwind(live);
+        }
+    }
+
+    fn count(&self, field: usize) {
+        if let Some(process) = Process::joined().filter(|_| !self.muted.load(Ordering::Relaxed)) {
+            process.file.count(field, 1);
         }
     }
 
@@ -77,9 +100,6 @@ impl Thread {
     /// How many scopes are open.
     #[inline(always)]
     pub fn depth(&self) -> u32 {
-        if self.inherited.get() != 0 {
-            self.resume();
-        }
         self.stream.depth()
     }
 
@@ -110,9 +130,7 @@ impl Thread {
             |open: Open| open.frame < frame && signal_stack.as_ref().is_none_or(|own| own.contains(&open.frame));
         let depth = self.stream.depth();
         let live = (1..=depth).rev().find(|&depth| !is_dead(self.stack.get(depth))).unwrap_or(0);
-        if live < depth {
-            self.unwind(live);
-        }
+        self.close_abandoned(live);
         live
     }
 
@@ -138,20 +156,24 @@ impl Thread {
     #[inline(never)]
     fn append_slowly(&self, record: Record, depth: u32) -> bool {
         // With signals held back, a fresh block always has room.
-        self.stream.append(record, depth) || self.with_process(|process| self.refill(process, record, depth)).is_some()
+        self.stream.append(record, depth, clock::ticks)
+            || self.with_process(|process| self.refill(process, record, depth, clock::ticks)).is_some()
     }
 
-    fn refill(&self, process: &Process, record: Record, depth: u32) -> io::Result<()> {
-        while !self.stream.append(record, depth) {
+    fn refill(&self, process: &Process, record: Record, depth: u32, clock: impl Fn() -> u64) -> io::Result<()> {
+        while !self.stream.append(record, depth, &clock) {
             self.stack.allocate()?;
-            let process_serial = process.adopt_thread();
+            process.adopt_thread();
             if self.owner.get() == Owner::default() {
-                let (pid, tid) = sys::ids();
-                self.owner.set(Owner { thread: process.file.new_serial(), process: process_serial, pid, tid });
+                self.owner.set(process.new_owner());
             }
             self.stream.refill(&process.file, self.owner.get())?;
         }
         Ok(())
+    }
+
+    pub fn set_owner(&self, owner: Owner) {
+        self.owner.set(owner);
     }
 
     /// Runs work that needs the file. Gives nothing if the thread is not being recorded or the work fails.
@@ -187,27 +209,41 @@ impl Thread {
         if self.stream.depth() != 0 {
             self.unwind(0);
         }
-        sys::unnoticed(|| {
-            self.inherited.set(0);
-            self.stream.close();
-            self.stack.free();
-        });
+        sys::unnoticed(|| self.free());
     }
 
-    /// Becomes a new thread after `fork`. Most children only call `exec`, so nothing is written until a marker runs.
-    pub fn leave_parent(&self) {
-        sys::unnoticed(|| {
-            self.inherited.set(self.inherited.get().max(self.stream.depth()));
-            self.owner.take();
-            self.stream.abandon();
-        });
+    fn free(&self) {
+        self.stream.close();
+        self.stack.free();
+        self.scratch.free();
     }
 
-    #[cold]
-    fn resume(&self) {
-        self.with_process(|process| {
-            (1..=self.inherited.take())
-                .try_for_each(|depth| self.refill(process, Record::Resume(self.stack.get(depth).id), depth))
-        });
+    /// Readies the state of a task that is gone for another.
+    pub fn reset(&self) {
+        sys::unnoticed(|| self.free());
+        self.forget_scopes();
+    }
+
+    /// Drops the open scopes without a record, because they are another task's.
+    pub fn forget_scopes(&self) {
+        self.stream.abandon();
+        self.stack.free();
+    }
+
+    /// Becomes a thread of the process with this serial number. After a fork that makes it a new thread, which has been
+    /// inside its parent's scopes since `birth`. Signals must be held back.
+    pub fn move_to(&self, process: u32, birth: impl FnOnce() -> u64) {
+        self.process.set(process);
+        self.guests.forget();
+        self.owner.take();
+        let (inherited, last_marker) = (self.depth().min(TRACKED_DEPTH), self.stream.last_ticks());
+        self.stream.abandon();
+        if inherited != 0 {
+            let birth = birth().max(last_marker);
+            self.with_process(|process| {
+                let resume = |depth| self.refill(process, Record::Resume(self.stack.get(depth).id), depth, || birth);
+                (1..=inherited).try_for_each(resume)
+            });
+        }
     }
 }

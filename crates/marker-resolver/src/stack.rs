@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::emitter::Emitter;
-use crate::{Actor, Entry, Error, Origin, PathId, ScopeId, Span, SpanStates, Visitor, limits};
+use crate::{Actor, Entry, Error, Origin, PathId, ScopeId, Span, SpanStates, Track, Visitor, limits};
 
 /// How a span opens.
 #[derive(Clone, Copy, Debug)]
@@ -196,9 +196,13 @@ impl Stack {
         if self.open.len() < room {
             return true;
         }
-        let wanted = (room * 2).clamp(8, limits::DEPTH);
+        let (deepest, in_trace) = match self.actor.track {
+            Track::Thread { .. } => (limits::THREAD_DEPTH, limits::THREAD_DEPTH),
+            _ => (limits::DEPTH, limits::OPEN_SCOPES),
+        };
+        let wanted = (room * 2).clamp(8, deepest);
         // Doubling leaves a stack at least half full, so this is never reached below the limit.
-        if wanted == room || out.stack_room > 2 * limits::OPEN_SCOPES {
+        if wanted == room || out.stack_room > 2 * in_trace {
             if out.failure.is_none() {
                 let scope = out.cx.scope(scope).name.chars().take(100).collect();
                 out.fail(Error::TooDeep { path: out.cx.trace.path.clone(), scope });

@@ -10,12 +10,13 @@ use std::{io, mem, ptr};
 use crate::signals;
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
-/// A signal that came before the child's ID was known.
-static EARLY: AtomicI32 = AtomicI32::new(0);
+/// The last signal that came, or 0.
+static SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-extern "C" fn relay(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+extern "C" fn pass_on(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+    SIGNAL.store(signal, SeqCst);
     match CHILD.load(SeqCst) {
-        0 => EARLY.store(signal, SeqCst),
+        0 => {}
         // The terminal sends Ctrl-C to the child as well.
         _ if info.si_code == libc::SI_KERNEL && signal != libc::SIGHUP => {}
         child => send(child, signal),
@@ -27,29 +28,55 @@ fn send(child: i32, signal: c_int) {
     unsafe { libc::kill(child, signal) };
 }
 
-/// Runs `command` to its end. Meanwhile, signals that would end us go to it.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    let before = signals::ending();
-    for &(signal, _) in &before {
-        // SAFETY: zeros are a valid `sigaction`, and `relay` has the signature that SA_SIGINFO asks for.
-        unsafe {
-            let mut action: libc::sigaction = mem::zeroed();
-            action.sa_sigaction = relay as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-            libc::sigaction(signal, &action, ptr::null_mut());
+/// While this lives, the signals that would end us are caught.
+pub struct Relay {
+    before: Vec<(c_int, libc::sigaction)>,
+}
+
+impl Relay {
+    pub fn new() -> Self {
+        let before = signals::ending();
+        SIGNAL.store(0, SeqCst);
+        for &(signal, _) in &before {
+            // SAFETY: zeros are a valid `sigaction`, and `pass_on` has the signature that SA_SIGINFO asks for.
+            unsafe {
+                let mut action: libc::sigaction = mem::zeroed();
+                action.sa_sigaction = pass_on as *const () as usize;
+                action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+                libc::sigaction(signal, &action, ptr::null_mut());
+            }
+        }
+        Self { before }
+    }
+
+    /// Sends the signals to `child` until `wait` returns, and first any that came before it started.
+    pub fn to<R>(&self, child: u32, wait: impl FnOnce() -> R) -> R {
+        CHILD.store(child.cast_signed(), SeqCst);
+        send(child.cast_signed(), SIGNAL.load(SeqCst));
+        let result = wait();
+        CHILD.store(0, SeqCst);
+        result
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        SIGNAL.load(SeqCst) != 0
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        for (signal, before) in &self.before {
+            // SAFETY: restores what the system gave us.
+            unsafe { libc::sigaction(*signal, before, ptr::null_mut()) };
         }
     }
-    let status = command.spawn().and_then(|mut child| {
-        CHILD.store(child.id().cast_signed(), SeqCst);
-        send(child.id().cast_signed(), EARLY.swap(0, SeqCst));
-        child.wait()
-    });
-    CHILD.store(0, SeqCst);
-    for (signal, before) in before {
-        // SAFETY: restores what the system gave us.
-        unsafe { libc::sigaction(signal, &before, ptr::null_mut()) };
-    }
-    status
+}
+
+/// Runs `command` to its end. Meanwhile, signals that would end us go to it.
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let relay = Relay::new();
+    let mut child = command.spawn()?;
+    relay.to(child.id(), || child.wait())
 }
 
 /// The status as a shell gives it: the program's own, or 128 plus the signal that ended it.

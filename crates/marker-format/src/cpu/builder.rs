@@ -64,7 +64,7 @@ impl Builder {
 
     /// The file. Scopes that were left open read as cut off.
     pub fn finish(mut self) -> Vec<u8> {
-        self.block(Head::bare(reading(self.latest), Body::Finish { signal: 0 }), &[]);
+        self.block(Head::bare(reading(self.latest), Body::Finish { signal: 0, left_running: 0 }), &[]);
         let end = self.file.len() as u64;
         self.file[header::END..][..8].copy_from_slice(&end.to_le_bytes());
         self.file

@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::layout::{self, Body, HEAD_BYTES, Head, Owner, Reading, THREAD_NAME_BYTES, header};
+use super::layout::{self, Body, HEAD_BYTES, Head, Owner, ProcessEnd, Reading, THREAD_NAME_BYTES, header};
 use super::problem::{Error, Problem, note};
 use crate::MarkerKind;
 
@@ -60,8 +60,8 @@ pub struct Thread {
     pub name: String,
     /// The size of its blocks, for showing progress.
     pub bytes: u64,
-    /// When its process called `exit`, in ticks.
-    pub(super) exited: Option<u64>,
+    /// When its process ended, in ticks, and how that is known.
+    pub(super) process_end: Option<(u64, ProcessEnd)>,
     pub(super) blocks: Vec<Block>,
 }
 
@@ -117,6 +117,17 @@ impl Capture {
             }
             errno => note(&mut index.problems, Problem::WriteFailed(errno)),
         }
+        let count = |field| layout::u32_at(&start, field);
+        // A program that was stopped, or is still starting, has had no chance to join.
+        let unjoined = count(header::PROGRAMS_STARTED).saturating_sub(count(header::PROGRAMS_JOINED));
+        if unjoined != 0 && index.problems.is_empty() {
+            index.problems.push(Problem::Unrecorded(unjoined));
+        }
+        match (count(header::EARLY_ENDS), count(header::LATE_ENDS)) {
+            (0, 0) => {}
+            (0, late) => index.problems.push(Problem::EndedLate(late)),
+            (early, _) => index.problems.push(Problem::EndedEarly(early)),
+        }
         Ok(index.into_capture(end))
     }
 }
@@ -125,7 +136,7 @@ impl Capture {
 struct Index {
     markers: BTreeMap<Marker, Vec<u32>>,
     threads: BTreeMap<u32, (Owner, String, Vec<Block>)>,
-    exits: BTreeMap<u32, u64>,
+    ends: BTreeMap<u32, (u64, ProcessEnd)>,
     readings: Option<(Reading, Reading)>,
     finished: bool,
     problems: Vec<Problem>,
@@ -196,11 +207,16 @@ impl Index {
                 *name = text(payload(THREAD_NAME_BYTES).split(|&byte| byte == 0).next().unwrap_or_default());
                 blocks.push(Block { offset, bytes: head.bytes, ticks: head.at.ticks, sequence, depth });
             }
-            Body::ProcessExit { process } => {
-                self.exits.insert(process, head.at.ticks);
-            }
-            Body::Finish { signal } => {
+            Body::ProcessEnd { process, end } => match end {
+                ProcessEnd::Own => _ = self.ends.insert(process, (head.at.ticks, end)),
+                ProcessEnd::Observed => _ = self.ends.entry(process).or_insert((head.at.ticks, end)),
+                ProcessEnd::Withdrawn => _ = self.ends.remove(&process),
+            },
+            Body::Finish { signal, left_running } => {
                 self.finished = true;
+                if left_running != 0 {
+                    note(&mut self.problems, Problem::LeftRunning(left_running));
+                }
                 if signal != 0 {
                     note(&mut self.problems, Problem::Killed(signal));
                 }
@@ -223,7 +239,7 @@ impl Index {
             tid: owner.tid,
             name,
             bytes: blocks.iter().map(|block| u64::from(block.bytes)).sum(),
-            exited: self.exits.get(&owner.process).copied(),
+            process_end: self.ends.get(&owner.process).copied(),
             blocks,
         });
         let (first, last) = self.readings.unwrap_or_default();

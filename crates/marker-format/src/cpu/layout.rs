@@ -1,4 +1,5 @@
-//! The file's header and its blocks. Version 1 is frozen: a change here needs a new version and a reader for both.
+//! The file's header and its blocks. Version 1 is frozen, but for bytes that were spare: zeros there must keep their
+//! meaning. Any other change needs a new version and a reader for both.
 //!
 //! Numbers are little-endian. Writers claim space by adding to the header's end offset, which they share through a
 //! mapping, so blocks of different threads interleave, and a writer that was killed leaves zeros.
@@ -10,6 +11,7 @@
 //! | 16 | end offset (64 bits) | ticks (64 bits) |
 //! | 24 | last marker ID, last serial number | monotonic nanoseconds (64 bits) |
 //! | 32 | `errno` of a failed write | six fields, by [`Body`] |
+//! | 36 | four counts, by [`header`] | |
 //! | 56 | | [`seal`] of the payload |
 
 use crate::MarkerKind;
@@ -39,6 +41,14 @@ pub mod header {
     pub const LAST_SERIAL: usize = 28;
     /// The `errno` that stopped a writer, or 0.
     pub const ERRNO: usize = 32;
+    /// How many programs were started, the first one included.
+    pub const PROGRAMS_STARTED: usize = 36;
+    /// How many programs loaded the recorder and opened the capture.
+    pub const PROGRAMS_JOINED: usize = 40;
+    /// How many functions returned after the recorder had closed them as abandoned.
+    pub const EARLY_ENDS: usize = 44;
+    /// How often functions were found to be abandoned only at a later marker.
+    pub const LATE_ENDS: usize = 48;
 }
 
 const FILE_MAGIC: &[u8; 8] = b"SQTTCPU\0";
@@ -89,6 +99,17 @@ pub struct Owner {
     pub tid: u32,
 }
 
+/// How the end of a process is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcessEnd {
+    /// The process said so, on its way into `exit`, `_exit` or `exec`.
+    Own = 0,
+    /// `sqtt record` saw that it was gone.
+    Observed = 1,
+    /// Its `exec` failed, so it has not ended after all.
+    Withdrawn = 2,
+}
+
 /// A block's kind and fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body {
@@ -114,15 +135,19 @@ pub enum Body {
         /// How many scopes are open at the start.
         depth: u32,
     },
-    /// A process called `exit` or returned from `main`.
-    ProcessExit {
+    /// A process ended.
+    ProcessEnd {
         /// The process's serial number.
         process: u32,
+        /// How that is known.
+        end: ProcessEnd,
     },
     /// The recorded program ended.
     Finish {
         /// The signal that ended it, or 0.
         signal: u32,
+        /// How many processes that it started were still running.
+        left_running: u32,
     },
 }
 
@@ -168,8 +193,8 @@ impl Head {
             Body::Events { owner, sequence, depth } => {
                 (3, [owner.thread, owner.process, owner.pid, owner.tid, sequence, depth])
             }
-            Body::ProcessExit { process } => (4, [process, 0, 0, 0, 0, 0]),
-            Body::Finish { signal } => (5, [signal, 0, 0, 0, 0, 0]),
+            Body::ProcessEnd { process, end } => (4, [process, end as u32, 0, 0, 0, 0]),
+            Body::Finish { signal, left_running } => (5, [signal, left_running, 0, 0, 0, 0]),
         };
         let mut bytes = [0; HEAD_BYTES];
         for (offset, value) in
@@ -186,7 +211,7 @@ impl Head {
     }
 
     /// Reads a head, unless the bytes are damaged or are no head.
-    pub(super) fn decode(bytes: &[u8; HEAD_BYTES]) -> Option<Self> {
+    pub fn decode(bytes: &[u8; HEAD_BYTES]) -> Option<Self> {
         let length = u32_at(bytes, 8);
         let sound = u32_at(bytes, 0) == BLOCK_MAGIC
             && u32_at(bytes, 12) == head_checksum(bytes)
@@ -200,8 +225,11 @@ impl Head {
             1 => Body::Start,
             2 => Body::Marker { id: a, kind: *MARKER_KINDS.get(b as usize)?, name_bytes: c, source_bytes: d },
             3 => Body::Events { owner: Owner { thread: a, process: b, pid: c, tid: d }, sequence: e, depth: f },
-            4 => Body::ProcessExit { process: a },
-            5 => Body::Finish { signal: a },
+            4 => {
+                let ends = [ProcessEnd::Own, ProcessEnd::Observed, ProcessEnd::Withdrawn];
+                Body::ProcessEnd { process: a, end: *ends.get(b as usize)? }
+            }
+            5 => Body::Finish { signal: a, left_running: b },
             _ => return None,
         };
         let at = Reading { ticks: u64_at(bytes, 16), nanos: u64_at(bytes, 24) };

@@ -33,6 +33,16 @@ pub enum Problem {
     Unfinished,
     /// The program was ended by this signal.
     Killed(u32),
+    /// This many processes were still running when `sqtt record` was told to stop waiting for them.
+    LeftRunning(u32),
+    /// This many programs were started, but did not join the capture.
+    Unrecorded(u32),
+    /// This many calls were closed before they returned, because the program switches stacks.
+    EndedEarly(u32),
+    /// This many times, calls that had been abandoned were closed only at a later marker.
+    EndedLate(u32),
+    /// The thread with this ID had scopes open, and nothing says when its process ended.
+    EndUnknown(u32),
     /// Recording stopped early with this `errno`.
     WriteFailed(u32),
     /// The file is shorter than its header says.
@@ -52,6 +62,24 @@ impl fmt::Display for Problem {
         match *self {
             Self::Unfinished => f.write_str("the recording has no end: it is still running, or was killed"),
             Self::Killed(signal) => write!(f, "the program was ended by signal {signal}"),
+            Self::LeftRunning(1) => f.write_str("a process was still running when the recording ended"),
+            Self::LeftRunning(count) => write!(f, "{count} processes were still running when the recording ended"),
+            Self::Unrecorded(1) => f.write_str("a program ran without the recorder, so any markers in it are missing"),
+            Self::Unrecorded(count) => {
+                write!(f, "{count} programs ran without the recorder, so any markers in them are missing")
+            }
+            Self::EndedEarly(count) => {
+                write!(f, "the program switches stacks, so {count} of its calls are timed only up to a switch")
+            }
+            Self::EndedLate(count) => {
+                write!(
+                    f,
+                    "code without markers caught {count} of the exceptions or long jumps, so the calls that those left end late"
+                )
+            }
+            Self::EndUnknown(tid) => {
+                write!(f, "the end of thread {tid} was not seen, so its open scopes end at its last marker")
+            }
             Self::WriteFailed(ENOSPC) => f.write_str("recording stopped early because the disk was full"),
             Self::WriteFailed(EFBIG) => f.write_str("recording stopped early at the limit on file size"),
             #[cfg(unix)]

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::index::{Capture, Source, Thread};
-use super::layout::{self, HEAD_BYTES, SEAL_OFFSET, THREAD_NAME_BYTES};
+use super::layout::{self, HEAD_BYTES, ProcessEnd, SEAL_OFFSET, THREAD_NAME_BYTES};
 use super::problem::{Problem, note};
 use super::word::{self, Record};
 
@@ -38,9 +38,10 @@ pub enum Closed {
     Returned,
     /// By an exception, `longjmp` or the end of its thread.
     Unwound,
-    /// It was open when the process called `exit`, and is timed up to then.
+    /// It was open when the process called `exit`, `_exit` or `exec`, and is timed up to then.
     ProcessExit,
-    /// Its end is unknown, after a crash, `exec` or damage. It is timed up to the thread's last event.
+    /// Its process was killed, or its exit is lost. It is timed up to the end of the process if that was seen, and
+    /// otherwise up to the thread's last event.
     CutOff,
 }
 
@@ -82,12 +83,17 @@ impl Capture {
         // The records of a thread whose writes failed stop long before its process does.
         let stopped_early =
             self.problems.iter().any(|problem| matches!(problem, Problem::WriteFailed(_) | Problem::Damaged(_)));
-        match thread.exited.filter(|_| whole && !stopped_early) {
-            Some(ticks) => {
+        match thread.process_end.filter(|_| whole && !stopped_early) {
+            Some((ticks, end)) => {
                 replay.advance(ticks);
-                replay.unwind(0, Closed::ProcessExit);
+                replay.unwind(0, if end == ProcessEnd::Own { Closed::ProcessExit } else { Closed::CutOff });
             }
-            None => replay.unwind(0, Closed::CutOff),
+            None => {
+                if replay.depth != 0 && replay.problems.is_empty() && self.problems.is_empty() {
+                    replay.problems.push(Problem::EndUnknown(thread.tid));
+                }
+                replay.unwind(0, Closed::CutOff);
+            }
         }
         replay.problems
     }

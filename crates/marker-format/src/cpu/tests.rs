@@ -73,7 +73,7 @@ fn every_record_survives_at_every_size_of_gap() {
         ];
         let mut expected: Vec<_> = (1..).map(|step| step * gap).zip(expected).collect();
         expected.push((8 * gap, Event::Exit(Closed::CutOff)));
-        assert_eq!(read(&builder.finish()), (expected, vec![]));
+        assert_eq!(read(&builder.finish()), (expected, vec![Problem::EndUnknown(2)]));
     }
 }
 

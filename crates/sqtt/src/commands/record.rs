@@ -1,14 +1,16 @@
 //! `sqtt record`: runs a program and captures it into a folder.
 
 mod cpu;
+mod family;
 mod gpu;
 mod level_zero;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 
@@ -17,7 +19,9 @@ use crate::child;
 const DEFAULT_FOLDER: &str = "sqtt-capture";
 
 #[derive(clap::Args)]
-#[command(after_help = "The exit status is the program's, or 128 plus the signal that ended it.")]
+#[command(
+    after_help = "It waits for every process that the program starts. The exit status is the program's, or 128 plus the signal that ended it."
+)]
 pub struct Args {
     /// The folder for the capture, which must not hold one yet [default: sqtt-capture, then sqtt-capture-2, ...]
     #[arg(short, long, value_name = "DIR")]
@@ -95,26 +99,18 @@ fn holds_capture(folder: &Path) -> bool {
     entries(folder).any(|path| is_capture(&path) || entries(&path).any(|path| path.extension() == Some("att".as_ref())))
 }
 
-/// Runs the program to its end.
-fn run_program(program: &mut Command) -> Result<ExitStatus> {
-    child::run(program).map_err(|error| child::cannot_run(program, error))
+/// Runs the program, and all that it starts, to the end.
+fn run_program(program: &mut Command) -> Result<family::Ended> {
+    family::run(program).map_err(|error| child::cannot_run(program, error))
 }
 
 /// Has the dynamic linker load `library` into the program and into those that it starts.
 fn preload(program: &mut Command, library: &Path) -> Result<()> {
-    let mut append = |variable: &str, entry: &Path| {
+    for (variable, entry) in cpu_writer::environment::preloading(library.as_os_str().as_bytes()) {
         let present = std::env::var_os(variable).filter(|list| !list.is_empty());
-        let entries = present.iter().flat_map(std::env::split_paths).chain([entry.to_owned()]);
+        let entries = present.iter().flat_map(std::env::split_paths).chain([OsStr::from_bytes(entry).into()]);
         let list = std::env::join_paths(entries).with_context(|| format!("cannot preload {}", library.display()))?;
         program.env(variable, list);
-        Ok(())
-    };
-    match (library.parent(), library.file_name()) {
-        // LD_PRELOAD is split at spaces, and the search path is not.
-        (Some(folder), Some(name)) if folder.to_string_lossy().contains(' ') => {
-            append("LD_LIBRARY_PATH", folder)?;
-            append("LD_PRELOAD", name.as_ref())
-        }
-        _ => append("LD_PRELOAD", library),
     }
+    Ok(())
 }

@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result};
+use cpu_writer::Recording;
+use cpu_writer::environment::CAPTURE_VARIABLE;
 use marker_format::cpu::{self, Capture};
-use sqtt_recorder::{CAPTURE_VARIABLE, Recording};
 
 use crate::table::counted;
 use crate::{output, parts};
@@ -16,11 +17,11 @@ pub fn record(mut program: Command, folder: &Path) -> Result<ExitStatus> {
     super::preload(&mut program, &parts::RECORDER.path()?)?;
     let path = std::path::absolute(folder.join(cpu::FILE_NAME))?;
     let recording = Recording::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
-    let status =
+    let super::family::Ended { status, left_running } =
         super::run_program(program.env(CAPTURE_VARIABLE, &path)).inspect_err(|_| drop(fs::remove_file(&path)))?;
 
     // The program has run, so its status is passed on whatever became of the capture.
-    recording.finish(status.signal());
+    recording.finish(status.signal(), left_running);
     if let Err(error) = summarise(&path, folder) {
         output::say("warning", format!("cannot read {}: {error}", path.display()));
     }

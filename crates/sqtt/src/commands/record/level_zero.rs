@@ -12,7 +12,7 @@ pub fn record(mut program: Command, folder: &Path) -> Result<ExitStatus> {
     super::preload(&mut program, &parts::ZE_COLLECTOR.path()?)?;
     // Absolute, since the program may change its directory.
     program.env("SQTT_LEVEL_ZERO_DIR", std::path::absolute(folder)?).env("ZE_ENABLE_TRACING_LAYER", "1");
-    let status = super::run_program(&mut program)?;
+    let status = super::run_program(&mut program)?.status;
 
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
     output::note(match files.filter(|file| file.path().extension() == Some("zebin".as_ref())).count() {

@@ -56,7 +56,8 @@ fn longjmp_closes_inlined_and_real_frames() {
 
 #[test]
 fn frames_abandoned_to_unmarked_code_are_closed() {
-    expect("library", 0, &["library(library_throw(throw()!)! library_throw(throw()!)! leaf() library_jump()!)"], &[]);
+    let tree = "library(library_throw(throw()!)! library_throw(throw()!)! leaf() library_jump()!)";
+    expect("library", 0, &[tree], &[Problem::EndedLate(3)]);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 mod cc;
 mod flow;
 mod generated;
+mod life;
 mod record;
+mod record_gpu;
 
 use std::ffi::OsStr;
 use std::fmt::Write;
@@ -76,7 +78,7 @@ impl Recorded {
         self.open().1.problems
     }
 
-    /// Each thread's call tree, as in `a(b() .point=1 c()!)`. After a scope, `!` is unwound, `$` open at `exit` and
+    /// Each thread's call tree, as in `a(b() .point=1 c()!)`. After a scope, `!` is unwound, `$` open at its own end and
     /// `?` cut off; before it, `^` is inherited from the parent process.
     fn trees(&self) -> Vec<String> {
         let (file, capture) = self.open();

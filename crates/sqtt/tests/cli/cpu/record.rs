@@ -6,9 +6,6 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use marker_format::cpu::{Capture, FILE_NAME, Problem};
-use synthetic_capture::Compile;
-use trace_decoder::Slot;
-use trace_decoder::encode::{Plan, Seeded};
 
 use super::{Recorded, cc, counts, fails_with, program, sqtt, succeed, text};
 
@@ -119,41 +116,4 @@ fn paths_may_hold_spaces_and_any_letters() {
     succeed(moved().args(compile).args(["threads.c", "other_unit.c"].map(program)));
     succeed(moved().args(["record", "-o", "é 1", "--", "./a b"]));
     assert!(succeed(moved().args(["report", "é 1"])).contains("phase"));
-}
-
-#[test]
-fn gpu_recording_runs_rocprofv3_with_our_decoder_and_gives_the_verdict() {
-    let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
-    let record = |arguments: &[&str]| {
-        let mut command = sqtt();
-        command.current_dir(folder).env("ROCM_PATH", folder).env("TRACES", folder.join("traces"));
-        command.args(["record", "--gpu"]).args(arguments);
-        command
-    };
-    fails_with(record(&["true"]).env("PATH", folder), "rocprofv3 is neither on PATH nor in");
-
-    fs::create_dir(folder.join("bin")).unwrap();
-    std::os::unix::fs::symlink(program("rocprofv3.sh"), folder.join("bin/rocprofv3")).unwrap();
-    let kernel = Compile::opencl("kernel void fill(global int* out) { *out = 1; }").run("gfx942").unwrap();
-    let mut trace = kernel.trace();
-    trace.run(Plan::new(Slot::default(), kernel.entry("fill").unwrap(), Seeded::new(1)));
-    synthetic_capture::Capture::create(&folder.join("traces"), &kernel).unwrap().add(1, 0, trace, |_| {}).unwrap();
-    let path = format!("{}:{}", folder.join("bin").display(), std::env::var("PATH").unwrap());
-    let options = ["-o", "out", "--kernel", "gemm.*", "--launches", "[2-4]", "--rocprofv3-arg", "--att-simd-select"];
-    let mut command = record(&options);
-    let output = command.env("PATH", path).args(["--rocprofv3-arg=0", "--", "sh", "-c", "exit 5"]).output().unwrap();
-
-    assert_eq!(output.status.code(), Some(5), "{}", text(&output.stderr));
-    let flags = text(&output.stdout);
-    for flag in [
-        "--att-library-path=",
-        "--kernel-include-regex=gemm.*",
-        "--kernel-iteration-range=[2-4]",
-        "--att-simd-select=0",
-    ] {
-        assert!(flags.contains(flag), "{flags}");
-    }
-    assert!(flags.contains("\nok: 1 trace, 1 traced wave"), "{output:?}");
-    fails_with(&mut record(&["-o", "out", "true"]), "already holds a capture");
 }

@@ -53,8 +53,19 @@ impl CaptureFile {
     }
 
     fn field(&self, offset: usize) -> &AtomicU32 {
+        assert!(offset < HEAD_BYTES && offset.is_multiple_of(4));
         // SAFETY: the header's fields are aligned and stay mapped as long as `self`.
         unsafe { AtomicU32::from_ptr(self.header.add(offset).cast()) }
+    }
+
+    /// The absolute path.
+    pub fn path(&self) -> &CStr {
+        CStr::from_bytes_until_nul(&self.path).unwrap_or_default()
+    }
+
+    /// Adds to one of the [`header`]'s counts.
+    pub fn count(&self, field: usize, change: i32) {
+        self.field(field).fetch_add(change.cast_unsigned(), Relaxed);
     }
 
     /// A marker ID that no other process of the capture has.
@@ -91,7 +102,7 @@ impl CaptureFile {
         // Another capture may have taken the name, and another file the spare's number.
         let is_ours =
             |descriptor: &Descriptor| descriptor.status().is_ok_and(|file| (file.st_dev, file.st_ino) == self.identity);
-        match Descriptor::open(CStr::from_bytes_until_nul(&self.path).unwrap_or_default()) {
+        match Descriptor::open(self.path()) {
             Ok(opened) if is_ours(&opened) => work(&opened),
             failed => match self.spare.as_ref().filter(|spare| is_ours(spare)) {
                 Some(spare) => work(spare),

@@ -12,14 +12,18 @@ fn checked(result: c_long) -> io::Result<c_long> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// A file open for reading and writing.
-pub struct Descriptor(c_int);
+/// An open file.
+pub(crate) struct Descriptor(c_int);
 
 impl Descriptor {
     pub fn open(path: &CStr) -> io::Result<Self> {
+        Self::open_for(path, libc::O_RDWR)
+    }
+
+    fn open_for(path: &CStr, access: c_int) -> io::Result<Self> {
         // SAFETY: the path ends in a zero.
         let result =
-            unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC) };
+            unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), access | libc::O_CLOEXEC) };
         Ok(Self(checked(result)? as c_int))
     }
 
@@ -80,6 +84,14 @@ pub fn reserve(bytes: usize) -> io::Result<*mut u8> {
     Ok(memory)
 }
 
+/// As [`reserve`], and the child of a fork finds it zeroed again, on Linux 4.14 and later.
+pub fn reserve_per_process(bytes: usize) -> io::Result<*mut u8> {
+    let memory = reserve(bytes)?;
+    // SAFETY: the range was just mapped.
+    unsafe { libc::syscall(libc::SYS_madvise, memory, bytes, libc::MADV_WIPEONFORK) };
+    Ok(memory)
+}
+
 fn map(bytes: usize, flags: c_int, descriptor: c_int, offset: u64) -> io::Result<*mut u8> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: without MAP_FIXED no existing memory is affected.
@@ -89,6 +101,8 @@ fn map(bytes: usize, flags: c_int, descriptor: c_int, offset: u64) -> io::Result
     Ok(ptr::with_exposed_provenance_mut(checked(result)? as usize))
 }
 
+/// Gives memory back.
+///
 /// # Safety
 /// `start` and `bytes` must describe one mapping of this module, which nothing uses afterwards.
 pub unsafe fn unmap(start: *mut u8, bytes: usize) {
@@ -103,7 +117,7 @@ fn page_size() -> usize {
 }
 
 /// The offset past which a write would raise SIGXFSZ and so kill the program.
-pub fn file_size_limit() -> u64 {
+pub(crate) fn file_size_limit() -> u64 {
     let mut limits = [u64::MAX; 2];
     // SAFETY: the kernel writes the soft and the hard limit.
     unsafe { libc::syscall(libc::SYS_prlimit64, 0, libc::RLIMIT_FSIZE, 0usize, &raw mut limits) };
@@ -111,11 +125,26 @@ pub fn file_size_limit() -> u64 {
 }
 
 #[inline(never)]
-pub fn monotonic_nanos() -> u64 {
+pub(crate) fn monotonic_nanos() -> u64 {
+    nanos(libc::CLOCK_MONOTONIC)
+}
+
+fn nanos(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is valid. This one goes through libc, which answers without entering the kernel.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// How long ago this process began. The kernel keeps the start in hundredths of a second.
+pub fn process_age_nanos() -> Option<u64> {
+    const FIELDS_FROM_NAME_TO_START: usize = 20;
+    let file = Descriptor::open_for(c"/proc/self/stat", libc::O_RDONLY).ok()?;
+    let mut line = [0u8; 512];
+    // SAFETY: the kernel fills no more than the buffer.
+    checked(unsafe { libc::syscall(libc::SYS_read, file.0, line.as_mut_ptr(), line.len()) }).ok()?;
+    let start = line.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(FIELDS_FROM_NAME_TO_START)?;
+    nanos(libc::CLOCK_BOOTTIME).checked_sub(str::from_utf8(start).ok()?.parse::<u64>().ok()? * 10_000_000)
 }
 
 /// The process ID and the thread ID.
@@ -124,6 +153,7 @@ pub fn ids() -> (u32, u32) {
     unsafe { (libc::syscall(libc::SYS_getpid) as u32, libc::syscall(libc::SYS_gettid) as u32) }
 }
 
+/// The calling thread's name, padded with zeros.
 pub fn thread_name() -> [u8; THREAD_NAME_BYTES] {
     let mut name = [0; THREAD_NAME_BYTES];
     // SAFETY: the kernel writes at most 16 bytes.

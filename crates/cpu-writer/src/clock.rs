@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use marker_format::cpu::layout::Reading;
 
-use crate::{arch, sys};
+use crate::sys;
 
 const MONOTONIC: u32 = 0;
 const CYCLE_COUNTER: u32 = 1;
@@ -16,7 +16,7 @@ pub fn best() -> u32 {
     // The kernel takes the counter off this list if it drifts or differs between cores.
     let trusted = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource")
         .is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"));
-    if arch::HAS_CYCLE_COUNTER && trusted { CYCLE_COUNTER } else { MONOTONIC }
+    if cfg!(target_arch = "x86_64") && trusted { CYCLE_COUNTER } else { MONOTONIC }
 }
 
 /// Makes this process count with the clock that a capture's header names.
@@ -24,9 +24,16 @@ pub fn select(clock: u32) {
     COUNT_CYCLES.store(clock == CYCLE_COUNTER, Relaxed);
 }
 
+/// The time now, by the selected clock.
 #[inline(always)]
+#[allow(unsafe_code)]
 pub fn ticks() -> u64 {
-    if COUNT_CYCLES.load(Relaxed) { arch::cycle_counter() } else { sys::monotonic_nanos() }
+    #[cfg(target_arch = "x86_64")]
+    if COUNT_CYCLES.load(Relaxed) {
+        // SAFETY: every x86-64 processor has the instruction.
+        return unsafe { std::arch::x86_64::_rdtsc() };
+    }
+    sys::monotonic_nanos()
 }
 
 /// Reads both clocks. Keeps the tightest of a few tries, since an interrupt between the two would skew all times.
