@@ -28,6 +28,7 @@ pub mod annotate;
 pub mod diff;
 pub mod explain;
 pub mod json;
+pub mod pipeline;
 
 mod check;
 mod costs;

@@ -3,13 +3,11 @@
 //! Tables are indexed by [`Id`], so a row costs a few array accesses. Each trace fills its own [`Execution`], which
 //! [`Execution::merge`] renumbers into the total.
 
-mod barriers;
 mod code;
 mod exposure;
 mod nest;
 mod occupancy;
 mod parts;
-mod pending;
 mod tally;
 mod trips;
 mod visitor;

@@ -115,7 +115,7 @@ impl<'a> ExecutionVisitor<'a> {
     }
 
     fn held(&self) -> usize {
-        self.tables.barriers.held() + self.tables.simds.iter().map(|simd| simd.held()).sum::<usize>()
+        self.tables.simds.iter().map(|simd| simd.held()).sum::<usize>()
     }
 
     fn settle(&mut self, until: u64) {
@@ -126,9 +126,9 @@ impl<'a> ExecutionVisitor<'a> {
         }
         self.tables.barriers.settle(until, |stays, last| {
             for stay in stays {
-                let causes = tallies[stay.barrier.index()].causes();
-                *entry(&mut causes.last_waves, last.slot) += stay.lost;
-                *entry(&mut causes.delays, last.delayed_by) += stay.lost;
+                let causes = tallies[stay.about.barrier.index()].causes();
+                *entry(&mut causes.last_waves, last.slot) += stay.about.cycles;
+                *entry(&mut causes.delays, last.about.delayed_by) += stay.about.cycles;
             }
         });
     }

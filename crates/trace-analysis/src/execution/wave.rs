@@ -2,14 +2,13 @@
 
 use trace_decoder::{Category, Cycles, Row, State, States, Wave};
 
-use super::barriers::{Barriers, Stay};
 use super::exposure::Exposure;
 use super::parts::WaveCycles;
-use super::pending::{Awaited, Pending};
 use super::tally::{Link, entry};
 use super::trips::{Arrival, Shape, Trips};
 use super::{Execution, Id};
 use crate::isa::{Class, Effect, Limits};
+use crate::pipeline::{Awaited, Barriers, Pending, Stay};
 
 /// What a wave needs to know of an instruction, by [`Id`]. The default stands for unknown code.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,8 +37,15 @@ pub(super) struct Tables {
     pub steps: Vec<Step>,
     pub shapes: Vec<Shape>,
     pub simds: [Exposure; 4],
-    pub barriers: Barriers,
-    awaited: Vec<Awaited>,
+    pub barriers: Barriers<Lost>,
+    awaited: Vec<Awaited<Id>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Lost {
+    pub barrier: Id,
+    pub cycles: u64,
+    pub delayed_by: Id,
 }
 
 /// A wave between its arrival at a barrier and its release.
@@ -53,7 +59,7 @@ struct AtBarrier {
 /// The buffers of a slot, which its waves use in turn.
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
-    pending: Pending,
+    pending: Pending<Id>,
     pub trips: Trips,
     pub cycles: WaveCycles,
 }
@@ -237,7 +243,8 @@ impl Follower {
         let AtBarrier { arrived, delayed_by, lost } = self.at_barrier.take().unwrap_or(here);
         let Wave { slot, launch, .. } = self.wave;
         let (left, lost) = (row.issued(), lost + waited);
-        tables.barriers.push(Stay { barrier, slot, workgroup: launch.workgroup, arrived, left, lost, delayed_by });
+        let about = Lost { barrier, cycles: lost, delayed_by };
+        tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left, about });
         self.longest = (0, barrier);
     }
 

@@ -5,39 +5,43 @@
 
 use trace_decoder::{Cycles, Slot};
 
-use super::Id;
-
-/// Waves leave a barrier within this many cycles of each other, and of the last arrival.
-const RELEASE_CYCLES: u64 = 16;
-
 /// One wave's stay at one barrier.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Stay {
-    pub barrier: Id,
+pub struct Stay<T> {
+    /// Where the wave ran.
     pub slot: Slot,
+    /// Its workgroup, on the GPUs that say.
     pub workgroup: Option<u8>,
+    /// When it tried the barrier or, where that is two instructions, its signal.
     pub arrived: Cycles,
+    /// When it could go on.
     pub left: Cycles,
-    pub lost: u64,
-    /// The instruction that held the wave longest since the barrier before.
-    pub delayed_by: Id,
+    /// Whatever else the caller wants back.
+    pub about: T,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Barriers(Vec<Stay>);
+/// The stays of one compute unit's waves, in any order, until they are sorted into meetings.
+#[derive(Debug)]
+pub struct Barriers<T>(Vec<Stay<T>>);
 
-impl Barriers {
-    pub fn held(&self) -> usize {
-        self.0.len()
+impl<T> Default for Barriers<T> {
+    fn default() -> Self {
+        Barriers(Vec::new())
     }
+}
 
-    pub fn push(&mut self, stay: Stay) {
+impl<T: Copy> Barriers<T> {
+    /// Waves leave a barrier within this many cycles of each other, and of the last arrival.
+    pub const RELEASE_CYCLES: u64 = 16;
+
+    /// Adds a stay.
+    pub fn push(&mut self, stay: Stay<T>) {
         self.0.push(stay);
     }
 
     /// Calls `met` for each meeting that was over before `until`, with its stays and the one that ended it.
     /// Waves that left long after they had all arrived waited for one that is not traced, and are passed over.
-    pub fn settle(&mut self, until: u64, mut met: impl FnMut(&[Stay], &Stay)) {
+    pub fn settle(&mut self, until: u64, mut met: impl FnMut(&[Stay<T>], &Stay<T>)) {
         let mut stays = std::mem::take(&mut self.0);
         stays.sort_by_key(|stay| (stay.workgroup, stay.left));
         let mut rest = &stays[..];
@@ -46,15 +50,15 @@ impl Barriers {
                 let stay = &rest[at];
                 stay.workgroup == first.workgroup
                     && stay.arrived <= first.left
-                    && stay.left.since(first.left) <= RELEASE_CYCLES
+                    && stay.left.since(first.left) <= Self::RELEASE_CYCLES
                     && rest[..at].iter().all(|other| other.slot != stay.slot)
             };
             let meeting;
             (meeting, rest) = rest.split_at((1..rest.len()).find(|&at| !joins(at)).unwrap_or(rest.len()));
-            if until.saturating_sub(first.left.0) <= RELEASE_CYCLES {
+            if until.saturating_sub(first.left.0) <= Self::RELEASE_CYCLES {
                 self.0.extend_from_slice(meeting);
             } else if let Some(last) = meeting.iter().max_by_key(|stay| (stay.arrived, stay.slot))
-                && first.left.since(last.arrived) <= RELEASE_CYCLES
+                && first.left.since(last.arrived) <= Self::RELEASE_CYCLES
             {
                 met(meeting, last);
             }

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 
 use trace_decoder::Cycles;
 
-use super::Id;
-use crate::isa::{Access, Counter, Limits, Stream};
+use super::Operation;
+use crate::isa::{Access, Counter, Effect, Limits, Stream};
 
 /// No counter is wider than six bits, and a full one holds up issue, so anything older has completed.
 const MOST_IN_FLIGHT: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
-struct InFlight {
-    instruction: Id,
+struct InFlight<T> {
+    instruction: T,
     issued: Cycles,
     stream: Stream,
     weight: u8,
@@ -20,8 +20,10 @@ struct InFlight {
 
 /// An access that a wait covered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Awaited {
-    pub instruction: Id,
+pub struct Awaited<T> {
+    /// The caller's name for it.
+    pub instruction: T,
+    /// When it issued.
     pub issued: Cycles,
     /// Its completion may be what ended the wait. The others had completed by then.
     pub may_be_last: bool,
@@ -29,23 +31,34 @@ pub(super) struct Awaited {
 
 /// What one counter counts, oldest first.
 #[derive(Debug, Default)]
-struct Queue {
-    accesses: VecDeque<InFlight>,
+struct Queue<T> {
+    accesses: VecDeque<InFlight<T>>,
     /// Since it was last empty, it has held accesses that can overtake each other.
     is_mixed: bool,
 }
 
+/// Replays one wave's dependency counters. `T` is whatever the caller knows an instruction by.
 #[derive(Debug, Default)]
-pub(super) struct Pending([Queue; Counter::COUNT]);
+pub struct Pending<T>([Queue<T>; Counter::COUNT]);
 
-impl Pending {
+impl<T: Copy + PartialEq> Pending<T> {
+    /// Takes the wave's next instruction, and leaves in `awaited` the accesses that it waited for, if any.
+    pub fn follow(&mut self, operation: &Operation, instruction: T, issued: Cycles, awaited: &mut Vec<Awaited<T>>) {
+        awaited.clear();
+        match &operation.effect {
+            Effect::Access(access) => self.issue(*access, instruction, issued),
+            Effect::Wait(limits) => self.wait(limits, awaited),
+            _ => {}
+        }
+    }
+
     /// Forgets everything: after a gap in the trace, what is in flight is not known.
     pub fn clear(&mut self) {
         self.0.iter_mut().for_each(|queue| queue.accesses.clear());
     }
 
     #[inline]
-    pub fn issue(&mut self, access: Access, instruction: Id, issued: Cycles) {
+    pub(crate) fn issue(&mut self, access: Access, instruction: T, issued: Cycles) {
         for counter in access.counters.into_iter().flatten() {
             let Queue { accesses: queue, is_mixed } = &mut self.0[counter as usize];
             *is_mixed = access.stream == Stream::Unordered
@@ -58,7 +71,7 @@ impl Pending {
     }
 
     /// Retires what has surely completed once `limits` hold, and lists what the wait covered in `awaited`.
-    pub fn wait(&mut self, limits: &Limits, awaited: &mut Vec<Awaited>) {
+    pub(crate) fn wait(&mut self, limits: &Limits, awaited: &mut Vec<Awaited<T>>) {
         awaited.clear();
         for (counter, limit) in limits.iter() {
             let Queue { accesses: queue, is_mixed } = &mut self.0[counter];
@@ -100,25 +113,22 @@ impl Pending {
 
 #[cfg(test)]
 mod tests {
-    use trace_decoder::Generation::{self, Gfx9, Gfx10, Gfx11, Gfx12, Gfx1250};
+    use gpu_table::Generation::{self, Gfx9, Gfx10, Gfx11, Gfx12, Gfx1250};
+    use gpu_table::Gpu;
 
     use super::*;
-    use crate::isa::{Effect, Op};
 
     /// Runs `program` and describes each wait by the indices that it covered, with `!` on those that may be last.
     fn waits(generation: Generation, program: &[&str]) -> Vec<String> {
         let (mut pending, mut awaited, mut found) = (Pending::default(), Vec::new(), Vec::new());
+        let gpu = Gpu::ALL.iter().find(|gpu| gpu.generation() == Some(generation)).unwrap();
         for (index, text) in program.iter().enumerate() {
-            match Op::of(text, generation).effect {
-                Effect::Access(access) => pending.issue(access, Id(index as u32), Cycles(index as u64)),
-                Effect::Wait(limits) => {
-                    pending.wait(&limits, &mut awaited);
-                    awaited.sort_by_key(|access| access.issued);
-                    let mark = |access: &Awaited| if access.may_be_last { "!" } else { "" };
-                    let words: Vec<_> = awaited.iter().map(|it| format!("{}{}", it.instruction.0, mark(it))).collect();
-                    found.push(words.join(" "));
-                }
-                _ => {}
+            let operation = Operation::new(text, gpu.architecture);
+            pending.follow(&operation, index, Cycles(index as u64), &mut awaited);
+            if matches!(operation.effect, Effect::Wait(_)) {
+                awaited.sort_by_key(|access| access.issued);
+                let word = |it: &Awaited<usize>| format!("{}{}", it.instruction, if it.may_be_last { "!" } else { "" });
+                found.push(awaited.iter().map(word).collect::<Vec<_>>().join(" "));
             }
         }
         found

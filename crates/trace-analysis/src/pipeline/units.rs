@@ -1,0 +1,125 @@
+//! Which unit of its SIMD an instruction holds, and when.
+
+use std::ops::Range;
+
+use gpu_table::{Architecture, Class, Generation};
+use schemars::JsonSchema;
+use serde::Serialize;
+use trace_decoder::{Category, Cycles, Row};
+
+use crate::isa::{Effect, Op};
+
+/// A part of a SIMD that takes instructions independently of the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SimdUnit {
+    /// The matrix unit.
+    Matrix,
+    /// The vector ALU.
+    Valu,
+    /// The port that issues to the local data share.
+    Lds,
+    /// The port that issues to vector memory.
+    Vmem,
+    /// Scalar arithmetic, scalar memory and branches.
+    Scalar,
+}
+
+impl SimdUnit {
+    /// Every unit, in the order of its number.
+    pub const ALL: [SimdUnit; 5] = [Self::Matrix, Self::Valu, Self::Lds, Self::Vmem, Self::Scalar];
+
+    /// The unit that instructions of `class` need. Waits, barriers and hints need none.
+    #[inline]
+    pub fn of(class: Class) -> Option<SimdUnit> {
+        match class {
+            Class::Matrix => Some(Self::Matrix),
+            Class::Valu => Some(Self::Valu),
+            Class::Lds => Some(Self::Lds),
+            Class::Vmem => Some(Self::Vmem),
+            Class::Smem | Class::Salu | Class::Branch => Some(Self::Scalar),
+            Class::Wait | Class::Barrier | Class::Other => None,
+        }
+    }
+
+    /// Its name in a sentence or a table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Matrix => "matrix",
+            Self::Valu => "VALU",
+            Self::Lds => "LDS",
+            Self::Vmem => "VMEM",
+            Self::Scalar => "scalar",
+        }
+    }
+}
+
+/// What follows from an instruction's text, read once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operation {
+    /// The kind of work that it does.
+    pub class: Class,
+    pub(crate) effect: Effect,
+    /// For a matrix operation whose rows show only its issue.
+    untraced_cycles: Option<u32>,
+}
+
+impl Operation {
+    /// The instruction with this text.
+    pub fn new(text: &str, architecture: &Architecture) -> Operation {
+        let generation = architecture.generation.unwrap_or(Generation::Gfx9);
+        let Op { class, effect } = Op::of(text, generation);
+        let untraced_cycles = architecture.matrix_cycles(text).filter(|_| generation < Generation::Gfx12);
+        Operation { class, effect, untraced_cycles }
+    }
+
+    /// An instruction whose code is missing. A matrix operation then passes for VALU work.
+    pub fn of_category(category: Category) -> Operation {
+        let class = match category {
+            Category::Valu => Class::Valu,
+            Category::Lds => Class::Lds,
+            Category::Vmem | Category::Flat | Category::Bvh => Class::Vmem,
+            Category::Smem => Class::Smem,
+            Category::Salu => Class::Salu,
+            Category::Jump | Category::Next => Class::Branch,
+            Category::Unknown | Category::Immediate | Category::Context | Category::Message => Class::Other,
+        };
+        Operation { class, ..Operation::default() }
+    }
+
+    /// The unit that it needs.
+    #[inline]
+    pub fn unit(&self) -> Option<SimdUnit> {
+        SimdUnit::of(self.class)
+    }
+
+    /// The cycles for which it held that unit when it left `row`.
+    #[inline]
+    pub fn cycles(&self, row: &Row) -> u32 {
+        self.untraced_cycles.unwrap_or(row.duration.saturating_sub(row.stall))
+    }
+}
+
+/// The units of one SIMD. Give it the operations of all the SIMD's waves in the order of their issue.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SimdUnits([Cycles; SimdUnit::ALL.len()]);
+
+impl SimdUnits {
+    /// When the operations so far have all left `unit`.
+    #[inline]
+    pub fn free_from(&self, unit: SimdUnit) -> Cycles {
+        self.0[unit as usize]
+    }
+
+    /// Gives `unit` to an operation, and returns the time that this adds to the unit's busy time.
+    ///
+    /// Matrix operations queue: each takes the unit at its issue or when the one before ends, whichever is later.
+    /// The other units are pipelines, whose operations overlap.
+    #[inline]
+    pub fn take(&mut self, unit: SimdUnit, issued: Cycles, cycles: u32) -> Range<Cycles> {
+        let start = issued.max(self.0[unit as usize]);
+        let end = (if unit == SimdUnit::Matrix { start } else { issued } + cycles.into()).max(start);
+        self.0[unit as usize] = end;
+        start..end
+    }
+}
