@@ -7,6 +7,7 @@
 //! | [`html_page`] | One page that opens offline |
 //! | [`viewer_folders`] | The JSON that ROCprof Compute Viewer opens |
 //! | [`parquet_tables`] | Tables for DuckDB, Polars or Spark |
+//! | [`tables::read`] | The same tables in memory, for Arrow |
 //!
 //! Each streams the capture, gives the same bytes with any number of threads, and puts its output in place only once
 //! that is complete. A program that ends on a signal calls [`abandon_output`] first.
@@ -29,6 +30,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod tables;
+
 mod error;
 mod flame;
 mod helpers;
@@ -41,6 +44,7 @@ mod rcv;
 mod survey;
 mod text;
 mod timeline;
+mod varint;
 
 pub use error::{Error, Result};
 pub use flame::{FlameFormat, flame_graph};

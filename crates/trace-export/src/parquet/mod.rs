@@ -2,134 +2,117 @@
 //!
 //! Each trace has its own file in each table. So workers write side by side, and an export touches no other's files.
 
-mod events;
-mod schema;
-mod table;
+mod chunk;
+mod file;
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use marker_resolver::{Capture, Grade, Place, Trace, Verdict};
-use parquet::data_type::ByteArray;
+use marker_resolver::{Capture, Trace, Verdict};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rustc_hash::{FxHashMap, FxHashSet};
-use trace_analysis::{CostVisitor, Costs};
-use twox_hash::XxHash64;
 
-use self::events::{Events, Facts};
-use self::schema::Schema;
-use self::table::Cell::{Number, Text};
-use self::table::Table;
+use self::chunk::Chunk;
+use self::file::TableFile;
+use crate::helpers::Helpers;
 use crate::output::OutputFolder;
-use crate::pass::run_writing;
+use crate::pass::{UntilError, run_writing};
+use crate::tables::{BATCH_ROWS, Batch, Destination, Source, Table, dispatch_rows};
 use crate::{Error, Result};
 
 /// Adds the capture's tables to the data set in `folder`, in the partition `capture=name`.
 pub fn parquet_tables(capture: &Capture, folder: &Path, name: &str) -> Result<Verdict> {
+    let source = Source::new(capture, name, &Table::ALL);
+    let file_of = |trace: usize| {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+        let process = &capture.dispatches()[capture.traces()[trace].dispatch].process;
+        let [name, process] = [name, process].map(|value| utf8_percent_encode(value, ESCAPED));
+        PathBuf::from(format!("capture={name}/process={process}/{:016x}.parquet", source.ids[trace]))
+    };
     OutputFolder::write(folder, |output| {
-        let mut taken = FxHashSet::default();
-        let parts: Vec<_> =
-            capture.traces().iter().map(|trace| Part::new(output, capture, trace, name, &mut taken)).collect();
-        let mut descriptions = FxHashMap::default();
-        let mut all_facts = Vec::new();
-        let start = |trace: &Trace| (Events::new(&parts[trace.index]), CostVisitor::default());
-        let verdict = run_writing(capture, 0..parts.len(), folder, start, |trace, (facts, costs)| {
-            let Some(mut facts) = facts? else { return Ok(()) };
-            parts[trace.index].write_sites(capture, &std::mem::take(&mut facts.sites), &costs, &mut descriptions)?;
-            all_facts.push((&capture.traces()[trace.index], facts));
-            Ok(())
+        let files = |trace: usize| TraceFiles {
+            output,
+            file: file_of(trace),
+            files: Default::default(),
+            helpers: Helpers::new(capture, capture.traces().len()),
+        };
+        let start = |trace: &Trace| source.visitor(trace, UntilError(Ok(files(trace.index))));
+        let mut summaries = Vec::new();
+        let verdict = run_writing(capture, 0..capture.traces().len(), folder, start, |_, (written, summary)| {
+            summaries.extend(summary);
+            written
         })?;
-        for (trace, facts) in &all_facts {
-            parts[trace.index]
-                .write_dispatch(capture, trace, facts, verdict.verdict)
-                .map_err(Error::writing(folder))?;
+        for (trace, batch) in dispatch_rows(&source, &summaries, verdict.verdict) {
+            let mut files = files(trace);
+            files.add(batch).and_then(|()| files.finish(&[])).map_err(Error::writing(folder))?;
         }
         Ok(verdict)
     })
 }
 
 /// One trace's share of the data set.
-struct Part<'a> {
+struct TraceFiles<'a> {
     output: &'a OutputFolder,
-    /// Unique in the data set, and the same each time that the trace is exported.
-    trace: u64,
     /// Below a table's folder.
     file: PathBuf,
+    /// By table.
+    files: [Option<TableFile>; Table::ALL.len()],
+    helpers: Helpers<(Table, Vec<Chunk>)>,
 }
 
-/// What the code object says about a site. Traces mostly run the same code, so it is looked up once.
-struct Description {
-    instruction: ByteArray,
-    function: Option<ByteArray>,
-    source: Option<(ByteArray, u64)>,
-}
-
-impl<'a> Part<'a> {
-    fn new(output: &'a OutputFolder, capture: &Capture, trace: &Trace, name: &str, taken: &mut FxHashSet<u64>) -> Self {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-        let process = &capture.dispatches()[trace.dispatch].process;
-        let file_name = trace.path.file_name().unwrap_or_default().to_string_lossy();
-        let mut identity = format!("{name}\0{process}\0{file_name}\0{}\0", trace.size).into_bytes();
-        // Names repeat from run to run; the timing in the first bytes does not. The verdict names an unreadable file.
-        let _ = File::open(&trace.path).and_then(|file| file.take(256 << 10).read_to_end(&mut identity));
-        let mut id = XxHash64::oneshot(0, &identity) >> 2;
-        while !taken.insert(id) {
-            id += 1;
+impl TraceFiles<'_> {
+    fn file(&mut self, table: Table) -> io::Result<&mut TableFile> {
+        match &mut self.files[table as usize] {
+            Some(file) => Ok(file),
+            none => {
+                let path = self.output.stage(Path::new(table.name()).join(&self.file));
+                Ok(none.insert(TableFile::create(&path, table)?))
+            }
         }
-        let [name, process] = [name, process].map(|value| utf8_percent_encode(value, ESCAPED));
-        Part { output, trace: id, file: format!("capture={name}/process={process}/{id:016x}.parquet").into() }
     }
 
-    fn create(&self, schema: &Schema) -> io::Result<Table> {
-        Table::create(&self.output.stage(Path::new(schema.name).join(&self.file)), schema.fields)
+    fn add(&mut self, batch: Batch) -> io::Result<()> {
+        let (table, is_full) = (batch.table, batch.rows == BATCH_ROWS);
+        let encode = self.file(table)?.encoder(batch);
+        let done = if is_full {
+            self.helpers.start(move || Ok((table, encode()?)))?
+        } else {
+            // A table's last batch, which for most traces is its only one and not worth a thread.
+            let row_group = encode()?;
+            self.await_helpers()?;
+            Some((table, row_group))
+        };
+        done.map_or(Ok(()), |(table, row_group)| self.file(table)?.append(row_group))
     }
 
-    fn write_sites(
-        &self,
-        capture: &Capture,
-        sites: &[Place],
-        costs: &Costs,
-        descriptions: &mut FxHashMap<Place, Description>,
-    ) -> io::Result<()> {
-        let mut table = self.create(&schema::SITES)?;
-        for (number, &place) in sites.iter().enumerate() {
-            let Description { instruction, function, source } =
-                descriptions.entry(place).or_insert_with(|| describe(capture, place));
-            let cost = costs.by_place.get(&place).copied().unwrap_or_default();
-            table.push(&[
-                &[self.trace, number as u64, capture.object(place.object).load_id().0, place.address].map(Number),
-                &[Text(instruction), function.as_ref().into()],
-                &[source.as_ref().map(|(file, _)| file).into(), source.as_ref().map(|&(_, line)| line).into()],
-                &[cost.hits, cost.latency, cost.stall, cost.idle].map(Number),
-            ])?;
+    fn await_helpers(&mut self) -> io::Result<()> {
+        while let Some((table, row_group)) = self.helpers.oldest()? {
+            self.file(table)?.append(row_group)?;
         }
-        table.finish()
+        Ok(())
     }
 
-    fn write_dispatch(&self, capture: &Capture, trace: &Trace, facts: &Facts, grade: Grade) -> io::Result<()> {
-        let text = |text: &dyn ToString| ByteArray::from(text.to_string().into_bytes());
-        let dispatch = &capture.dispatches()[trace.dispatch];
-        let gpu = facts.generation.map(|generation| text(&generation));
-        let thread_name = trace.thread_name.as_ref().map(|name| text(name));
-        let mut table = self.create(&schema::DISPATCHES)?;
-        table.push(&[
-            &[Number(self.trace), Number(schema::VERSION)],
-            &[Text(&text(&trace.path.file_name().unwrap_or_default().display())), gpu.as_ref().into()],
-            &[dispatch.agent, dispatch.id, trace.engine.map(u64::from), facts.thread.map(u64::from)].map(Into::into),
-            &[thread_name.as_ref().into(), Text(&text(&capture.unit()))],
-            &[Number(facts.duration), facts.nanoseconds.into(), Text(&text(&grade))],
-        ])?;
-        table.finish()
+    /// Each of `tables` gets a file even without rows, so that a query finds its columns.
+    fn finish(mut self, tables: &[Table]) -> io::Result<()> {
+        self.await_helpers()?;
+        tables.iter().try_for_each(|&table| self.file(table).map(drop))?;
+        self.files.into_iter().flatten().try_for_each(TableFile::finish)
     }
 }
 
-fn describe(capture: &Capture, place: Place) -> Description {
-    let code = capture.code(place.object);
-    let location = code.frames(place.address).into_iter().next().and_then(|frame| frame.location);
-    Description {
-        instruction: code.instruction(place.address).map(|found| found.text).unwrap_or_default().into_bytes().into(),
-        function: code.function_at(place.address).map(|function| (*function.demangled()).into()),
-        source: location.map(|location| ((*location.file).into(), location.line.into())),
+impl Destination for UntilError<TraceFiles<'_>> {
+    type Output = io::Result<()>;
+
+    fn accept(&mut self, batch: Batch) {
+        self.write(|files| files.add(batch));
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.is_ok()
+    }
+
+    /// A trace that is not selected gets no files, so that it leaves an earlier export of other kernels alone.
+    fn finish(self, is_selected: bool) -> io::Result<()> {
+        let during_pass: Vec<_> = Table::ALL.into_iter().filter(|&it| is_selected && it != Table::Dispatches).collect();
+        self.0?.finish(&during_pass)
     }
 }

@@ -3,9 +3,10 @@
 //! A timeline can have a billion small messages. Building each as a value and measuring it before it is written, as
 //! protobuf libraries do, takes several times as long.
 
+use crate::varint::{self, MORE};
+
 const VARINT: u64 = 0;
 const LENGTH_DELIMITED: u64 = 2;
-const MORE: u8 = 0x80;
 
 /// The fields of one message, appended to a buffer.
 pub(super) struct Message<'a>(pub &'a mut Vec<u8>);
@@ -13,8 +14,8 @@ pub(super) struct Message<'a>(pub &'a mut Vec<u8>);
 impl Message<'_> {
     #[inline(always)]
     pub fn number(&mut self, field: u64, value: impl Into<u64>) {
-        self.varint(field << 3 | VARINT);
-        self.varint(value.into());
+        varint::push(self.0, field << 3 | VARINT);
+        varint::push(self.0, value.into());
     }
 
     pub fn text(&mut self, field: u64, text: &str) {
@@ -23,7 +24,7 @@ impl Message<'_> {
 
     #[inline(always)]
     pub fn message(&mut self, field: u64, fill: impl FnOnce(&mut Self)) {
-        self.varint(field << 3 | LENGTH_DELIMITED);
+        varint::push(self.0, field << 3 | LENGTH_DELIMITED);
         // Nearly every length fits this one byte.
         let place = self.0.len();
         self.0.push(0);
@@ -37,17 +38,8 @@ impl Message<'_> {
     #[cold]
     fn lengthen(&mut self, place: usize, length: usize) {
         let mut bytes = Vec::new();
-        Message(&mut bytes).varint(length as u64);
+        varint::push(&mut bytes, length as u64);
         self.0.splice(place..=place, bytes);
-    }
-
-    #[inline(always)]
-    fn varint(&mut self, mut value: u64) {
-        while value >= MORE.into() {
-            self.0.push(value as u8 | MORE);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
     }
 }
 

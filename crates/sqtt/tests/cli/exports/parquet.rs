@@ -1,9 +1,15 @@
 use std::fs;
+use std::ops::ControlFlow;
+use std::process::Command;
+use std::sync::Mutex;
 
+use marker_resolver::{Capture, Options};
 use serde_json::{Value, json};
+use trace_decoder::encode::{Happening, Truth};
+use trace_export::tables::{self, Data, Table};
 
-use super::captures::{HOSTILE, Sample, items, number, python};
-use crate::fixture::{TARGETS, rows};
+use super::captures::{HOSTILE, Sample, items, number, python, tool};
+use crate::fixture::{TARGETS, UNTRACED, rows};
 
 const MANUAL: &str = include_str!("../../../../../docs/exports.md");
 
@@ -41,9 +47,9 @@ fn sums_equal_those_of_report_and_stats() {
             query(&sample, sites),
             pick(&["code_object", "address", "instruction", "hits", "latency", "stall", "idle"])
         );
-        let executed = "SELECT address, count(*), sum(i.latency), sum(i.stall) \
-                        FROM instructions i JOIN sites USING (trace, site) GROUP BY ALL ORDER BY ALL";
-        assert_eq!(query(&sample, executed), pick(&["address", "hits", "latency", "stall"]));
+        let executed = "SELECT s.address, text, count(*), sum(i.latency), sum(i.stall) \
+                        FROM instructions i JOIN sites s USING (trace, site) GROUP BY ALL ORDER BY ALL";
+        assert_eq!(query(&sample, executed), pick(&["address", "instruction", "hits", "latency", "stall"]));
 
         let waves =
             "SELECT count(*), sum(duration) FILTER (NOT is_bare), sum(executing + stalled + waiting + idle) FROM waves";
@@ -92,12 +98,12 @@ fn captures_form_one_data_set_and_a_repeated_export_adds_nothing() {
 
     let traces = "SELECT capture, process, unit, count(DISTINCT trace), count(*), min(schema_version) \
                   FROM dispatches GROUP BY ALL ORDER BY ALL";
-    let expected = json!([["../a b'=é", "7", "ns", 1, 1, 1], ["capture", "capture/1000", "cycles", 8, 8, 1]]);
+    let expected = json!([["../a b'=é", "7", "ns", 1, 1, 2], ["capture", "capture/1000", "cycles", 8, 8, 2]]);
     assert_eq!(query(&gpu, traces), expected);
     let calls = "SELECT name, thread, thread_name, count(*), sum(self_time) FROM spans JOIN dispatches USING (trace) \
                  WHERE unit = 'ns' GROUP BY ALL ORDER BY ALL";
     assert_eq!(query(&gpu, calls), json!([[HOSTILE, 8, "<b>", 2, 60], ["main", 8, "<b>", 1, 140]]));
-    assert_eq!(fs::read_dir(gpu.path("data")).unwrap().count(), 5);
+    assert_eq!(fs::read_dir(gpu.path("data")).unwrap().count(), 6);
 }
 
 #[test]
@@ -105,4 +111,91 @@ fn a_table_of_several_row_groups_is_whole() {
     let sample = Sample::cpu(300_000);
     export(&sample);
     assert_eq!(query(&sample, "SELECT count(*), sum(self_time) FROM spans"), json!([[300_001, 30_000_000]]));
+}
+
+#[test]
+fn an_instructions_row_is_what_the_wave_ran() {
+    let sample = Sample::kernel("gfx942", 1, 1500);
+    export(&sample);
+    let truth = sample.truths.iter().filter_map(|truth| match *truth {
+        Truth::Row { slot, pc, row } if slot != UNTRACED => Some([
+            slot.wave().into(),
+            row.time.0,
+            pc.address,
+            row.category as u64,
+            row.duration.into(),
+            row.stall.into(),
+        ]),
+        _ => None,
+    });
+    let mut truth: Vec<_> = truth.collect();
+    truth.sort_unstable();
+    assert!(truth.len() > 2 * tables::BATCH_ROWS);
+    let rows = "SELECT slot, start_time, address, category, latency, stall FROM instructions ORDER BY ALL";
+    assert!(query(&sample, rows) == json!(truth));
+
+    let load = "SELECT DISTINCT dispatch, engine, unit, parse_filename(source) FROM instructions \
+                WHERE text LIKE 'global_load%' ORDER BY ALL";
+    assert_eq!(query(&sample, load), json!([[1, 0, "VMEM", "kernel.cl:3"], [1, 1, "VMEM", "kernel.cl:3"]]));
+}
+
+#[test]
+fn matrix_work_is_told_from_other_vector_work_and_the_unknown_is_null() {
+    let body = "loop: v_mfma_f32_4x4x1_16b_f32 v[0:3], v4, v5, v[0:3]; v_nop; s_waitcnt 0; s_cbranch_scc1 loop";
+    let sample = Sample::assembled(body, "", |dispatch| vec![(2000, Happening::Loss(1000)); dispatch as usize - 1]);
+    export(&sample);
+    let units = "SELECT unit, count(*) FROM instructions WHERE dispatch = 1 AND category = 6 GROUP BY ALL ORDER BY ALL";
+    assert_eq!(query(&sample, units), json!([["VALU", 40], ["matrix", 40]]));
+    let check = sample.sqtt(&["check", "--json"]).run().json();
+    let known = "SELECT count(*), count(site), count(address), count(text) FROM instructions";
+    let (all, stitched) = (&check["instructions"], &check["stitched"]);
+    assert_ne!(all, stitched);
+    assert_eq!(query(&sample, known), json!([[all, stitched, stitched, stitched]]));
+}
+
+#[test]
+fn a_dispatch_has_its_resources_and_its_length() {
+    let sample = Sample::kernel("gfx942", 1, 5);
+    export(&sample);
+    let kernel = &sample.json("explain")["kernels"][0];
+    let found = query(&sample, "SELECT DISTINCT vgprs, wave_size, lds_bytes, dispatch_cycles FROM dispatches");
+    assert_eq!(found, json!([[kernel["resources"]["vgprs"], 64, 0, kernel["occupancy"]["duration"]]]));
+}
+
+/// The folder `schema-1` is what release 0.1.0 made of a synthetic trace of 32 waves and 3,687 instructions.
+#[test]
+fn an_export_of_schema_1_combines_with_a_new_one() {
+    let sample = Sample::kernel("gfx942", 1, 2);
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/exports/schema-1");
+    tool(Command::new("cp").args(["-r", stored]).arg(sample.path("data")));
+    export(&sample);
+    let new = &sample.json("check")["instructions"];
+    let counts = "SELECT schema_version, count(*), count(text) FROM instructions JOIN dispatches USING (trace) \
+                  GROUP BY ALL ORDER BY ALL";
+    assert_eq!(query(&sample, counts), json!([[1, 3687, 0], [2, new, new]]));
+    let functions = query(&sample, documented_sql()[1]);
+    assert!(items(&functions).contains(&json!(["stencil", 32, 98_252, 39_716])), "{functions}");
+    assert!(items(&functions).iter().any(|row| row[0] == "total"));
+}
+
+#[test]
+fn a_stream_keeps_the_order_of_the_traces_and_stops_when_told() {
+    let sample = Sample::kernel("gfx942", 2, 3000);
+    let stream = |threads: usize, most: usize| {
+        let options = Options { threads: threads.try_into().ok(), ..Options::new(sample.capture()) };
+        let batches = Mutex::new(Vec::new());
+        tables::read(&Capture::open(&options).unwrap(), Table::Instructions, &|batch| {
+            let mut batches = batches.lock().unwrap();
+            batches.push(batch);
+            if batches.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })
+        .unwrap();
+        batches.into_inner().unwrap()
+    };
+    let all = stream(1, usize::MAX);
+    let mut traces: Vec<_> =
+        all.iter().map(|batch| if let Data::Int64(ids) = &batch.columns[0].data { ids[0] } else { 0 }).collect();
+    traces.dedup();
+    assert_eq!(traces.len(), 4);
+    assert!(all.len() >= 12 && stream(4, usize::MAX) == all && stream(4, 2) == all[..2]);
 }

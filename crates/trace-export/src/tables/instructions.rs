@@ -1,0 +1,143 @@
+//! The tables of instructions that ran, and of their sites.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gpu_table::Kind;
+use marker_resolver::{Actor, Capture, Location, Place, Sites};
+use rustc_hash::FxHashMap;
+use trace_analysis::Costs;
+use trace_decoder::WaveSegment;
+
+use super::batch::{Cell, Rows};
+use super::{Destination, Table};
+
+/// What the code object says about a site.
+struct Description {
+    place: Place,
+    text: String,
+    function: Option<String>,
+    source: Option<Location>,
+}
+
+/// Traces mostly run the same code, so each site is looked up once for all of them.
+#[derive(Default)]
+pub(super) struct Descriptions(Mutex<FxHashMap<Place, Arc<Description>>>);
+
+impl Descriptions {
+    fn get(&self, capture: &Capture, place: Place) -> Arc<Description> {
+        let describe = || {
+            let code = capture.code(place.object);
+            Arc::new(Description {
+                place,
+                text: code.instruction(place.address).map(|found| found.text).unwrap_or_default(),
+                function: code.function_at(place.address).map(|function| function.demangled().into()),
+                source: code.frames(place.address).into_iter().next().and_then(|frame| frame.location),
+            })
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place).or_insert_with(describe).clone()
+    }
+}
+
+/// The cells that all rows of one site have in common.
+#[derive(Clone, Copy, Default)]
+struct SiteCells {
+    has_run: bool,
+    site: Cell,
+    address: Cell,
+    text: Cell,
+    unit: Cell,
+    source: Cell,
+}
+
+pub(super) struct InstructionRows {
+    /// `None` if only the sites are wanted.
+    rows: Option<Rows>,
+    trace: Cell,
+    place: [Cell; 2],
+    /// By the decoder's site, whose number depends on the worker.
+    cells: Vec<SiteCells>,
+    /// By their number in the tables, which counts them in the order of their first run.
+    sites: Vec<Arc<Description>>,
+}
+
+impl InstructionRows {
+    pub fn new(rows: Option<Rows>, trace: Cell, place: [Cell; 2]) -> Self {
+        InstructionRows { rows, trace, place, cells: Vec::new(), sites: Vec::new() }
+    }
+
+    /// Looks up the sites that run for the first time in `segment`.
+    pub fn describe(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>, capture: &Capture, known: &Descriptions) {
+        self.cells.resize(sites.program().site_count(), SiteCells::default());
+        for row in segment.rows {
+            let cells = &mut self.cells[row.site.index()];
+            if cells.has_run {
+                continue;
+            }
+            cells.has_run = true;
+            let Some(description) = sites.place(row.site).map(|place| known.get(capture, place)) else { continue };
+            (cells.site, cells.address) = (Some(self.sites.len() as u64), Some(description.place.address));
+            if let Some(rows) = &mut self.rows {
+                cells.text = rows.key("text", &description.text);
+                cells.unit = rows.key("unit", Kind::of(&description.text).class().name());
+                let line = description.source.as_ref().and_then(Location::whole_line);
+                cells.source = line.and_then(|line| rows.key("source", &line.to_string()));
+            }
+            self.sites.push(description);
+        }
+    }
+
+    /// Fills one column after the other, which is several times as fast as row by row.
+    pub fn add(&mut self, actor: &Actor, segment: &WaveSegment<'_>, destination: &mut impl Destination) {
+        let Some(table) = &mut self.rows else { return };
+        let (slot, mut rest) = (segment.wave.slot, segment.rows);
+        while !rest.is_empty() {
+            let rows;
+            (rows, rest) = rest.split_at(rest.len().min(table.room()));
+            let sites = rows.iter().map(|row| &self.cells[row.site.index()]);
+            let mut columns = table.add(rows.len());
+            columns.next().repeat(self.trace, rows.len());
+            columns.next().repeat(Some(actor.number), rows.len());
+            columns.next().extend(sites.clone().map(|site| site.site));
+            columns.next().extend(rows.iter().map(|row| Some(row.category as u64)));
+            columns.next().extend(rows.iter().map(|row| Some(row.time.0)));
+            columns.next().extend(rows.iter().map(|row| Some(row.duration.into())));
+            columns.next().extend(rows.iter().map(|row| Some(row.stall.into())));
+            for cell in self.place.into_iter().chain([slot.cu(), slot.simd(), slot.wave()].map(|it| Some(it.into()))) {
+                columns.next().repeat(cell, rows.len());
+            }
+            columns.next().extend(sites.clone().map(|site| site.address));
+            columns.next().extend(sites.clone().map(|site| site.text));
+            columns.next().extend(sites.clone().map(|site| site.unit));
+            columns.next().extend(sites.clone().map(|site| site.source));
+            columns.finish();
+            table.pass_on_if_full(destination);
+        }
+    }
+
+    /// With `costs`, the table of sites follows.
+    pub fn finish(self, capture: &Capture, costs: Option<&Costs>, destination: &mut impl Destination) {
+        if let Some(mut rows) = self.rows {
+            rows.pass_on(destination);
+        }
+        let Some(costs) = costs else { return };
+        let mut rows = Rows::new(Table::Sites);
+        for (number, site) in (0..).zip(&self.sites) {
+            let Description { place, text, function, source } = &**site;
+            let names = [
+                rows.key("instruction", text),
+                function.as_ref().and_then(|function| rows.key("function_name", function)),
+                source.as_ref().and_then(|source| rows.key("file", &source.file)),
+                source.as_ref().map(|source| source.line.into()),
+            ];
+            let cost = costs.by_place.get(place).copied().unwrap_or_default();
+            rows.push(&[
+                &[self.trace],
+                &[number, capture.object(place.object).load_id().0, place.address].map(Some),
+                &names,
+                &[cost.hits, cost.latency, cost.stall, cost.idle, cost.time].map(Some),
+            ]);
+            rows.pass_on_if_full(destination);
+        }
+        rows.pass_on(destination);
+    }
+}
