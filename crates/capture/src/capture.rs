@@ -91,6 +91,7 @@ pub struct Capture {
     pub(crate) code: Vec<DispatchCode>,
     pub(crate) recordings: Vec<Recording>,
     pub(crate) progress: Option<Progress>,
+    pub(crate) indexes: crate::reader::Indexes,
     objects: Vec<Object>,
 }
 
@@ -104,6 +105,7 @@ impl Capture {
             code: Vec::new(),
             recordings: Vec::new(),
             progress: None,
+            indexes: Default::default(),
             objects: Vec::new(),
         };
         let found = Found::search(options)?;

@@ -246,7 +246,7 @@ impl Evidence {
             Evidence { generation: Generation::Gfx9, entries: BTreeMap::new(), loads: BTreeMap::new(), is_whole: true };
         let mut decoder = Decoder::new();
         for trace in &capture.code[dispatch].witnesses {
-            let Ok(crate::OpenTrace { bytes, header }) = trace.open() else { continue };
+            let Ok(crate::OpenTrace { bytes, header, .. }) = trace.open() else { continue };
             evidence.generation = header.generation;
             let mut witness = Witness { evidence: &mut evidence, bytes: &bytes, only_beginnings };
             // The run itself reports what is wrong with a trace.

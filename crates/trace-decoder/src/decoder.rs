@@ -1,14 +1,15 @@
 //! Walks a trace from end to end, and past its damage.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::thread;
 
 use crate::engine::{Buffers, Engine, Flaw};
+use crate::index::{Checkpoint, WindowSink};
 use crate::relay::relay;
 use crate::token::blocks::{BLOCK_BYTES, Blocks, Keep, Progress};
 use crate::token::layout::Layout;
 use crate::token::{FIRST_TOKEN, Position, soundness};
-use crate::{Code, Error, Header, ProblemKind, Program, Sink, Summary};
+use crate::{Code, Cycles, Error, Header, Index, ProblemKind, Program, Sink, Summary};
 
 /// The sink hears of progress, and may release the input, in steps of this many bytes.
 pub(crate) const STRIDE: usize = 1 << 20;
@@ -20,6 +21,15 @@ pub struct Decoder {
     program: Program,
     blocks: Box<Blocks>,
     buffers: Box<Buffers>,
+}
+
+/// How [`Decoder::decode_with`] goes through a trace. None of it changes the calls that the sink gets.
+#[derive(Debug, Default)]
+pub struct Pass<'a> {
+    /// How many threads may work besides the caller's, on which the sink stays. They pay from about a megabyte on.
+    pub helpers: usize,
+    /// Where to put the trace's index, if the sink needs instructions. After an early stop, it covers what was read.
+    pub index: Option<&'a mut Index>,
 }
 
 impl Default for Decoder {
@@ -38,31 +48,87 @@ impl Decoder {
     ///
     /// Only a missing header is an error; any other flaw is a [`Problem`](crate::Problem).
     pub fn decode(&mut self, trace: &[u8], code: &mut dyn Code, sink: &mut dyn Sink) -> Result<Summary, Error> {
-        let header = Header::parse(trace)?;
-        let engine = Engine::new((trace, header), sink, code, &mut self.program, &mut self.buffers);
-        let layout = Layout::of(header.generation);
-        let mut walk = Walk { trace, layout, engine, progress: Progress::new(FIRST_TOKEN, 0), reported: 0 };
-        Ok(walk.run(&mut self.blocks).continue_value().unwrap_or_default())
+        self.decode_here(trace, code, sink, None)
     }
 
-    /// As [`decode`](Decoder::decode), on a second thread that keeps ahead of `sink`. The sink stays on this thread and
-    /// gets the same calls. That pays if the sink has work to do, from about a megabyte of trace on.
-    pub fn decode_ahead(
+    fn decode_here(
+        &mut self,
+        trace: &[u8],
+        code: &mut dyn Code,
+        sink: &mut dyn Sink,
+        index: Option<&mut Index>,
+    ) -> Result<Summary, Error> {
+        let mut walk = self.walk(trace, code, sink)?;
+        walk.checkpoints = index.is_some().then(Vec::new);
+        let summary = walk.run().continue_value().unwrap_or_default();
+        if let Some((index, checkpoints)) = index.zip(walk.checkpoints) {
+            let (needs, early_loads) = (walk.engine.needs(), walk.engine.early_loads);
+            *index = Index { needs, checkpoints: checkpoints.into(), early_loads };
+        }
+        Ok(summary)
+    }
+
+    /// As [`decode`](Decoder::decode), with more threads or an index.
+    pub fn decode_with(
         &mut self,
         trace: &[u8],
         code: &mut (dyn Code + Send),
         sink: &mut dyn Sink,
+        Pass { helpers, mut index }: Pass<'_>,
     ) -> Result<Summary, Error> {
+        if helpers == 0 {
+            return self.decode_here(trace, code, sink, index);
+        }
         let (mut recorder, player) = relay(sink.needs());
-        let (decoder, source) = (&mut *self, &mut *code);
-        let decode = move || decoder.decode(trace, source, &mut recorder).inspect(|_| recorder.send());
+        let (decoder, source, kept) = (&mut *self, &mut *code, index.as_deref_mut());
+        let decode = move || decoder.decode_here(trace, source, &mut recorder, kept).inspect(|_| recorder.send());
         let relayed = thread::scope(|scope| {
             let ahead = thread::Builder::new().spawn_scoped(scope, decode).ok()?;
             let played = player.play(sink);
             let decoded = ahead.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Some(if played.is_break() { Ok(Summary::default()) } else { decoded })
         });
-        relayed.unwrap_or_else(|| self.decode(trace, code, sink))
+        relayed.unwrap_or_else(|| self.decode_here(trace, code, sink, index))
+    }
+
+    /// Gives [`Sink::wave`] every row that overlaps or touches `times`, equal to that of the pass that made `index`.
+    /// With an empty index, the trace is read from its start.
+    ///
+    /// The sink gets no other records, and no shader data. A segment has `is_first` or `end` set only if it holds
+    /// its wave's first or last row.
+    pub fn window(
+        &mut self,
+        trace: &[u8],
+        index: &Index,
+        times: Range<Cycles>,
+        code: &mut dyn Code,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Error> {
+        let mut sink = WindowSink { times: times.clone(), needs: index.needs, sink };
+        let mut walk = self.walk(trace, code, &mut sink)?;
+        walk.engine.early_loads = index.early_loads.clone();
+        let _ = walk.run_window(index, times);
+        Ok(())
+    }
+
+    fn walk<'a>(
+        &'a mut self,
+        trace: &'a [u8],
+        code: &'a mut dyn Code,
+        sink: &'a mut dyn Sink,
+    ) -> Result<Walk<'a>, Error> {
+        let header = Header::parse(trace)?;
+        Ok(Walk {
+            trace,
+            layout: header.layout(),
+            engine: Engine::new((trace, header), sink, code, &mut self.program, &mut self.buffers),
+            blocks: &mut self.blocks,
+            progress: Progress::new(FIRST_TOKEN, 0),
+            reported: 0,
+            padding: 0,
+            checkpoint_due: Checkpoint::FIRST,
+            checkpoints: None,
+        })
     }
 
     /// The sites of every trace since the last [`forget_code`](Decoder::forget_code).
@@ -81,58 +147,117 @@ struct Walk<'a> {
     trace: &'a [u8],
     layout: &'static Layout,
     engine: Engine<'a>,
+    blocks: &'a mut Blocks,
     progress: Progress,
     /// The byte up to which the sink has heard of progress.
     reported: usize,
+    /// How many zeros end the trace, once they are reached.
+    padding: usize,
+    checkpoint_due: usize,
+    /// Those so far, if an index is wanted.
+    checkpoints: Option<Vec<Checkpoint>>,
 }
 
 impl Walk<'_> {
-    fn run(&mut self, blocks: &mut Blocks) -> ControlFlow<(), Summary> {
-        let (trace, layout) = (self.trace, self.layout);
+    fn run(&mut self) -> ControlFlow<(), Summary> {
+        self.begin()?;
+        while !self.is_over() {
+            self.step()?;
+        }
+        self.finish()
+    }
+
+    fn run_window(&mut self, index: &Index, times: Range<Cycles>) -> ControlFlow<()> {
+        match index.before(times.start) {
+            Some(checkpoint) => self.resume(checkpoint),
+            None => self.begin()?,
+        }
+        while !self.is_over() {
+            self.step()?;
+            // A wave's rows come out only when enough later ones follow, which can be much further on.
+            match self.engine.waves_before(times.end, self.progress.deltas) {
+                Some(waves) if waves.is_empty() => return self.report_now(self.offset()),
+                Some(waves) => index.shortcut(&self.progress, &waves).map_or((), |checkpoint| self.resume(checkpoint)),
+                None => {}
+            }
+        }
+        self.finish().map_continue(drop)
+    }
+
+    fn begin(&mut self) -> ControlFlow<()> {
+        if soundness::opens_soundly(self.trace, self.layout) {
+            ControlFlow::Continue(())
+        } else {
+            self.recover(FIRST_TOKEN)
+        }
+    }
+
+    fn resume(&mut self, checkpoint: &Checkpoint) {
+        self.engine.sink.release(self.reported..self.offset());
+        self.engine.resume(&checkpoint.engine);
+        (self.progress, self.checkpoint_due, self.padding) = (checkpoint.progress, checkpoint.next_due(), 0);
+        self.reported = self.offset();
+    }
+
+    /// The byte that it has come to.
+    fn offset(&self) -> usize {
+        self.trace.len().min(self.progress.position / 2)
+    }
+
+    fn is_over(&self) -> bool {
+        self.offset() + self.padding == self.trace.len()
+    }
+
+    /// Takes one block, or one stretch of zeros or damage.
+    fn step(&mut self) -> ControlFlow<()> {
+        let (trace, layout, first) = (self.trace, self.layout, self.offset());
+        let limit = trace.len().min(first + BLOCK_BYTES);
+        // The last token may have reached into a hole.
+        let end = soundness::find_hole(trace, first.saturating_sub(LONGEST_TOKEN_BYTES)..limit).unwrap_or(limit);
+        if end <= first {
+            if self.skip_zeros(first)? < trace.len() {
+                return self.recover(self.progress.position);
+            }
+            self.padding = trace.len() - first;
+            return ControlFlow::Continue(());
+        }
         let keep = if self.engine.wants_instruction_tokens() { Keep::Instructions } else { Keep::Waves };
-        let mut padding = 0;
-        if !soundness::opens_soundly(trace, layout) {
-            self.recover(FIRST_TOKEN)?;
-        }
-        while self.progress.position < 2 * trace.len() {
-            let first = self.progress.position / 2;
-            let limit = trace.len().min(first + BLOCK_BYTES);
-            // The last token may have reached into a hole.
-            let end = soundness::find_hole(trace, first.saturating_sub(LONGEST_TOKEN_BYTES)..limit).unwrap_or(limit);
-            if end <= first {
-                let after = self.skip_zeros(first)?;
-                if after == trace.len() {
-                    padding = after - first;
-                    break;
-                }
-                self.recover(self.progress.position)?;
-                continue;
+        let engine = &mut self.engine;
+        match self.blocks.walk(trace, (layout, keep), &mut self.progress, end, &mut |run| engine.consume(run)) {
+            ControlFlow::Continue(()) => self.engine.deliver(end),
+            ControlFlow::Break(Flaw { position, deltas }) => {
+                self.progress.deltas = deltas;
+                self.recover(position)?;
             }
-            let engine = &mut self.engine;
-            match blocks.walk(trace, (layout, keep), &mut self.progress, end, &mut |run| engine.consume(run)) {
-                ControlFlow::Continue(()) => self.engine.deliver(end),
-                ControlFlow::Break(Flaw { position, deltas }) => {
-                    self.progress.deltas = deltas;
-                    self.recover(position)?;
-                }
-            }
-            self.report(trace.len().min(self.progress.position / 2))?;
         }
+        // Saving ends the open segments, so it is done with or without an index.
+        if self.offset() >= self.checkpoint_due && self.engine.needs().instructions {
+            let checkpoint = Checkpoint { progress: self.progress, engine: self.engine.save(self.progress.deltas) };
+            self.checkpoint_due = checkpoint.next_due();
+            if let Some(checkpoints) = &mut self.checkpoints {
+                checkpoints.push(checkpoint);
+            }
+        }
+        self.report(self.offset())
+    }
+
+    fn finish(&mut self) -> ControlFlow<(), Summary> {
+        let (trace, layout, padding) = (self.trace, self.layout, self.padding);
         // From gfx10 on, the hardware itself stops at the end of a line, wherever in a token that is.
         let cut_token = self.progress.cut_token.filter(|_| layout.is_gfx9());
         if cut_token.is_some() || padding == 0 && layout.missing_from_line(trace.len()) != 0 {
             let offset = self.progress.cut_token.map_or(trace.len(), |position| position / 2);
             self.engine.problem_at(offset, self.progress.deltas, ProblemKind::CutToken);
         }
-        self.engine.sink.release(self.reported..trace.len());
-        self.engine.sink.progress(trace.len() as u64)?;
+        self.report_now(trace.len())?;
         ControlFlow::Continue(self.engine.finish(trace.len() - padding, self.progress.deltas, padding as u64))
     }
 
     fn report(&mut self, offset: usize) -> ControlFlow<()> {
-        if offset < self.reported + STRIDE {
-            return ControlFlow::Continue(());
-        }
+        if offset < self.reported + STRIDE { ControlFlow::Continue(()) } else { self.report_now(offset) }
+    }
+
+    fn report_now(&mut self, offset: usize) -> ControlFlow<()> {
         self.engine.sink.release(std::mem::replace(&mut self.reported, offset)..offset);
         self.engine.sink.progress(offset as u64)
     }

@@ -40,6 +40,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A [`Pass`] can leave an [`Index`], with which [`Decoder::window`] gives the rows of any stretch of time at once.
+//!
 //! The layers below can be used alone: [`Tokens`] lists a trace token by token, and a [`Scanner`] finds its
 //! dispatches and cuts them out.
 
@@ -50,6 +52,7 @@ pub mod encode;
 mod engine;
 mod event;
 mod header;
+mod index;
 mod place;
 mod problem;
 mod profiler;
@@ -64,10 +67,11 @@ mod states;
 mod stitch;
 mod token;
 
-pub use decoder::Decoder;
+pub use decoder::{Decoder, Pass};
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
 pub use gpu_table::Generation;
 pub use header::Header;
+pub use index::Index;
 pub use place::{Cycles, GpuAddress, LoadId, Pc, Queue, Slot};
 pub use problem::{Error, Problem, ProblemKind};
 pub use program::{Flow, Program, Site, SiteId};

@@ -58,6 +58,11 @@ impl Loads {
         self.by_base.insert(load.base, load);
     }
 
+    /// About how much memory they take.
+    pub(crate) fn bytes(&self) -> usize {
+        2 * size_of::<Load>() * self.bases.len()
+    }
+
     fn remove(&mut self, id: LoadId) -> Option<Load> {
         self.by_base.remove(&self.bases.remove(&id)?)
     }

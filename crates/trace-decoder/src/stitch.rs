@@ -43,6 +43,23 @@ impl Cursor {
         if pc == Pc::UNKNOWN { Cursor::Lost } else { Cursor::At(pc) }
     }
 
+    /// The site that it stands behind or in.
+    pub(crate) fn site(self) -> Option<SiteId> {
+        match self {
+            Cursor::After { site, .. } | Cursor::InBarrier(site) => Some(site),
+            Cursor::Lost | Cursor::At(_) => None,
+        }
+    }
+
+    /// The same place in another program, where its site is `site`.
+    pub(crate) fn with_site(self, site: SiteId) -> Cursor {
+        match self {
+            Cursor::After { jumped, .. } => Cursor::After { site, jumped },
+            Cursor::InBarrier(_) => Cursor::InBarrier(site),
+            Cursor::Lost | Cursor::At(_) => self,
+        }
+    }
+
     fn after(site: SiteId) -> Cursor {
         Cursor::After { site, jumped: false }
     }

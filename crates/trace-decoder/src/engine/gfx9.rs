@@ -23,7 +23,7 @@ const LAYOUT: &Layout = Layout::of(Generation::Gfx9);
 /// A SIMD gets to issue once in this many cycles.
 const SLOT: u64 = 4;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct State {
     /// The cycle within a slot at which SIMD 0 issues. The trace does not say, so it starts at the last and
     /// moves on whenever it has made one instruction overlap the next.
@@ -49,7 +49,7 @@ impl Engine<'_> {
     /// Takes tokens for as long as they are about the instructions of running waves, and returns the rest.
     #[inline(never)]
     fn usual_gfx9_tokens<'m>(&mut self, run: &Run<'_>, tokens: &'m [KeptToken]) -> &'m [KeptToken] {
-        let (clock, traced) = (self.clock, &mut self.buffers.traced);
+        let (clock, traced) = (self.state.clock, &mut self.buffers.traced);
         let mut rest = tokens.iter();
         let stop = rest.position(|&token| {
             let (word, time) = (token.word, clock.at(run.deltas(token)));
@@ -60,13 +60,13 @@ impl Engine<'_> {
             let traced = &mut traced[traced_index(word)];
             let is_usual = (word as u8 % 16 == const { LAYOUT.prefix(Kind::Instruction) }) & traced.is_plain;
             if is_usual {
-                traced.name(word, time, &mut self.gfx9.phase);
+                traced.name(word, time, &mut self.state.gfx9.phase);
             }
             !is_usual
         });
         let (taken, rest) = tokens.split_at(stop.unwrap_or(tokens.len()));
         if let Some(&last) = taken.last() {
-            self.last_wave_token = clock.at(run.deltas(last));
+            self.state.last_wave_token = clock.at(run.deltas(last));
         }
         rest
     }

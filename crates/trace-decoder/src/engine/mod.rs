@@ -10,11 +10,13 @@ mod ranks;
 mod rdna;
 mod rdna_rows;
 mod rows;
+mod snapshot;
 mod traced_slot;
 mod waves;
 mod words;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -29,6 +31,7 @@ use bins::Bins;
 use counters::Counters;
 use queues::Queues;
 pub(crate) use ranks::Ranks;
+pub(crate) use snapshot::{Bookmark, Snapshot};
 use traced_slot::TracedSlot;
 use waves::{Presence, Tally};
 
@@ -99,12 +102,19 @@ pub(crate) struct Engine<'a> {
     code: &'a mut dyn Code,
     program: &'a mut Program,
     buffers: &'a mut Buffers,
-    pub(crate) clock: Clock,
+    /// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
+    pub(crate) early_loads: Option<Arc<Loads>>,
+    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
+    state: State,
+}
+
+/// What an [`Engine`] knows apart from its waves.
+#[derive(Clone, Debug)]
+struct State {
+    clock: Clock,
     registers: Registers,
     /// Where each queue's waves begin, until a register changes.
     entries: [Option<Pc>; Queue::COUNT],
-    /// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
-    early_loads: Option<Loads>,
     /// The last token that was handled here, for the location of problems.
     offset: u64,
     /// When a wave last left a token. gfx9 and gfx10 do not say when a loss began, so it is taken to be then.
@@ -113,7 +123,6 @@ pub(crate) struct Engine<'a> {
     counters: Counters,
     /// Held back in case the next reading does not advance.
     clock_sample: Option<ClockSample>,
-    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
     gfx9: gfx9::State,
     rdna: rdna::State,
 }
@@ -142,19 +151,25 @@ impl<'a> Engine<'a> {
             code,
             program,
             buffers,
-            clock: Clock::default(),
-            registers: Registers::new(header),
-            entries: [None; _],
             early_loads: None,
-            offset: 0,
-            last_wave_token: Cycles(0),
-            tally: Tally::default(),
-            counters: Counters::default(),
-            clock_sample: None,
             reported: FxHashSet::default(),
-            gfx9: gfx9::State::default(),
-            rdna: rdna::State::default(),
+            state: State {
+                clock: Clock::default(),
+                registers: Registers::new(header),
+                entries: [None; _],
+                offset: 0,
+                last_wave_token: Cycles(0),
+                tally: Tally::default(),
+                counters: Counters::default(),
+                clock_sample: None,
+                gfx9: gfx9::State::default(),
+                rdna: rdna::State::default(),
+            },
         }
+    }
+
+    pub(crate) fn needs(&self) -> Needs {
+        self.needs
     }
 
     pub(crate) fn wants_instruction_tokens(&self) -> bool {
@@ -174,7 +189,7 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     fn note_wave_token(&mut self, layout: &Layout, time: Cycles) {
         if !layout.rules.dates_losses {
-            self.last_wave_token = time;
+            self.state.last_wave_token = time;
         }
     }
 
@@ -209,8 +224,8 @@ impl<'a> Engine<'a> {
         if soundness::is_impossible(layout, kind, word) {
             return ControlFlow::Break(Flaw { position, deltas });
         }
-        self.offset = position as u64 / 2;
-        let time = self.clock.at(deltas);
+        self.state.offset = position as u64 / 2;
+        let time = self.state.clock.at(deltas);
         match kind {
             Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(layout, kind, word, time),
             Kind::WaveEnd => self.wave_end(layout.end_slot.get(word), time),
@@ -227,21 +242,21 @@ impl<'a> Engine<'a> {
             }
             Kind::Data | Kind::DataByte => self.data_token(layout, kind, word, time),
             Kind::Counters if self.needs.hardware => {
-                self.counters.read(word, time, self.registers.profiler.counter_interval, self.sink);
+                self.state.counters.read(word, time, self.state.registers.profiler.counter_interval, self.sink);
             }
             Kind::Timestamp if !layout.is_gfx9() => {
-                self.clock.follow(self.trace, layout, position, kind, word, deltas);
+                self.state.clock.follow(self.trace, layout, position, kind, word, deltas);
                 match Stamp::read(layout, word) {
                     Stamp::Reference(reference) if reference != 0 => self.read_clock(ClockSample { time, reference }),
                     Stamp::Loss(_) => {
-                        self.event(Event::packet_loss(self.clock.at(deltas), self.offset), time);
+                        self.event(Event::packet_loss(self.state.clock.at(deltas), self.state.offset), time);
                     }
                     _ => {}
                 }
             }
             Kind::Instruction if layout.is_gfx9() => self.instruction_outside_wave(word, time),
             _ => {
-                self.clock.follow(self.trace, layout, position, kind, word, deltas);
+                self.state.clock.follow(self.trace, layout, position, kind, word, deltas);
                 self.engine_token(layout, kind, word, time);
             }
         }
@@ -251,17 +266,17 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     fn engine_token(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
         if kind == Kind::Status {
-            self.rdna.follow_clusters(layout, word);
+            self.state.rdna.follow_clusters(layout, word);
         } else {
-            self.entries = [None; _];
+            self.state.entries = [None; _];
         }
         let events = &mut self.buffers.events;
-        self.registers.apply(layout, kind, word, (time, self.offset), |event| events.push(event));
+        self.state.registers.apply(layout, kind, word, (time, self.state.offset), |event| events.push(event));
         for index in 0..events.len() {
-            self.event(self.buffers.events[index], self.last_wave_token.min(time));
+            self.event(self.buffers.events[index], self.state.last_wave_token.min(time));
         }
         self.buffers.events.clear();
-        if let Some(sample) = self.registers.profiler.clock_sample.take() {
+        if let Some(sample) = self.state.registers.profiler.clock_sample.take() {
             self.read_clock(sample);
         }
     }
@@ -280,11 +295,12 @@ impl<'a> Engine<'a> {
     }
 
     fn read_clock(&mut self, sample: ClockSample) {
-        match self.clock_sample.replace(sample) {
+        match self.state.clock_sample.replace(sample) {
             // The two clocks are not read at quite the same moment, so close readings can tie or cross.
             Some(last) if last.reference >= sample.reference || last.time >= sample.time => {
                 let time = Cycles(last.time.0.midpoint(sample.time.0));
-                self.clock_sample = Some(ClockSample { time, reference: last.reference.midpoint(sample.reference) });
+                self.state.clock_sample =
+                    Some(ClockSample { time, reference: last.reference.midpoint(sample.reference) });
             }
             Some(last) => self.sink.clock(last),
             None => {}
@@ -292,8 +308,9 @@ impl<'a> Engine<'a> {
     }
 
     fn resolve(&mut self, address: GpuAddress) -> Pc {
-        let known = self.registers.profiler.loads.resolve(address).or_else(|| {
-            let early = self.early_loads.get_or_insert_with(|| scan::early_loads(self.trace, self.header, self.sink));
+        let known = self.state.registers.profiler.loads.resolve(address).or_else(|| {
+            let early =
+                self.early_loads.get_or_insert_with(|| scan::early_loads(self.trace, self.header, self.sink).into());
             early.resolve(address)
         });
         known.unwrap_or(Pc::raw(address))
@@ -303,35 +320,35 @@ impl<'a> Engine<'a> {
     fn problem(&mut self, time: Cycles, kind: ProblemKind) {
         self.deliver_batch();
         self.deliver_all_slots();
-        self.sink.problem(Problem { offset: self.offset, time, slot: None, kind });
+        self.sink.problem(Problem { offset: self.state.offset, time, slot: None, kind });
     }
 
     /// A problem of the stream as a whole, at a byte of the caller's choosing.
     pub(crate) fn problem_at(&mut self, offset: usize, deltas: u64, kind: ProblemKind) {
-        self.offset = offset as u64;
-        self.problem(self.clock.at(deltas), kind);
+        self.state.offset = offset as u64;
+        self.problem(self.state.clock.at(deltas), kind);
     }
 
     /// Hands over what has gathered up to the byte `offset`.
     pub(crate) fn deliver(&mut self, offset: usize) {
-        self.offset = offset as u64;
+        self.state.offset = offset as u64;
         self.deliver_batch();
         self.deliver_other_simd();
         if self.wants_instruction_tokens() {
-            self.deliver_full_segments();
+            self.deliver_segments(TracedSlot::has_full_segment);
         }
     }
 
     /// The trace is over: `length` bytes and `deltas` long, not counting `padding`.
     pub(crate) fn finish(&mut self, length: usize, deltas: u64, padding: u64) -> Summary {
-        let end = self.clock.at(deltas);
+        let end = self.state.clock.at(deltas);
         self.deliver(length);
         self.deliver_all_slots();
         self.finish_waves(end);
-        self.counters.finish(self.registers.profiler.counter_interval, self.sink);
-        if let Some(sample) = self.clock_sample {
+        self.state.counters.finish(self.state.registers.profiler.counter_interval, self.sink);
+        if let Some(sample) = self.state.clock_sample {
             self.sink.clock(sample);
         }
-        Summary { end, reference_hertz: self.registers.profiler.reference_hertz, padding }
+        Summary { end, reference_hertz: self.state.registers.profiler.reference_hertz, padding }
     }
 }

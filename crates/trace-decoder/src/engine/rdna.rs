@@ -94,7 +94,7 @@ pub(super) fn fill_opcodes(header: Header, table: &mut Opcodes) {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct State {
     ranks: Ranks,
     cluster: u8,
@@ -134,7 +134,7 @@ impl Engine<'_> {
     #[inline(never)]
     fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &'m [KeptToken]) -> &'m [KeptToken] {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Form::all(&LAYOUTS[GENERATION])) };
-        let (clock, queues, state) = (self.clock, &mut self.buffers.queues, &mut self.rdna);
+        let (clock, queues, state) = (self.state.clock, &mut self.buffers.queues, &mut self.state.rdna);
         let opcodes = &self.buffers.opcodes;
         let has_ranks = layout.rules.has_ranks;
         let mut rest = tokens;

@@ -25,7 +25,7 @@ impl Engine<'_> {
 
     fn build_rows(&mut self, index: usize) {
         // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
-        if self.buffers.traced[index].life == Life::Vacant && self.tally.has_gaps && self.needs.instructions {
+        if self.buffers.traced[index].life == Life::Vacant && self.state.tally.has_gaps && self.needs.instructions {
             self.adopt(index, self.buffers.queues.first_time(index));
         }
         let buffers = &mut *self.buffers;

@@ -52,6 +52,13 @@ impl Rows {
     }
 }
 
+/// A copy has no spare room.
+impl Clone for Rows {
+    fn clone(&self) -> Rows {
+        Rows { storage: self.to_vec(), length: self.length }
+    }
+}
+
 impl std::ops::Deref for Rows {
     type Target = [Row];
 

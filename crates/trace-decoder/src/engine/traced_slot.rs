@@ -23,7 +23,7 @@ pub(crate) enum Life {
     Ended(Cycles),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[repr(align(256))]
 pub(crate) struct TracedSlot {
     pub(crate) rows: Rows,
@@ -52,6 +52,8 @@ pub(crate) struct TracedSlot {
     pub(crate) cursor: Cursor,
     /// When the last delivered row ended; `None` before the first segment.
     pub(crate) delivered: Option<Cycles>,
+    /// How many segments were delivered.
+    pub(crate) segments: u64,
 }
 
 impl TracedSlot {
@@ -60,7 +62,7 @@ impl TracedSlot {
         self.rows.remove(0..self.rows.len());
         self.anchors.clear();
         self.words.clear();
-        (self.unnamed, self.delivered) = (0, None);
+        (self.unnamed, self.delivered, self.segments) = (0, None, 0);
         (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
         self.set_life(Life::Vacant);
     }
@@ -151,6 +153,11 @@ impl TracedSlot {
     /// Whether it holds enough for a segment.
     pub(crate) fn has_full_segment(&self) -> bool {
         self.life != Life::Vacant && self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
+    }
+
+    /// Whether it holds any row that need not be held back.
+    pub(crate) fn has_due_rows(&self) -> bool {
+        self.rows.len() > TAIL
     }
 
     /// How many rows and words can be delivered before the wave's end.

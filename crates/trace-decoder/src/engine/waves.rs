@@ -20,7 +20,7 @@ pub(super) enum Presence {
     Saved,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
     traced: u64,
     unstarted: u64,
@@ -66,10 +66,10 @@ impl Engine<'_> {
         let has_workgroup =
             layout.has_extensions && kind == Kind::WaveStartExtended && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
         let launch = Launch {
-            entry: self.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue)),
+            entry: self.state.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue)),
             queue,
             workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
-            cluster: if layout.rules.has_clusters { self.rdna.take_cluster() } else { 0 },
+            cluster: if layout.rules.has_clusters { self.state.rdna.take_cluster() } else { 0 },
         };
         if self.header.traces(slot) || self.buffers.presence[slot.index()] == Presence::Running {
             return self.move_in(slot, time, launch, Change::Start);
@@ -79,8 +79,8 @@ impl Engine<'_> {
 
     #[inline(never)]
     fn find_entry(&mut self, queue: Queue) -> Pc {
-        let entry = self.resolve(self.registers.entry(queue));
-        *self.entries[queue.index()].insert(entry)
+        let entry = self.resolve(self.state.registers.entry(queue));
+        *self.state.entries[queue.index()].insert(entry)
     }
 
     /// A context switch is written as a wave start whose thread count, `code`, is more than a wave has.
@@ -139,7 +139,7 @@ impl Engine<'_> {
             Presence::Saved => return,
             Presence::Running => self.change(slot, time, Change::End),
             Presence::Free => {
-                self.tally.unstarted += 1;
+                self.state.tally.unstarted += 1;
                 self.launch(slot, time, Launch::default(), Change::EndWithoutStart);
             }
         }
@@ -176,7 +176,7 @@ impl Engine<'_> {
             Change::Saved => Presence::Saved,
             Change::End | Change::EndWithoutStart | Change::Vanished => Presence::Free,
         };
-        self.last_wave_token = time;
+        self.state.last_wave_token = time;
         self.deliver_batch();
         if self.needs.shader_data == ShaderDataNeed::WithWaves {
             self.deliver_slot(slot);
@@ -187,8 +187,8 @@ impl Engine<'_> {
     /// Tokens were lost: no traced wave's place in its code is known any more.
     pub(super) fn lose_track(&mut self) {
         (0..TRACED_SLOTS).for_each(|index| self.drain_queue(index));
-        self.tally.has_gaps = true;
-        self.rdna.forget_ranks();
+        self.state.tally.has_gaps = true;
+        self.state.rdna.forget_ranks();
         for index in 0..TRACED_SLOTS {
             match self.buffers.traced[index].life {
                 Life::Vacant => {}
@@ -206,7 +206,9 @@ impl Engine<'_> {
         (0..TRACED_SLOTS).for_each(|index| self.retire(index));
         for index in 0..Slot::COUNT {
             match self.buffers.presence[index] {
-                Presence::Running => self.change(Slot::from_index(index), self.clock.at(deltas), Change::Vanished),
+                Presence::Running => {
+                    self.change(Slot::from_index(index), self.state.clock.at(deltas), Change::Vanished)
+                }
                 _ => self.buffers.presence[index] = Presence::Free,
             }
         }
@@ -218,15 +220,16 @@ impl Engine<'_> {
         if count > 0 {
             self.problem(end, ProblemKind::UnfinishedWaves { count: count.into() });
         }
-        if self.tally.unstarted > 0 {
-            self.problem(end, ProblemKind::UnstartedWaves { count: self.tally.unstarted });
+        if self.state.tally.unstarted > 0 {
+            self.problem(end, ProblemKind::UnstartedWaves { count: self.state.tally.unstarted });
         }
     }
 
-    pub(super) fn deliver_full_segments(&mut self) {
+    /// Delivers a segment of each wave that `is_due`.
+    pub(super) fn deliver_segments(&mut self, is_due: impl Fn(&TracedSlot) -> bool) {
         for index in 0..TRACED_SLOTS {
             self.drain_queue(index);
-            if self.buffers.traced[index].has_full_segment() {
+            if is_due(&self.buffers.traced[index]) {
                 let (rows, words) = self.with_all_words(index).due();
                 self.deliver_segment(index, rows, words, false);
             }
@@ -234,9 +237,9 @@ impl Engine<'_> {
     }
 
     fn open_wave(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
-        let wave = Wave { number: self.tally.traced, slot, begin, launch, context_switches: 0 };
-        self.tally.traced += 1;
-        self.buffers.traced[index].open(wave, self.offset);
+        let wave = Wave { number: self.state.tally.traced, slot, begin, launch, context_switches: 0 };
+        self.state.tally.traced += 1;
+        self.buffers.traced[index].open(wave, self.state.offset);
     }
 
     /// Opens a wave whose instructions show up without its start.
@@ -286,6 +289,7 @@ impl Engine<'_> {
             Some(time) => WaveEnd { time: time.max(traced.wave.begin), cut_off: false },
             _ => WaveEnd { time: traced.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
         });
+        traced.segments += 1;
         let is_first = traced.delivered.replace(reached).is_none();
         let segment =
             WaveSegment { wave: &traced.wave, is_first, rows: stitched, shader_data: &traced.words[..words], end };

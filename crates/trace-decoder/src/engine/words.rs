@@ -44,7 +44,7 @@ impl Engine<'_> {
     #[inline(never)]
     pub(super) fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &[KeptToken]) -> usize {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Forms::of(&LAYOUTS[GENERATION])) };
-        let (start, buffers) = (self.clock.at(run.deltas_before()), &mut *self.buffers);
+        let (start, buffers) = (self.state.clock.at(run.deltas_before()), &mut *self.buffers);
         let is_own = |token: KeptToken| token.word & forms.unusual[usize::from(token.word as u8)] == 0;
         let is_sound =
             |&&token: &&KeptToken| is_own(token) && layout.data_slot.get(token.word).wave() < layout.waves_per_simd;

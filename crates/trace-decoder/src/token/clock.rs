@@ -60,6 +60,8 @@ const LATEST: u64 = 1 << 53;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Clock {
     jumped: u64,
+    /// The latest time from which it has jumped. A damaged gfx9 trace can set it back.
+    latest: Cycles,
     /// gfx9: the free-running counter's value at time 0.
     origin: Option<u64>,
 }
@@ -68,6 +70,11 @@ impl Clock {
     #[inline(always)]
     pub(crate) fn at(&self, deltas: u64) -> Cycles {
         Cycles(self.jumped.wrapping_add(deltas))
+    }
+
+    /// The latest time that it has shown so far.
+    pub(crate) fn latest(&self, deltas: u64) -> Cycles {
+        self.latest.max(self.at(deltas))
     }
 
     /// Takes in any jump that this token makes.
@@ -96,7 +103,7 @@ impl Clock {
             },
             _ => return,
         };
-        self.jumped = then.wrapping_sub(deltas);
+        (self.latest, self.jumped) = (self.latest(deltas), then.wrapping_sub(deltas));
     }
 }
 

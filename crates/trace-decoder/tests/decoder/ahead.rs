@@ -83,7 +83,10 @@ fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
     for _ in 0..2 {
-        assert_eq!(first.decode(trace, &mut code, &mut alone), second.decode_ahead(trace, &mut code, &mut ahead));
+        assert_eq!(
+            first.decode(trace, &mut code, &mut alone),
+            second.decode_with(trace, &mut code, &mut ahead, Pass { helpers: 1, index: None })
+        );
     }
     assert!(alone == ahead);
     ahead
@@ -148,5 +151,5 @@ fn a_sink_that_panics_leaves_no_thread_waiting() {
         }
     }
 
-    let _ = Decoder::new().decode_ahead(&long_trace(), &mut NoCode, &mut GivesUp);
+    let _ = Decoder::new().decode_with(&long_trace(), &mut NoCode, &mut GivesUp, Pass { helpers: 1, index: None });
 }

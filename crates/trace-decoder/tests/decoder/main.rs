@@ -8,3 +8,4 @@ mod round_trip;
 mod stitching;
 mod support;
 mod tokens;
+mod windows;
