@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Decodes the hardware captures in a folder, which lie there without their code objects, and compares each verdict
-# and its counts with corpus.tsv. The table is this decoder's own earlier output, so it catches changes, not old faults.
+# Checks the hardware captures in a folder, which lie there without their code objects, in two ways.
+# Those with a stats_*.csv are stitched against its listing, and must give the figures that rocprofv3 wrote into it.
+# All must give the verdict and counts in corpus.tsv. That is our own earlier output, so it catches only changes.
 set -euo pipefail
 corpus=$(realpath "$1")
 cd "$(dirname "$0")/.."
-cargo build --quiet --locked --package sqtt
+cargo build --quiet --locked --workspace
+"${CARGO_TARGET_DIR:-target}/debug/sqtt-bench" stitch "$corpus"
 
 decode() {
   while read -r name _; do

@@ -5,6 +5,7 @@ mod commands;
 mod generate;
 mod library;
 mod race;
+mod stitch;
 mod suite;
 
 use std::path::PathBuf;
@@ -35,6 +36,8 @@ enum Command {
     },
     /// Compare our decoder library with AMD's; the exit status is 1 if they differ
     Agree(agree::Agree),
+    /// Stitch real traces against rocprofv3's stats_*.csv, and compare its figures; the exit status is 1 if they differ
+    Stitch { folder: PathBuf },
 }
 
 /// A product of the same build as this program.
@@ -52,6 +55,7 @@ fn main() -> Result<()> {
         Command::Generate { folder, target, shape, megabytes, engines, seed } => {
             generate::capture(&folder, &target, shape, megabytes * 1_000_000, engines, seed)
         }
+        Command::Stitch { folder } => stitch::run(&folder),
         Command::Agree(agree) => agree.run(&our_library()?),
     }
 }

@@ -89,10 +89,15 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// Timing may differ in a hundredth of the rows and cycles, next to barriers and ends. Nothing else may.
+    /// Timing may differ in a hundredth of the rows and cycles, next to barriers and ends. We may warn where AMD's
+    /// library is silent. Nothing else may differ.
     pub fn agrees(&self) -> bool {
         let most = self.totals[0].max(self.totals[1]);
-        most - self.common <= if matches!(self.name, "rows" | "states") { most / 100 } else { 0 }
+        match self.name {
+            "rows" | "states" => most - self.common <= most / 100,
+            "warnings" => self.common == self.totals[1],
+            _ => self.common == most,
+        }
     }
 }
 
