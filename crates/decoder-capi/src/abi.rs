@@ -1,5 +1,7 @@
 //! The records and numbers of the C header. Padding is spelled out, so that no uninitialised byte reaches the caller.
 
+use std::ffi::c_char;
+
 /// Open, because a callback may return any number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -44,6 +46,9 @@ records! {
     Frequency = 8, 8 bytes;
     OtherSimd = 9, 24 bytes;
     Dispatch = 10, 80 bytes;
+    // Two revisions of AMD's interface each added one, with the same number.
+    Marker = 11, 72 bytes;
+    HiddenLatency = 11, 56 bytes;
 }
 
 const _: () = assert!(size_of::<Instruction>() == 32 && size_of::<WaveState>() == 8 && size_of::<Version>() == 24);
@@ -56,6 +61,9 @@ impl Info {
     pub const DATA_LOST: Self = Self(1);
     pub const STITCH_INCOMPLETE: Self = Self(2);
     pub const WAVE_INCOMPLETE: Self = Self(3);
+    /// These two share their number as the records do.
+    pub const MARKER_INCOMPLETE: Self = Self(4);
+    pub const ANALYSIS_MULTIPLE_BUFFERS: Self = Self(4);
 }
 
 #[repr(transparent)]
@@ -143,6 +151,7 @@ pub(crate) struct Realtime {
     pub reserved: u64,
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct ShaderData {
     pub time: u64,
@@ -191,4 +200,63 @@ pub(crate) struct Dispatch {
     pub dispatch_pkt_addr: u64,
     pub byte_offset: u64,
     pub entry_point: Pc,
+}
+
+#[repr(C)]
+pub(crate) struct MarkerMetadata {
+    pub size: u64,
+    pub code_object_id: u64,
+    pub name: *const c_char,
+    pub source_location: *const c_char,
+    pub marker_id: u32,
+    pub marker_kind: u32,
+    pub payload_count: u32,
+    pub wave_size: u8,
+    pub reserved: [u8; 3],
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Marker {
+    pub size: u64,
+    pub shader_data: ShaderData,
+    pub kernel_entry: Pc,
+    pub metadata: *const MarkerMetadata,
+    pub payload: *const u32,
+    /// Bits 0 and 1 are those of the word.
+    pub flags: u32,
+    pub payload_count: u32,
+}
+
+impl Marker {
+    pub const NEW_WAVE: u32 = 4;
+    pub const INCOMPLETE: u32 = 8;
+}
+
+#[repr(C)]
+pub(crate) struct HiddenLatency {
+    pub size: u64,
+    pub pc: Pc,
+    pub idle: u64,
+    pub stall: u64,
+    pub issue: u64,
+    pub simd: u8,
+    pub reserved: [u8; 7],
+}
+
+/// The only flag of `set_analysis`.
+pub(crate) const ANALYSIS_HIDDEN_LATENCY: u64 = 1;
+
+#[repr(C)]
+pub(crate) struct RecordRequest {
+    pub size: u64,
+    pub kind: u32,
+    pub flags: u32,
+}
+
+#[repr(C)]
+pub(crate) struct RecordFilter {
+    pub size: u64,
+    pub records: *const RecordRequest,
+    pub record_count: u64,
 }

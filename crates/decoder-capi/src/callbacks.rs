@@ -9,6 +9,7 @@ use trace_decoder::{Code, Pc};
 
 use crate::abi::{self, Record, Result, Status};
 use crate::convert;
+use crate::filter::Filter;
 
 pub(crate) type TraceFn = unsafe extern "C" fn(u32, *mut c_void, u64, *mut c_void) -> Status;
 pub(crate) type IsaFn = unsafe extern "C" fn(*mut c_char, *mut u64, *mut u64, abi::Pc, *mut c_void) -> Status;
@@ -51,6 +52,35 @@ pub(crate) unsafe fn bytes<'a>(data: *const u8, size: u64) -> Result<&'a [u8]> {
     }
 }
 
+/// The caller's filter.
+///
+/// # Safety
+/// `filter` must be at least as long as its `size` says, and so must each of the requests that it counts.
+pub(crate) unsafe fn filter(filter: *const abi::RecordFilter) -> Result<Filter> {
+    // SAFETY: as the caller promises.
+    let abi::RecordFilter { mut records, record_count, .. } = unsafe { sized(filter) }?;
+    let mut wanted = Filter::NOTHING;
+    for _ in 0..record_count {
+        // SAFETY: as the caller promises.
+        let request = unsafe { sized(records) }?;
+        wanted.add(&request)?;
+        records = records.wrapping_byte_add(request.size as usize);
+    }
+    Ok(wanted)
+}
+
+/// A struct that starts with its size, and that later versions may lengthen.
+///
+/// # Safety
+/// Unless it is null, `pointer` must be valid for 8 bytes and for as many as they say. Any bits must be a valid `T`.
+unsafe fn sized<T>(pointer: *const T) -> Result<T> {
+    // SAFETY: the pointer is not null, and the whole is read only once its size is known to cover a `T`.
+    unsafe {
+        let is_whole = !pointer.is_null() && pointer.cast::<u64>().read_unaligned() >= size_of::<T>() as u64;
+        is_whole.then(|| pointer.read_unaligned()).ok_or(Status::INVALID_ARGUMENT)
+    }
+}
+
 impl Callback<DataFn> {
     /// The next trace, which is valid until the next call.
     pub(crate) fn next_trace(&mut self) -> Result<Option<&[u8]>> {
@@ -68,27 +98,36 @@ impl Callback<DataFn> {
 /// The trace callback. After its first failure it hears nothing more.
 pub(crate) struct Consumer {
     callback: Callback<TraceFn>,
+    pub(crate) filter: Filter,
     status: Status,
 }
 
 impl Consumer {
-    pub(crate) fn new(callback: Callback<TraceFn>) -> Self {
-        Self { callback, status: Status::SUCCESS }
+    pub(crate) fn new(callback: Callback<TraceFn>, filter: Filter) -> Self {
+        Self { callback, filter, status: Status::SUCCESS }
     }
 
     pub(crate) fn result(&self) -> Result {
         if self.status == Status::SUCCESS { Ok(()) } else { Err(self.status) }
     }
 
-    /// The records are mutable because the callback's pointer is.
+    /// Sends records unless the filter leaves their type out. They are mutable because the callback's pointer is.
     pub(crate) fn send<R: Record>(&mut self, records: &mut [R]) {
-        if !records.is_empty() {
-            self.call(R::TYPE, records.as_mut_ptr().cast(), records.len() as u64);
+        if self.filter.wants(R::TYPE) {
+            self.send_unfiltered(records);
+        }
+    }
+
+    pub(crate) fn send_unfiltered<R: Record>(&mut self, records: &mut [R]) {
+        for batch in records.chunks_mut(if self.filter.is_immediate(R::TYPE) { 1 } else { usize::MAX }) {
+            self.call(R::TYPE, batch.as_mut_ptr().cast(), batch.len() as u64);
         }
     }
 
     pub(crate) fn send_gfxip(&mut self, major: u8) {
-        self.call(abi::GFXIP_RECORD, without_provenance_mut(major.into()), 0);
+        if self.filter.wants(abi::GFXIP_RECORD) {
+            self.call(abi::GFXIP_RECORD, without_provenance_mut(major.into()), 0);
+        }
     }
 
     fn call(&mut self, record_type: u32, records: *mut c_void, count: u64) {

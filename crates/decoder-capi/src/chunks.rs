@@ -48,6 +48,12 @@ impl Chunks {
         consumer.result()
     }
 
+    /// Forgets the state that the scan of this chunk left.
+    pub(crate) fn flush(&self, index: u64) -> Result {
+        let state = index.checked_add(1).and_then(|next| lock(&self.starts).remove(&next));
+        state.map(drop).ok_or(Status::INVALID_ARGUMENT)
+    }
+
     fn wait_for(&self, index: u64) -> Result<Scanner> {
         let mut starts = lock(&self.starts);
         let mut gave_up = false;

@@ -51,6 +51,11 @@ pub(crate) fn other_simd(record: &decoder::OtherSimd, traced: Slot) -> abi::Othe
     }
 }
 
+pub(crate) fn no_hidden_latency(at: decoder::Pc, simd: u8) -> abi::HiddenLatency {
+    let size = size_of::<abi::HiddenLatency>() as u64;
+    abi::HiddenLatency { size, pc: pc(at), idle: 0, stall: 0, issue: 0, simd, reserved: [0; 7] }
+}
+
 /// Sends an event or a dispatch, alone: rocprofv3 aborts on a batch of them.
 pub(crate) fn send_event(consumer: &mut Consumer, event: &decoder::Event, architecture: &Architecture) {
     if let EventKind::Dispatch(dispatch) = &event.kind {

@@ -5,13 +5,15 @@ use std::ops::ControlFlow;
 use gpu_table::Architecture;
 use trace_decoder::{
     Change, ClockSample, CounterSample, Cycles, Event, Header, Needs, Occupancy, OtherSimd, Problem, ProblemKind,
-    Program, ShaderData, Sink, WaveSegment,
+    Program, ShaderData, ShaderDataNeed, Sink, WaveSegment,
 };
 
 use crate::abi::{self, Info, Record};
 use crate::callbacks::Consumer;
 use crate::convert;
-use crate::handle::LoadedCode;
+use crate::handle::Settings;
+use crate::hidden_latency::HiddenLatency;
+use crate::markers::Markers;
 use crate::waves::{Waves, capacity_bytes};
 
 /// Records per callback, where they are not held to the end. rocprofv3 writes a file for each batch.
@@ -47,6 +49,8 @@ pub(crate) struct Delivery<'a> {
     buffers: &'a mut Buffers,
     header: Header,
     architecture: &'static Architecture,
+    markers: Option<Markers<'a>>,
+    hidden_latency: Option<HiddenLatency>,
     warnings: Vec<Info>,
 }
 
@@ -55,14 +59,17 @@ impl<'a> Delivery<'a> {
         consumer: &'a mut Consumer,
         buffers: &'a mut Buffers,
         header: Header,
-        loaded: &LoadedCode,
+        settings: &Settings,
+        markers: Option<Markers<'a>>,
     ) -> Self {
         consumer.send_gfxip(header.generation.major());
-        Self { consumer, buffers, header, architecture: loaded.architecture(header), warnings: Vec::new() }
+        let (architecture, hidden_latency) =
+            (settings.code.architecture(header), settings.finds_hidden_latency.then(HiddenLatency::default));
+        Self { consumer, buffers, header, architecture, markers, hidden_latency, warnings: Vec::new() }
     }
 
     /// Sends all that is left.
-    pub(crate) fn finish(mut self) {
+    pub(crate) fn finish(mut self, program: &Program) {
         self.buffers.waves.clear();
         self.flush_occupancy();
         flush(self.consumer, &mut self.buffers.shader_data);
@@ -70,6 +77,12 @@ impl<'a> Delivery<'a> {
         flush(self.consumer, &mut self.buffers.other_simd);
         // Never batched: rocprofv3 keeps only the counters of the last call.
         flush(self.consumer, &mut self.buffers.counters);
+        if self.markers.take().is_some_and(|markers| markers.finish(self.consumer)) {
+            self.warn(Info::MARKER_INCOMPLETE);
+        }
+        if let Some(analysis) = self.hidden_latency {
+            self.consumer.send_unfiltered(&mut analysis.finish(program));
+        }
         for warning in self.warnings {
             self.consumer.send(&mut [warning]);
         }
@@ -95,37 +108,53 @@ fn flush<R: Record>(consumer: &mut Consumer, records: &mut Vec<R>) {
 
 fn batch<R: Record>(consumer: &mut Consumer, records: &mut Vec<R>, more: impl IntoIterator<Item = R>) {
     records.extend(more);
-    if records.len() >= BATCH {
+    if records.len() >= BATCH || consumer.filter.is_immediate(R::TYPE) {
         flush(consumer, records);
     }
 }
 
 impl Sink for Delivery<'_> {
     fn needs(&self) -> Needs {
-        Needs::ALL
+        let (wants, is_analysed) = (|kind| self.consumer.filter.wants(kind), self.hidden_latency.is_some());
+        let has_words = wants(abi::ShaderData::TYPE) || wants(abi::Marker::TYPE);
+        Needs {
+            instructions: wants(abi::Wave::TYPE) || is_analysed,
+            shader_data: if has_words { ShaderDataNeed::Batched } else { ShaderDataNeed::None },
+            hardware: wants(abi::PerfEvent::TYPE) || wants(abi::OtherSimd::TYPE) || is_analysed,
+        }
     }
 
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
         self.buffers.waves.add(segment, program, self.consumer);
+        if let Some(analysis) = &mut self.hidden_latency {
+            analysis.wave(segment, program);
+        }
         if segment.end.is_some_and(|end| end.cut_off) {
             self.warn(Info::WAVE_INCOMPLETE);
         }
     }
 
     fn occupancy(&mut self, record: &Occupancy) {
+        if let Some(markers) = &mut self.markers {
+            markers.occupancy(record, self.consumer);
+        }
         if record.change == Change::EndWithoutStart {
             self.buffers.missed_starts.push(convert::occupancy(record, Cycles(0), true));
         }
         let is_start = matches!(record.change, Change::Start | Change::Restored);
         self.buffers.occupancy.push(convert::occupancy(record, record.time, is_start));
         // A double-buffered trace has no bound on its length.
-        if self.buffers.occupancy.len() >= BATCH && self.header.is_double_buffered() {
+        let is_full = self.buffers.occupancy.len() >= BATCH && self.header.is_double_buffered();
+        if is_full || self.consumer.filter.is_immediate(abi::Occupancy::TYPE) {
             self.flush_occupancy();
         }
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
         batch(self.consumer, &mut self.buffers.shader_data, words.iter().map(convert::shader_data));
+        if let Some(markers) = &mut self.markers {
+            words.iter().for_each(|word| markers.word(word, self.consumer));
+        }
     }
 
     fn clock(&mut self, sample: ClockSample) {
@@ -138,6 +167,9 @@ impl Sink for Delivery<'_> {
     }
 
     fn other_simd(&mut self, records: &[OtherSimd]) {
+        if let Some(analysis) = &mut self.hidden_latency {
+            analysis.other_simd(records);
+        }
         let traced = self.header.traced();
         let records = records.iter().map(|record| convert::other_simd(record, traced));
         batch(self.consumer, &mut self.buffers.other_simd, records);
@@ -148,6 +180,11 @@ impl Sink for Delivery<'_> {
     }
 
     fn problem(&mut self, problem: Problem) {
+        if let (Some(markers), ProblemKind::PacketLoss { .. } | ProblemKind::Garbage { .. }) =
+            (&mut self.markers, &problem.kind)
+        {
+            markers.lose_words(self.consumer);
+        }
         self.warn(match problem.kind {
             ProblemKind::PacketLoss { .. } | ProblemKind::Garbage { .. } => Info::DATA_LOST,
             ProblemKind::MissingCode { .. } | ProblemKind::CodeMismatch { .. } => Info::STITCH_INCOMPLETE,

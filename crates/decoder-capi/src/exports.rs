@@ -9,9 +9,10 @@ use std::ptr::NonNull;
 
 use trace_decoder::LoadId;
 
-use crate::abi::{HandleId, Info, Result, Status, Version};
-use crate::callbacks::{Callback, CallbackCode, Consumer, DataFn, IsaFn, TraceFn, bytes};
-use crate::handle::{Handle, Loaded, LoadedCode};
+use crate::abi::{ANALYSIS_HIDDEN_LATENCY, HandleId, Info, RecordFilter, Result, Status, Version};
+use crate::callbacks::{self, Callback, CallbackCode, Consumer, DataFn, IsaFn, TraceFn, bytes};
+use crate::filter::Filter;
+use crate::handle::{Handle, Loaded, Settings};
 use crate::parse::{Input, parse};
 use crate::strings;
 
@@ -58,12 +59,9 @@ unsafe extern "C" fn rocprof_trace_decoder_parse_data(
     let (data, trace, isa) =
         unsafe { (Callback::new(data, userdata), Callback::new(trace, userdata), Callback::new(isa, userdata)) };
     guard(|| {
-        parse(
-            Input::Callback(required(data)?),
-            &mut CallbackCode::new(required(isa)?),
-            &LoadedCode::default(),
-            Consumer::new(required(trace)?),
-        )
+        let settings = Settings::default();
+        let consumer = Consumer::new(required(trace)?, settings.filter);
+        parse(Input::Callback(required(data)?), &mut CallbackCode::new(required(isa)?), &settings, consumer)
     })
 }
 
@@ -107,6 +105,29 @@ unsafe extern "C" fn rocprof_trace_decoder_set_se_data_callback(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_trace_decoder_set_record_filter(handle: HandleId, filter: *const RecordFilter) -> Status {
+    guard(|| {
+        // SAFETY: the filter and its requests are valid during this call, and are copied.
+        let filter = if filter.is_null() { Filter::default() } else { unsafe { callbacks::filter(filter) }? };
+        let handle = Handle::find(handle)?;
+        let mut settings = handle.settings();
+        let hidden_latency = settings.finds_hidden_latency;
+        settings.ask_for(filter, hidden_latency)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_set_analysis(handle: HandleId, flags: u64) -> Status {
+    guard(|| {
+        required((flags & !ANALYSIS_HIDDEN_LATENCY == 0).then_some(()))?;
+        let handle = Handle::find(handle)?;
+        let mut settings = handle.settings();
+        let filter = settings.filter;
+        settings.ask_for(filter, flags == ANALYSIS_HIDDEN_LATENCY)
+    })
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_trace_decoder_codeobj_load(
     handle: HandleId,
     load_id: u64,
@@ -140,15 +161,15 @@ unsafe extern "C" fn rocprof_trace_decoder_parse(
     guard(|| {
         let settings = Handle::find(handle)?.settings().clone();
         // SAFETY: the callback is valid during this call, and is not kept.
-        let consumer = Consumer::new(required(unsafe { Callback::new(trace, userdata) })?);
+        let consumer = Consumer::new(required(unsafe { Callback::new(trace, userdata) })?, settings.filter);
         let input = match settings.data_callback {
             Some(callback) => Input::Callback(callback),
             // SAFETY: the buffer is valid during this call, and is not kept.
             None => Input::Buffer(unsafe { bytes(data, data_size) }?),
         };
         match settings.isa_callback {
-            Some(callback) => parse(input, &mut CallbackCode::new(callback), &settings.code, consumer),
-            None => parse(input, &mut &settings.code, &settings.code, consumer),
+            Some(callback) => parse(input, &mut CallbackCode::new(callback), &settings, consumer),
+            None => parse(input, &mut &settings.code, &settings, consumer),
         }
     })
 }
@@ -170,9 +191,14 @@ unsafe extern "C" fn rocprof_trace_decoder_quick_scan(
     let (chunk, trace) = unsafe { (bytes(data, data_size), Callback::new(trace, userdata)) };
     guard(|| {
         let handle = Handle::find(handle)?;
-        let loaded = handle.settings().code.clone();
-        handle.chunks.scan(chunk_index, chunk?, &loaded, Consumer::new(required(trace)?))
+        let settings = handle.settings().clone();
+        handle.chunks.scan(chunk_index, chunk?, &settings.code, Consumer::new(required(trace)?, settings.filter))
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_trace_decoder_flush_chunk(handle: HandleId, chunk_index: u64) -> Status {
+    guard(|| Handle::find(handle)?.chunks.flush(chunk_index))
 }
 
 #[unsafe(no_mangle)]

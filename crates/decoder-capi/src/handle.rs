@@ -5,15 +5,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use code_object::{CodeObject, Vendor};
 use gpu_table::Architecture;
+use marker_format::Funcmap;
 use trace_decoder::{Code, Header, LoadId, Pc};
 
-use crate::abi::{HandleId, Result, Status};
+use crate::abi::{self, HandleId, Record, Result, Status};
 use crate::callbacks::{Callback, DataFn, IsaFn};
 use crate::chunks::Chunks;
+use crate::filter::Filter;
 
 static HANDLES: Mutex<BTreeMap<u64, Arc<Handle>>> = Mutex::new(BTreeMap::new());
 
@@ -33,6 +35,19 @@ pub(crate) struct Settings {
     pub(crate) isa_callback: Option<Callback<IsaFn>>,
     pub(crate) data_callback: Option<Callback<DataFn>>,
     pub(crate) code: LoadedCode,
+    pub(crate) filter: Filter,
+    pub(crate) finds_hidden_latency: bool,
+}
+
+impl Settings {
+    /// Refuses markers together with hidden latency, whose records have the same type.
+    pub(crate) fn ask_for(&mut self, filter: Filter, hidden_latency: bool) -> Result {
+        if hidden_latency && filter.wants(abi::Marker::TYPE) {
+            return Err(Status::INVALID_ARGUMENT);
+        }
+        (self.filter, self.finds_hidden_latency) = (filter, hidden_latency);
+        Ok(())
+    }
 }
 
 impl Handle {
@@ -62,12 +77,17 @@ pub(crate) struct Loaded {
     base: u64,
     size: u64,
     object: CodeObject,
+    funcmap: OnceLock<Option<Funcmap>>,
 }
 
 impl Loaded {
     pub(crate) fn new(id: LoadId, base: u64, size: u64, elf: &[u8]) -> Result<Self> {
         let object = CodeObject::parse(elf.to_vec()).ok().filter(|object| object.vendor() == Vendor::Amd);
-        Ok(Self { id, base, size, object: object.ok_or(Status::ERROR)? })
+        Ok(Self { id, base, size, object: object.ok_or(Status::ERROR)?, funcmap: OnceLock::new() })
+    }
+
+    fn funcmap(&self) -> Option<&Funcmap> {
+        self.funcmap.get_or_init(|| Some(Funcmap::parse(&self.object.section(marker_format::SECTION).ok()??))).as_ref()
     }
 }
 
@@ -93,15 +113,29 @@ impl LoadedCode {
         self.0.remove(self.0.iter().position(|loaded| loaded.id == id).ok_or(Status::ERROR)?);
         Ok(())
     }
+
+    /// The object that holds `pc`, and the address within it.
+    fn locate(&self, pc: Pc) -> Option<(&Loaded, u64)> {
+        self.0.iter().rev().find_map(|loaded| match pc.object {
+            // A trace without load records gives addresses in GPU memory.
+            LoadId::NONE => Some((&**loaded, pc.address.checked_sub(loaded.base).filter(|&at| at < loaded.size)?)),
+            id => (id == loaded.id).then_some((loaded, pc.address)),
+        })
+    }
+
+    pub(crate) fn funcmap_at(&self, pc: Pc) -> Option<(LoadId, &Funcmap)> {
+        let (loaded, _) = self.locate(pc)?;
+        Some((loaded.id, loaded.funcmap()?))
+    }
+
+    pub(crate) fn has_clocked_markers(&self) -> bool {
+        self.0.iter().filter_map(|loaded| loaded.funcmap()).any(|funcmap| funcmap.clock.is_some())
+    }
 }
 
 impl Code for &LoadedCode {
     fn instruction(&mut self, pc: Pc, text: &mut String) -> Option<u32> {
-        let (loaded, address) = self.0.iter().rev().find_map(|loaded| match pc.object {
-            // A trace without load records gives addresses in GPU memory.
-            LoadId::NONE => Some((loaded, pc.address.checked_sub(loaded.base).filter(|&at| at < loaded.size)?)),
-            id => (id == loaded.id).then_some((loaded, pc.address)),
-        })?;
+        let (loaded, address) = self.locate(pc)?;
         let instruction = loaded.object.instruction(address).ok()?;
         text.push_str(&instruction.text);
         Some(instruction.size)

@@ -5,7 +5,7 @@
 //!
 //! `exports` checks arguments and stops panics. `callbacks` wraps the caller's function pointers, so that all other
 //! modules are safe code. `parse` runs the decoder, `delivery` and `waves` turn its records into those of `abi`.
-//! `chunks` serves the quick scan.
+//! `markers` and `hidden_latency` make the records that a caller must ask for, and `chunks` serves the quick scan.
 
 mod abi;
 mod callbacks;
@@ -13,7 +13,10 @@ mod chunks;
 mod convert;
 mod delivery;
 mod exports;
+mod filter;
 mod handle;
+mod hidden_latency;
+mod markers;
 mod parse;
 mod strings;
 mod waves;

@@ -15,6 +15,7 @@ pub(crate) fn info(info: Info) -> &'static CStr {
         Info::WAVE_INCOMPLETE => {
             c"Wave incomplete: the trace stops while waves are running. A larger --att-buffer-size may hold the rest."
         }
+        Info::MARKER_INCOMPLETE => c"Some markers or payloads are missing; or an analysis was given several traces.",
         _ => c"Unknown warning.",
     }
 }

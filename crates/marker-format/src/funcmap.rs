@@ -53,6 +53,20 @@ pub enum Lookup<'a> {
     Ambiguous(&'a [Marker]),
 }
 
+impl Lookup<'_> {
+    /// How many words of payload follow the marker; `None` if its meanings disagree.
+    pub fn payload_words(self) -> Option<u32> {
+        match self {
+            Lookup::Unknown => Some(0),
+            Lookup::Found(marker) => Some(marker.payload_words),
+            Lookup::Ambiguous(meanings) => {
+                let words = meanings.first()?.payload_words;
+                meanings.iter().all(|meaning| meaning.payload_words == words).then_some(words)
+            }
+        }
+    }
+}
+
 /// The markers and kernels of a code object. `Display` writes the text, without the closing NUL.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Funcmap {

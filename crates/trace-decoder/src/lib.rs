@@ -46,6 +46,7 @@
 //! dispatches and cuts them out.
 
 mod bits;
+mod calibration;
 mod classify;
 mod decoder;
 pub mod encode;
@@ -67,6 +68,7 @@ mod states;
 mod stitch;
 mod token;
 
+pub use calibration::Calibration;
 pub use decoder::{Decoder, Pass};
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
 pub use gpu_table::Generation;

@@ -99,8 +99,13 @@ impl Stitcher<'_> {
         self.stretch(done..count, limit);
         // A wave that ends in its trap handler was killed there.
         if let Some(end) = end.filter(|_| self.rows.last().is_some_and(|row| row.category != Category::Context)) {
-            self.add_missing_end(end);
-            self.expect(done..count, |flow| flow == Flow::End);
+            let site = self.next_site().and_then(Result::ok).filter(|&site| self.program.site(site).flow == Flow::End);
+            if site.is_none() {
+                self.expect(done..count, |flow| flow == Flow::End);
+            }
+            if site.is_some() || (*self.cursor == Cursor::Lost && self.header.layout().rules.hides_end) {
+                self.add_missing_end(site.unwrap_or(SiteId::UNKNOWN), end);
+            }
         }
     }
 
@@ -114,15 +119,7 @@ impl Stitcher<'_> {
     }
 
     /// `s_endpgm` may have no token, and from gfx10 on has none. It gets the time from the last row to the wave's end.
-    fn add_missing_end(&mut self, end: Cycles) {
-        let site = match *self.cursor {
-            Cursor::Lost if !self.header.layout().rules.hides_end => return,
-            Cursor::Lost => SiteId::UNKNOWN,
-            _ => match self.next_site() {
-                Some(Ok(site)) if self.program.site(site).flow == Flow::End => site,
-                _ => return,
-            },
-        };
+    fn add_missing_end(&mut self, site: SiteId, end: Cycles) {
         let time = self.end_before(self.rows.len()).min(end);
         let row = Row { time, duration: narrow(end.since(time)), stall: 0, site, category: Category::Message };
         self.added.push((self.rows.len(), row));

@@ -50,6 +50,9 @@ typedef enum rocprofiler_thread_trace_decoder_record_type_t {
     ROCPROFILER_THREAD_TRACE_DECODER_RECORD_RT_FREQUENCY = 8,    /* uint64_t: the real-time clock's rate in hertz */
     ROCPROFILER_THREAD_TRACE_DECODER_RECORD_INST_OTHER_SIMD = 9, /* ..._inst_other_simd_t */
     ROCPROFILER_THREAD_TRACE_DECODER_RECORD_DISPATCH = 10,       /* ..._dispatch_t, one at a time */
+    /* These come only when asked for. Two revisions of AMD's interface each added one, with the same number. */
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_MARKER = 11,         /* ..._marker_t; see set_record_filter */
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_HIDDEN_LATENCY = 11, /* ..._hidden_latency_t; see set_analysis */
     ROCPROFILER_THREAD_TRACE_DECODER_RECORD_LAST
 } rocprofiler_thread_trace_decoder_record_type_t;
 
@@ -59,6 +62,8 @@ typedef enum rocprofiler_thread_trace_decoder_info_t {
     ROCPROFILER_THREAD_TRACE_DECODER_INFO_DATA_LOST = 1,         /* Tokens were dropped, or bytes are no trace. */
     ROCPROFILER_THREAD_TRACE_DECODER_INFO_STITCH_INCOMPLETE = 2, /* Code is missing, or is not what ran. */
     ROCPROFILER_THREAD_TRACE_DECODER_INFO_WAVE_INCOMPLETE = 3,   /* The trace does not hold the end of every wave. */
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_MARKER_INCOMPLETE = 4, /* Markers or words of their payloads are missing. */
+    ROCPROFILER_THREAD_TRACE_DECODER_INFO_ANALYSIS_MULTIPLE_BUFFERS = 4, /* Several traces; each is analysed alone. */
     ROCPROFILER_THREAD_TRACE_DECODER_INFO_LAST
 } rocprofiler_thread_trace_decoder_info_t;
 
@@ -258,6 +263,57 @@ typedef struct rocprofiler_thread_trace_decoder_dispatch_t {
     rocprofiler_thread_trace_decoder_pc_t entry_point;
 } rocprofiler_thread_trace_decoder_dispatch_t;
 
+typedef enum rocprofiler_thread_trace_decoder_marker_kind_t {
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_KIND_UNKNOWN = 0, /* The funcmap has no row for its ID, or several. */
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_KIND_FUNCTION = 1,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_KIND_USER_SCOPE = 2,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_KIND_POINT = 3,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_KIND_LAST
+} rocprofiler_thread_trace_decoder_marker_kind_t;
+
+/* With neither of the first two, a marker is a point. With both, the exit comes first. */
+typedef enum rocprofiler_thread_trace_decoder_marker_flags_t {
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_FLAGS_NONE = 0,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_FLAGS_EXIT_PREVIOUS = 1,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_FLAGS_ENTER = 2,
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_FLAGS_NEW_WAVE = 4,  /* The wave's first: its slot has no open scope. */
+    ROCPROFILER_THREAD_TRACE_DECODER_MARKER_FLAGS_INCOMPLETE = 8 /* Part of its payload is missing. */
+} rocprofiler_thread_trace_decoder_marker_flags_t;
+
+/* A marker's row in the funcmap. It and its strings are valid until the parse returns. */
+typedef struct rocprofiler_thread_trace_decoder_marker_metadata_t {
+    uint64_t size;
+    uint64_t code_object_id;
+    const char *name;            /* Null if not known. */
+    const char *source_location; /* The same. */
+    uint32_t marker_id;          /* An exit alone has that of the scope that it closes, or zero. */
+    uint32_t marker_kind;
+    uint32_t payload_count;
+    uint8_t wave_size; /* Zero unless the funcmap has address traces. */
+    uint8_t reserved[3];
+} rocprofiler_thread_trace_decoder_marker_metadata_t;
+
+/* One marker of a wave whose code object was loaded and has a funcmap. Each slot's markers come in order. */
+typedef struct rocprofiler_thread_trace_decoder_marker_t {
+    uint64_t size;                                            /* The distance to the next record. */
+    rocprofiler_thread_trace_decoder_shaderdata_t shaderdata; /* Its time is corrected if the word carries a clock. */
+    rocprofiler_thread_trace_decoder_pc_t kernel_entry;
+    const rocprofiler_thread_trace_decoder_marker_metadata_t *metadata;
+    const uint32_t *payload; /* Null if there is none. */
+    uint32_t marker_flags;
+    uint32_t payload_count;
+} rocprofiler_thread_trace_decoder_marker_t;
+
+/* The cycles of one instruction on one SIMD during which other work ran there. There are four pipes, ranked matrix,
+ * VALU, vector memory (with LDS) and scalar. Any of them hides idle and stalled cycles; only a higher one hides issue. */
+typedef struct rocprofiler_thread_trace_decoder_hidden_latency_t {
+    uint64_t size;
+    rocprofiler_thread_trace_decoder_pc_t pc;
+    int64_t idle, stall, issue;
+    uint8_t simd;
+    uint8_t reserved[7];
+} rocprofiler_thread_trace_decoder_hidden_latency_t;
+
 /* ---- Callbacks ---- */
 
 /* Receives `count` records, valid until it returns. Any status but SUCCESS ends the call, which returns that status. */
@@ -305,8 +361,8 @@ typedef struct {
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_create_handle(rocprof_trace_decoder_handle_t *handle);
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_destroy_handle(rocprof_trace_decoder_handle_t handle);
 
-/* Copies an ELF code object for the built-in disassembler, replacing any with the same ID. `load_addr` and `load_size`
- * matter only for traces without load records. ERROR if the data is no AMD code object. */
+/* Copies an ELF code object for its instructions and funcmap, replacing any with the same ID. `load_addr` and
+ * `load_size` matter only for traces without load records. ERROR if the data is no AMD code object. */
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_codeobj_load(
     rocprof_trace_decoder_handle_t handle, uint64_t load_id, uint64_t load_addr, uint64_t load_size, const void *data,
     uint64_t data_size);
@@ -323,6 +379,40 @@ rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_set_isa_callback
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_set_se_data_callback(
     rocprof_trace_decoder_handle_t handle, rocprof_trace_decoder_se_data_callback_t callback, void *userdata);
 
+typedef enum rocprofiler_thread_trace_decoder_record_request_flags_t {
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_REQUEST_FLAGS_NONE = 0,
+    /* One record a call, without waiting for a batch. For OCCUPANCY, SHADERDATA, REALTIME and MARKER. */
+    ROCPROFILER_THREAD_TRACE_DECODER_RECORD_REQUEST_FLAGS_IMMEDIATE = 1
+} rocprofiler_thread_trace_decoder_record_request_flags_t;
+
+typedef struct rocprofiler_thread_trace_decoder_record_request_t {
+    uint64_t size; /* At least that of this struct, and the distance to the next request. */
+    rocprofiler_thread_trace_decoder_record_type_t type;
+    uint32_t flags;
+} rocprofiler_thread_trace_decoder_record_request_t;
+
+typedef struct rocprofiler_thread_trace_decoder_record_filter_t {
+    uint64_t size; /* At least that of this struct. */
+    const rocprofiler_thread_trace_decoder_record_request_t *records;
+    uint64_t record_count;
+} rocprofiler_thread_trace_decoder_record_filter_t;
+
+/* Has parse and quick_scan deliver only the requested types, and skip the work behind the others. Null restores the
+ * default, which is every type but MARKER. An unknown or repeated type, or a flag that it does not take, is refused and
+ * changes nothing. */
+rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_set_record_filter(
+    rocprof_trace_decoder_handle_t handle, const rocprofiler_thread_trace_decoder_record_filter_t *filter);
+
+typedef enum {
+    ROCPROF_TRACE_DECODER_ANALYSIS_NONE = 0,
+    ROCPROF_TRACE_DECODER_ANALYSIS_HIDDEN_LATENCY = 1
+} rocprof_trace_decoder_analysis_flags_t;
+
+/* Has parse end each trace with HIDDEN_LATENCY records, whatever the filter. A handle cannot ask for both these and
+ * MARKER records: the second request gives INVALID_ARGUMENT. */
+rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_set_analysis(rocprof_trace_decoder_handle_t handle,
+                                                                             uint64_t flags);
+
 /* Decodes one shader engine's trace. */
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_parse(
     rocprof_trace_decoder_handle_t handle, const void *data, uint64_t data_size,
@@ -337,6 +427,10 @@ rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_parse(
 rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_quick_scan(
     rocprof_trace_decoder_handle_t handle, uint64_t chunk_index, const void *data, uint64_t data_size,
     rocprof_trace_decoder_trace_callback_t trace_callback, void *userdata);
+
+/* Frees the state that the scan of a chunk left, which only the next chunk needs. INVALID_ARGUMENT if there is none. */
+rocprofiler_thread_trace_decoder_status_t rocprof_trace_decoder_flush_chunk(rocprof_trace_decoder_handle_t handle,
+                                                                            uint64_t chunk_index);
 
 /* Makes bytes `offset_begin` to `offset_end` of a chunk a trace of their own, with the registers and code objects that
  * were current there. The cut must be longer than 8 bytes, and takes the tokens that start in it. The chunk before
@@ -361,6 +455,10 @@ SQTT_LAYOUT(shaderdata_t, 24, flags, 19);
 SQTT_LAYOUT(inst_other_simd_t, 24, category, 19);
 SQTT_LAYOUT(event_t, 40, flags, 22);
 SQTT_LAYOUT(dispatch_t, 80, entry_point, 64);
+SQTT_LAYOUT(marker_metadata_t, 48, wave_size, 44);
+SQTT_LAYOUT(marker_t, 72, payload_count, 68);
+SQTT_LAYOUT(hidden_latency_t, 56, simd, 48);
+SQTT_LAYOUT(record_request_t, 16, flags, 12);
 #undef SQTT_LAYOUT
 
 #ifdef __cplusplus

@@ -1,5 +1,7 @@
 //! C programs, built against the header and the shared library, decode synthetic traces whose contents are known.
 
+mod extras;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -42,7 +44,7 @@ fn programs() -> &'static Path {
         fs::create_dir_all(folder).unwrap();
         let library = folder.join("librocprof-trace-decoder.so.0.2");
         fs::copy(std::env::current_exe().unwrap().with_file_name("librocprof_trace_decoder.so"), &library).unwrap();
-        for name in ["dump", "contract", "cut"] {
+        for name in ["dump", "contract", "cut", "extras"] {
             let mut cc = compiler("cc");
             cc.args(["-std=c11", "-pthread", "-Wl,-rpath,$ORIGIN", &format!("tests/c/{name}.c")]);
             run(cc.arg(&library).arg("-o").arg(folder.join(name)));
@@ -72,7 +74,10 @@ impl Case {
         let second = Plan::new(Slot::new(0, 0, 0, 1), kernel.entry("second").unwrap(), Seeded::new(9));
         synthetic.run(Plan { start: SECOND_STARTS, ..second });
         change(&mut synthetic, &kernel);
+        Case::of(kernel, synthetic)
+    }
 
+    fn of(kernel: Kernel, synthetic: Synthetic<'_>) -> Case {
         let (mut trace, mut truths) = (Vec::new(), Vec::new());
         synthetic.write(&mut &kernel, &mut trace, |truth| truths.push(truth)).unwrap();
         let header = Header::parse(&trace).unwrap();
@@ -278,5 +283,5 @@ fn only_the_interface_is_exported() {
     let symbols =
         run(Command::new("nm").args(["-D", "--defined-only"]).arg(programs().join("librocprof-trace-decoder.so.0.2")));
     assert!(symbols.lines().all(|line| line.contains(" T rocprof_trace_decoder_")), "{symbols}");
-    assert_eq!(symbols.lines().count(), 13);
+    assert_eq!(symbols.lines().count(), 16);
 }

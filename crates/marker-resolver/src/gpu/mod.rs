@@ -8,7 +8,6 @@ mod frames;
 mod gather;
 mod kernels;
 mod nesting;
-mod packed;
 mod reader;
 mod sink;
 mod timing;

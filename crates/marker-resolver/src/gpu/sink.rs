@@ -5,13 +5,12 @@ use std::ops::{ControlFlow, Range};
 use capture::{CodeMap, OpenTrace, Outcome, Samples};
 use rustc_hash::FxHashSet;
 use trace_decoder::{
-    Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData, ShaderDataNeed,
-    Sink, SiteId, Slot, Summary, WaveSegment,
+    Calibration, Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData,
+    ShaderDataNeed, Sink, SiteId, Slot, Summary, WaveSegment,
 };
 
 use super::frames::FrameTree;
 use super::kernels::{Kernel, Kernels};
-use super::packed::Calibration;
 use super::reader::Tables;
 use super::wave::Wave;
 use crate::emitter::Emitter;
@@ -36,7 +35,13 @@ pub(super) struct Shared<'a, 'w, V> {
 impl<V> Shared<'_, '_, V> {
     #[inline(never)]
     pub fn calibration(&mut self) -> &Calibration {
-        self.calibration.get_or_insert_with(|| Calibration::measure(self.bytes, self.code))
+        self.calibration.get_or_insert_with(|| {
+            let funcmap_at = |entry| {
+                let markers = self.code.capture.object(self.code.locate(entry)?.object).markers();
+                (!markers.has_payloads()).then(|| markers.funcmap())
+            };
+            Calibration::measure(self.bytes.bytes(), &funcmap_at, &|bytes| self.bytes.release(bytes))
+        })
     }
 
     /// Without instructions or markers to name, missing code costs only the kernel's name.

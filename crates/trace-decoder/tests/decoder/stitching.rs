@@ -88,7 +88,7 @@ fn an_end_or_a_call_in_the_wrong_place_is_a_mismatch() {
             decode(&straight(generation, "v_nop \n s_endpgm").bytes, "v_nop \n s_sendmsg 1 \n v_nop \n s_endpgm");
         // Only gfx9's end has a token, which passes for the message.
         let last_match = usize::from(generation == Generation::Gfx9);
-        assert!(indices(&ended).iter().all(Option::is_none));
+        assert_eq!(indices(&ended), [None; 2]);
         assert_eq!(ended.kinds(), [ProblemKind::CodeMismatch { pc: Listing::pc(last_match) }]);
         let listing = |first| format!("{first} \n v_nop \n far: s_endpgm");
         let called =

@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use capture::{CodeMap, OpenTrace};
 use marker_format::{ClockLayout, Funcmap};
 use rustc_hash::FxHashMap;
-use trace_decoder::{Change, Decoder, Needs, NoCode, Occupancy, ShaderData, ShaderDataNeed, Sink, Slot};
+
+use crate::{Change, Decoder, Needs, NoCode, Occupancy, Pc, ShaderData, ShaderDataNeed, Sink, Slot};
 
 /// A SIMD, as its first slot, and a layout.
 type Domain = (Slot, ClockLayout);
@@ -22,14 +22,22 @@ struct Phase {
     most: i64,
 }
 
+/// The phase of each SIMD's clock in one trace.
 #[derive(Debug, Default)]
-pub(super) struct Calibration(FxHashMap<Domain, Phase>);
+pub struct Calibration(FxHashMap<Domain, Phase>);
 
 impl Calibration {
-    pub fn measure(bytes: &OpenTrace, code: CodeMap<'_>) -> Calibration {
-        let mut survey = Survey { calibration: Calibration::default(), funcmaps: vec![None; Slot::COUNT], bytes, code };
+    /// Reads `trace` once. `funcmap_at` gives the funcmap of the kernel with an entry, unless that has payloads, whose
+    /// words would pass for clock samples; no compiler packs clocks beside them. `release` is as [`Sink::release`].
+    pub fn measure<'a>(
+        trace: &[u8],
+        funcmap_at: &'a dyn Fn(Pc) -> Option<&'a Funcmap>,
+        release: &'a dyn Fn(Range<usize>),
+    ) -> Calibration {
+        let (calibration, funcmaps) = (Calibration::default(), vec![None; Slot::COUNT]);
+        let mut survey = Survey { calibration, funcmaps, funcmap_at, release };
         // The run itself reports what is wrong with the trace.
-        let _ = Decoder::new().decode(bytes.bytes(), &mut NoCode, &mut survey);
+        let _ = Decoder::new().decode(trace, &mut NoCode, &mut survey);
         survey.calibration
     }
 
@@ -67,8 +75,8 @@ struct Survey<'a> {
     calibration: Calibration,
     /// By slot.
     funcmaps: Vec<Option<&'a Funcmap>>,
-    bytes: &'a OpenTrace,
-    code: CodeMap<'a>,
+    funcmap_at: &'a dyn Fn(Pc) -> Option<&'a Funcmap>,
+    release: &'a dyn Fn(Range<usize>),
 }
 
 impl Sink for Survey<'_> {
@@ -78,11 +86,7 @@ impl Sink for Survey<'_> {
 
     fn occupancy(&mut self, record: &Occupancy) {
         if record.change == Change::Start {
-            let markers =
-                self.code.locate(record.launch.entry).map(|place| self.code.capture.object(place.object).markers());
-            // No compiler packs clocks beside payloads, whose words would pass for clock samples.
-            self.funcmaps[record.slot.index()] =
-                markers.filter(|markers| !markers.has_payloads()).map(|markers| markers.funcmap());
+            self.funcmaps[record.slot.index()] = (self.funcmap_at)(record.launch.entry);
         }
     }
 
@@ -95,6 +99,6 @@ impl Sink for Survey<'_> {
     }
 
     fn release(&mut self, bytes: Range<usize>) {
-        self.bytes.release(bytes);
+        (self.release)(bytes);
     }
 }
