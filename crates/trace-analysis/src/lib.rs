@@ -32,6 +32,7 @@ pub mod pipeline;
 
 mod check;
 mod costs;
+mod description;
 mod execution;
 mod histogram;
 mod isa;
@@ -44,6 +45,7 @@ mod text;
 
 pub use check::check;
 pub use costs::{Cost, CostVisitor, Costs};
+pub use description::Description;
 pub use execution::{CodeCache, Execution, ExecutionVisitor};
 pub use histogram::Histogram;
 pub use isa::Class;

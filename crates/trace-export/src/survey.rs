@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use marker_resolver::time::{Residents, dispatch_length};
 use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, Run, ScopeId, Trace, Unit, Visitor};
-use trace_decoder::{Change, Occupancy, Slot};
+use trace_decoder::{Change, Cycles, Occupancy, Slot};
 
 use crate::Result;
 
@@ -48,6 +49,12 @@ impl<'a> Survey<'a> {
             self.outlines[index].busy.as_ref().map(|busy| time(index, busy.start)..time(index, busy.end))
         };
         dispatch.traces.clone().filter_map(of_trace).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// In cycles.
+    pub fn length(&self, dispatch: &Dispatch) -> u64 {
+        let engines = self.outlines[dispatch.traces.clone()].iter().filter_map(|outline| outline.busy.as_ref());
+        dispatch_length(engines.map(|busy| Cycles(busy.start)..Cycles(busy.end)))
     }
 
     pub fn kernel(&self, dispatch: &Dispatch) -> Option<&str> {
@@ -144,7 +151,7 @@ impl SlotSet {
 #[derive(Default)]
 struct Surveyor {
     outline: Outline,
-    resident: SlotSet,
+    residents: Residents,
     traced: SlotSet,
 }
 
@@ -156,20 +163,15 @@ impl Visitor for Surveyor {
     }
 
     fn occupancy(&mut self, record: &Occupancy, kernel: ScopeId, cx: &Context<'_>) {
-        let time = record.time.0;
-        let busy = self.outline.busy.get_or_insert(time..time);
-        let begin = if record.change == Change::EndWithoutStart { 0 } else { time };
-        *busy = busy.start.min(begin)..busy.end.max(time);
         self.outline.kernel.get_or_insert_with(|| cx.scope(kernel).name.clone());
-        self.resident.follow(record);
+        self.residents.record(record);
         self.traced.set(record.slot, record.traced);
     }
 
     fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Outline {
-        let busy = match self.outline.busy {
-            Some(busy) if self.resident.count > 0 => Some(busy.start..busy.end.max(ending.end)),
-            None if cx.capture().unit() == Unit::Nanoseconds => Some(0..ending.end),
-            busy => busy,
+        let busy = match cx.capture().unit() {
+            Unit::Cycles => self.residents.busy(Cycles(ending.end)).map(|busy| busy.start.0..busy.end.0),
+            Unit::Nanoseconds => Some(0..ending.end),
         };
         let traced_slots = self.traced.count as usize;
         Outline { busy, end: ending.end, clock: ending.clock.clone(), traced_slots, ..self.outline }

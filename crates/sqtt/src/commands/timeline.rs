@@ -1,11 +1,13 @@
 //! `sqtt timeline`
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use trace_export::{TimeUnit, TimelineFormat};
+use trace_export::{Excerpt, TimeUnit, TimelineFormat};
 
 use crate::capture_args::CaptureArgs;
+use crate::gpu_only::require_gpu;
 use crate::{exporting, output};
 
 #[derive(clap::Args)]
@@ -17,6 +19,10 @@ pub struct Args {
     /// Count shader cycles even if the trace has real time
     #[arg(long)]
     cycles: bool,
+
+    /// Add the instructions that run between two times of the timeline: nanoseconds, or else cycles
+    #[arg(long, value_name = "FROM-TO", value_parser = window)]
+    window: Option<Range<u64>>,
 
     #[command(flatten)]
     capture: CaptureArgs,
@@ -35,10 +41,20 @@ fn write(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
     };
     let capture = exporting::open(&args.capture, path)?;
     let wanted = if args.cycles { TimeUnit::Cycles } else { TimeUnit::Nanoseconds };
-    let (unit, verdict) = trace_export::timeline(&capture, path, format, wanted)?;
+    if args.window.is_some() {
+        require_gpu(&capture, "timeline --window")?;
+    }
+    let excerpt = args.window.clone().map(Excerpt::Window);
+    let (unit, verdict) = trace_export::timeline(&capture, path, format, wanted, excerpt.as_ref())?;
     if unit == TimeUnit::Cycles && !args.cycles {
         output::note("the capture has no usable real time, so each nanosecond of the timeline is a shader cycle");
     }
     output::warn_unless_ok(&verdict);
     Ok(ExitCode::SUCCESS)
+}
+
+fn window(text: &str) -> Result<Range<u64>, &'static str> {
+    let number = |text: &str| text.replace([',', '_'], "").parse().ok();
+    let window = text.split_once('-').and_then(|(from, to)| Some(number(from)?..number(to)?));
+    window.filter(|window| !window.is_empty()).ok_or("expected two rising numbers, such as 1000-5000")
 }

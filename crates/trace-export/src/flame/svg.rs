@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use marker_resolver::{ScopeKind, Unit};
-use trace_analysis::file_name;
+use trace_analysis::{ShortNames, file_name};
 
 use super::graph::Graph;
 use crate::text::{grouped, markup};
@@ -15,6 +15,8 @@ const ROW: usize = 20;
 const HEADER: usize = 56;
 /// Browsers grow slow with more. The narrowest frames then stay part of their callers.
 const MOST_FRAMES: usize = 20_000;
+/// Of a frame's label. Its tooltip has the whole name.
+const LABEL_WIDTH: usize = 80;
 
 /// A colour for a name, in degrees, so that a function looks the same in every picture.
 fn hue(name: &str) -> u16 {
@@ -45,10 +47,11 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
 "#
     )?;
     let percent = |weight: u64| weight as f64 * 100.0 / whole as f64;
+    let labels = ShortNames::new(frames().map(|frame| &*frame.scope.name), LABEL_WIDTH);
     for frame in frames() {
         let (name, width) = (markup(&frame.scope.name), percent(frame.total));
         let is_line = frame.scope.kind == ScopeKind::Line;
-        let label = markup(if is_line { file_name(&frame.scope.name) } else { &frame.scope.name });
+        let label = markup(if is_line { file_name(&frame.scope.name) } else { labels.get(&frame.scope.name) });
         // A nested viewport clips its label, at any window size.
         writeln!(
             output,

@@ -2,22 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use gpu_table::Kind;
-use marker_resolver::{Actor, Capture, Location, Place, Sites};
+use marker_resolver::{Actor, Capture, Place, Sites};
 use rustc_hash::FxHashMap;
-use trace_analysis::Costs;
+use trace_analysis::{Costs, Description};
 use trace_decoder::WaveSegment;
 
 use super::batch::{Cell, Rows};
 use super::{Destination, Table};
-
-/// What the code object says about a site.
-struct Description {
-    place: Place,
-    text: String,
-    function: Option<String>,
-    source: Option<Location>,
-}
 
 /// Traces mostly run the same code, so each site is looked up once for all of them.
 #[derive(Default)]
@@ -25,15 +16,7 @@ pub(super) struct Descriptions(Mutex<FxHashMap<Place, Arc<Description>>>);
 
 impl Descriptions {
     fn get(&self, capture: &Capture, place: Place) -> Arc<Description> {
-        let describe = || {
-            let code = capture.code(place.object);
-            Arc::new(Description {
-                place,
-                text: code.instruction(place.address).map(|found| found.text).unwrap_or_default(),
-                function: code.function_at(place.address).map(|function| function.demangled().into()),
-                source: code.frames(place.address).into_iter().next().and_then(|frame| frame.location),
-            })
-        };
+        let describe = || Arc::new(Description::of(capture, place));
         self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place).or_insert_with(describe).clone()
     }
 }
@@ -78,9 +61,8 @@ impl InstructionRows {
             (cells.site, cells.address) = (Some(self.sites.len() as u64), Some(description.place.address));
             if let Some(rows) = &mut self.rows {
                 cells.text = rows.key("text", &description.text);
-                cells.unit = rows.key("unit", Kind::of(&description.text).class().name());
-                let line = description.source.as_ref().and_then(Location::whole_line);
-                cells.source = line.and_then(|line| rows.key("source", &line.to_string()));
+                cells.unit = rows.key("unit", description.class().name());
+                cells.source = description.line().and_then(|line| rows.key("source", &line.to_string()));
             }
             self.sites.push(description);
         }

@@ -1,27 +1,28 @@
-//! Puts the traces of a capture on one axis of time.
+//! Puts the traces of a capture on one axis of time. The engines of a dispatch are lined up at their first waves.
 
 use marker_resolver::Clock;
 use rustc_hash::FxHashMap;
 
 use super::TimeUnit;
-use crate::survey::{Lane, Survey};
+use crate::survey::{Lane, Outline, Survey};
 
 /// Where the times of one trace go.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Mapping<'a> {
-    /// Real time, less the first moment of the trace's GPU.
-    Real { clock: &'a Clock, origin: u64 },
-    /// The trace's own unit, from where its dispatch begins.
-    Shifted(u64),
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Mapping<'a> {
+    /// `None` keeps the trace's own unit.
+    pub clock: Option<&'a Clock>,
+    /// The trace's first wave, by that clock.
+    origin: u64,
+    /// Where that goes on the axis.
+    begin: u64,
 }
 
 impl Mapping<'_> {
+    /// A time before the first wave goes where that does.
     #[inline]
     pub fn apply(self, time: u64) -> u64 {
-        match self {
-            Mapping::Real { clock, origin } => clock.nanoseconds(time).saturating_sub(origin),
-            Mapping::Shifted(begin) => begin.saturating_add(time),
-        }
+        let time = self.clock.map_or(time, |clock| clock.nanoseconds(time));
+        self.begin.saturating_add(time.saturating_sub(self.origin))
     }
 }
 
@@ -33,25 +34,32 @@ pub(super) fn choose<'a>(survey: &'a Survey<'_>, lanes: &[Lane], wanted: TimeUni
     }
 }
 
+fn first_wave(outline: &Outline) -> u64 {
+    outline.busy.as_ref().map_or(0, |busy| busy.start)
+}
+
 /// `None` unless every trace with waves has a clock, and the clocks keep each GPU's dispatches apart.
 fn real_time<'a>(survey: &'a Survey<'_>, lanes: &[Lane]) -> Option<Vec<Mapping<'a>>> {
-    let mut origins = FxHashMap::<usize, u64>::default();
-    for (outline, lane) in survey.outlines.iter().zip(lanes) {
-        match &outline.clock {
-            Some(clock) => {
-                let origin = origins.entry(lane.device).or_insert(u64::MAX);
-                *origin = clock.nanoseconds(0).min(*origin);
-            }
-            None if outline.busy.is_some() => return None,
-            None => {}
+    let mut mappings = Vec::new();
+    let mut zeros = FxHashMap::<usize, u64>::default();
+    for dispatch in survey.capture.dispatches() {
+        let outlines = &survey.outlines[dispatch.traces.clone()];
+        let origin = |outline: &Outline| Some(outline.clock.as_ref()?.nanoseconds(first_wave(outline)));
+        let origins: Vec<_> = outlines.iter().filter(|it| it.busy.is_some()).map(origin).collect::<Option<_>>()?;
+        let begin = origins.into_iter().min().or_else(|| outlines.iter().find_map(origin));
+        if let Some(begin) = begin {
+            let zero = zeros.entry(lanes[dispatch.traces.start].device).or_insert(begin);
+            *zero = begin.min(*zero);
         }
+        mappings.extend(outlines.iter().map(|outline| Mapping {
+            clock: outline.clock.as_ref(),
+            origin: origin(outline).unwrap_or(0),
+            begin: begin.unwrap_or(0),
+        }));
     }
-    let mappings: Vec<_> = std::iter::zip(&survey.outlines, lanes)
-        .map(|(outline, lane)| match &outline.clock {
-            Some(clock) => Mapping::Real { clock, origin: origins[&lane.device] },
-            None => Mapping::Shifted(0),
-        })
-        .collect();
+    for (mapping, lane) in mappings.iter_mut().zip(lanes) {
+        mapping.begin = mapping.begin.saturating_sub(zeros.get(&lane.device).copied().unwrap_or(0));
+    }
 
     let mut stretches = Vec::new();
     for dispatch in survey.capture.dispatches() {
@@ -60,17 +68,18 @@ fn real_time<'a>(survey: &'a Survey<'_>, lanes: &[Lane]) -> Option<Vec<Mapping<'
     }
     stretches.sort_unstable();
     let overlap = stretches.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2);
-    (!origins.is_empty() && !overlap).then_some(mappings)
+    (!zeros.is_empty() && !overlap).then_some(mappings)
 }
 
-/// Each trace counts cycles from its own start, so the dispatches of a GPU follow each other, with a small gap.
+/// Cycles say nothing about the time between dispatches, so those of a GPU follow each other, with a small gap.
 fn end_to_end(survey: &Survey<'_>, lanes: &[Lane]) -> Vec<Mapping<'static>> {
     let mut reached = FxHashMap::<usize, u64>::default();
     let mut mappings = Vec::new();
     for dispatch in survey.capture.dispatches() {
         let begin = reached.entry(lanes[dispatch.traces.start].device).or_default();
-        mappings.extend(dispatch.traces.clone().map(|_| Mapping::Shifted(*begin)));
-        let length = survey.outlines[dispatch.traces.clone()].iter().map(|outline| outline.end).max().unwrap_or(0);
+        let outlines = &survey.outlines[dispatch.traces.clone()];
+        mappings.extend(outlines.iter().map(|it| Mapping { clock: None, origin: first_wave(it), begin: *begin }));
+        let length = outlines.iter().map(|it| it.end.saturating_sub(first_wave(it))).max().unwrap_or(0);
         *begin = begin.saturating_add(length).saturating_add(length / 50 + 100);
     }
     mappings

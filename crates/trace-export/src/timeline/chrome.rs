@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::TimeUnit;
+use super::blocks::Compress;
 use super::format::{Content, Detail, Format, Label, LabelId, Level, Track, Value};
 
 #[derive(Default)]
@@ -74,6 +75,8 @@ impl Chrome {
 }
 
 impl Format for Chrome {
+    const COMPRESS: Option<Compress> = None;
+
     fn prologue(unit: TimeUnit) -> Vec<u8> {
         // The list opens with an event, so that every later one can start with a comma.
         let other_data = json!({"time_unit": if unit == TimeUnit::Cycles { "cycles" } else { "ns" }});
@@ -94,9 +97,10 @@ impl Format for Chrome {
     }
 
     fn track(&mut self, levels: &[Level], content: Content) {
-        let [.., parent, track] = levels else { return };
-        let names: Vec<&str> = levels[..levels.len() - 1].iter().map(|level| level.name.as_str()).collect();
-        self.declare("process", parent.id, parent.id, &names.join(" / "));
+        let [groups @ .., parent, track] = levels else { return };
+        // Viewers cut off the end of a name, which is where tracks differ.
+        let above = groups.iter().map(|level| &*level.brief).filter(|brief| !brief.is_empty());
+        self.declare("process", parent.id, parent.id, &above.chain([&*parent.name]).collect::<Vec<_>>().join(" / "));
         if content == Content::Slices {
             self.declare("thread", parent.id, track.id, &track.name);
         }
@@ -122,7 +126,7 @@ impl Format for Chrome {
         self.event(r#""ph":"i","s":"t""#, track, time, Some(label), details);
     }
 
-    fn occupancy(&mut self, track: Track, time: u64, waves: u32) {
-        self.event(r#""ph":"C","name":"Occupancy""#, track, time, None, &[("waves", Value::Number(waves.into()))]);
+    fn count(&mut self, track: Track, time: u64, label: LabelId, unit: &'static str, value: u32) {
+        self.event(r#""ph":"C""#, track, time, Some(label), &[(unit, Value::Number(value.into()))]);
     }
 }

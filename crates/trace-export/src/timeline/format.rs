@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::TimeUnit;
+use super::blocks::Compress;
 
 /// One level of the tree of tracks.
 #[derive(Clone, Debug)]
@@ -10,13 +11,21 @@ pub(super) struct Level {
     /// Unique in the timeline and never 0. Siblings are shown in the order of their IDs.
     pub id: u32,
     pub name: String,
+    /// What stands for it in the name of a track below it. It may be empty.
+    pub brief: String,
+}
+
+impl Level {
+    pub fn new(id: u32, name: String) -> Level {
+        Level { id, brief: name.clone(), name }
+    }
 }
 
 /// What a track holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Content {
     Slices,
-    Occupancy,
+    Counter,
 }
 
 /// A declared track.
@@ -33,6 +42,12 @@ pub(super) struct Label<'a> {
     pub category: &'a str,
     /// `file:line`.
     pub source: Option<&'a marker_resolver::Location>,
+}
+
+impl<'a> Label<'a> {
+    pub fn new(name: &'a str, category: &'a str) -> Self {
+        Label { name, category, source: None }
+    }
 }
 
 /// Counts the labels of one [`Format`] from 0.
@@ -54,6 +69,8 @@ pub(super) enum Value<'a> {
 ///
 /// Times are nanoseconds, or cycles that pose as such.
 pub(super) trait Format {
+    const COMPRESS: Option<Compress>;
+
     fn prologue(unit: TimeUnit) -> Vec<u8>;
     fn epilogue() -> &'static [u8];
 
@@ -69,5 +86,6 @@ pub(super) trait Format {
     /// Ends the innermost open slice.
     fn end(&mut self, track: Track, time: u64, details: &[Detail<'_>]);
     fn instant(&mut self, track: Track, time: u64, label: LabelId, details: &[Detail<'_>]);
-    fn occupancy(&mut self, track: Track, time: u64, waves: u32);
+    /// From `time` on, the counter that `label` names has `value`, in `unit`.
+    fn count(&mut self, track: Track, time: u64, label: LabelId, unit: &'static str, value: u32);
 }

@@ -1,8 +1,10 @@
 //! Timelines for Perfetto's viewer and others that read Chrome's JSON.
 
 mod axis;
+mod blocks;
 mod chrome;
 mod format;
+mod instructions;
 mod part;
 mod perfetto;
 mod perfetto_schema;
@@ -13,15 +15,22 @@ use std::io::Write;
 use std::path::Path;
 
 use marker_resolver::{Capture, Trace, Unit, Verdict};
+use trace_analysis::ShortNames;
 
-use self::format::Format;
+use self::blocks::Blocks;
+use self::format::{Format, Value};
+pub use self::instructions::Excerpt;
 use self::part::Part;
 use self::tracks::Tracks;
+use crate::helpers::Helpers;
 use crate::ordered::Ordered;
 use crate::output::OutputFile;
 use crate::pass::run_writing;
 use crate::survey::{Survey, lanes};
 use crate::{Error, Result};
+
+/// Of a kernel in the name of a dispatch.
+const KERNEL_WIDTH: usize = 60;
 
 /// The file format of a timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,16 +50,18 @@ pub enum TimeUnit {
     Cycles,
 }
 
-/// Writes a timeline to `path`, in the `wanted` unit if the capture has it, and returns the unit used.
+/// Writes a timeline to `path`, in the `wanted` unit if the capture has it, and returns the unit used. Single
+/// instructions are shown in the `excerpt`.
 pub fn timeline(
     capture: &Capture,
     path: &Path,
     format: TimelineFormat,
     wanted: TimeUnit,
+    excerpt: Option<&Excerpt>,
 ) -> Result<(TimeUnit, Verdict)> {
     OutputFile::write(path, |file| match format {
-        TimelineFormat::Perfetto => write::<perfetto::Perfetto>(capture, path, file, wanted),
-        TimelineFormat::Chrome => write::<chrome::Chrome>(capture, path, file, wanted),
+        TimelineFormat::Perfetto => write::<perfetto::Perfetto>(capture, path, file, wanted, excerpt),
+        TimelineFormat::Chrome => write::<chrome::Chrome>(capture, path, file, wanted, excerpt),
     })
 }
 
@@ -59,26 +70,36 @@ fn write<F: Format>(
     path: &Path,
     file: &mut OutputFile,
     wanted: TimeUnit,
+    excerpt: Option<&Excerpt>,
 ) -> Result<(TimeUnit, Verdict)> {
     // Threads are on one clock already.
     let survey = (capture.unit() == Unit::Cycles).then(|| Survey::take(capture)).transpose()?;
     let lanes = lanes(capture);
     let (unit, mappings) = match &survey {
         Some(survey) => axis::choose(survey, &lanes, wanted),
-        None => (TimeUnit::Nanoseconds, vec![axis::Mapping::Shifted(0); lanes.len()]),
+        None => (TimeUnit::Nanoseconds, vec![axis::Mapping::default(); lanes.len()]),
     };
     let tracks = Tracks::of(capture, &lanes, unit);
+    let kernels = survey.iter().flat_map(|survey| &survey.outlines).filter_map(|outline| outline.kernel.as_deref());
+    let kernels = ShortNames::new(kernels, KERNEL_WIDTH);
 
     file.write_all(&F::prologue(unit)).map_err(Error::writing(path))?;
     let scratch_folder = file.scratch_folder();
     let parts = Ordered::new(&mut *file, scratch_folder);
     let start = |trace: &Trace| {
-        let mut part = Part::<F, _>::new(&parts, trace.index, mappings[trace.index], &tracks[trace.index]);
+        let blocks = Blocks::new(&parts, trace.index, F::COMPRESS, Helpers::new(capture, capture.traces().len()));
+        let mut part = Part::<F, _>::new(trace.index, blocks, mappings[trace.index], &tracks[trace.index], excerpt);
         let dispatch = &capture.dispatches()[trace.dispatch];
         if let Some(survey) = survey.as_ref().filter(|_| trace.index == dispatch.traces.start)
             && let Some(busy) = survey.busy(dispatch, |trace, time| mappings[trace].apply(time))
         {
-            part.add_dispatch(&survey.title(dispatch), busy);
+            let kernel = survey.kernel(dispatch).unwrap_or_default();
+            let name = match dispatch.id {
+                Some(id) => format!("Dispatch {id}: {}", kernels.get(kernel)),
+                None => kernels.get(kernel).to_owned(),
+            };
+            let details = [("kernel", Value::Text(kernel)), ("cycles", Value::Number(survey.length(dispatch)))];
+            part.add_dispatch(&name, busy, &details);
         }
         part
     };

@@ -3,68 +3,91 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use marker_resolver::{Actor, Context, Ending, Entry, Location, Loss, Needs, Origin, Point, ScopeId, Span, Visitor};
-use trace_decoder::Occupancy;
+use marker_resolver::time::Residents;
+use marker_resolver::{
+    Actor, Context, Ending, Entry, Location, Loss, Needs, Origin, Place, Point, ScopeId, Sites, Span, Visitor,
+};
+use rustc_hash::FxHashMap;
+use trace_analysis::Description;
+use trace_analysis::pipeline::Operation;
+use trace_decoder::{Category, CounterSample, Cycles, Occupancy, Row, Slot, WaveSegment};
 
 use super::axis::Mapping;
+use super::blocks::{BLOCK_BYTES, Blocks};
 use super::format::{Content, Detail, Format, Label, LabelId, Level, Track, Value};
+use super::instructions::{Excerpt, Slicer};
 use super::tracks::Tracks;
-use crate::ordered::Ordered;
 use crate::pass::UntilError;
-use crate::survey::SlotSet;
-
-const BLOCK_BYTES: usize = 256 << 10;
 
 pub(super) struct Part<'a, F, W> {
     format: F,
-    output: UntilError<&'a Ordered<W>>,
-    index: usize,
+    output: UntilError<Blocks<'a, W>>,
     mapping: Mapping<'a>,
     tracks: &'a Tracks,
     /// By slot; a thread is the first.
     actor_tracks: Vec<Option<Track>>,
-    occupancy_track: Option<Track>,
     /// By scope: one for each origin, then one for a point.
     labels: Vec<[Option<LabelId>; Origin::ALL.len() + 1]>,
-    cut_off_label: Option<LabelId>,
-    resident: SlotSet,
+    other_labels: FxHashMap<Topic, LabelId>,
+    other_tracks: FxHashMap<Topic, Track>,
+    residents: Residents,
+    slicer: Option<Slicer<'a>>,
+}
+
+/// What a label or a track is for, if that is no scope and no actor.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Topic {
+    Occupancy,
+    CutOff,
+    Stall,
+    Counter { cu: u8, number: usize },
+    Instructions(Slot),
+    Instruction(Option<Place>, Category),
 }
 
 impl<'a, F: Format, W: Write> Part<'a, F, W> {
-    pub fn new(output: &'a Ordered<W>, index: usize, mapping: Mapping<'a>, tracks: &'a Tracks) -> Self {
+    pub fn new(
+        index: usize,
+        output: Blocks<'a, W>,
+        mapping: Mapping<'a>,
+        tracks: &'a Tracks,
+        excerpt: Option<&'a Excerpt>,
+    ) -> Self {
         Part {
             format: F::new(index),
             output: UntilError(Ok(output)),
-            index,
             mapping,
             tracks,
             actor_tracks: Vec::new(),
-            occupancy_track: None,
             labels: Vec::new(),
-            cut_off_label: None,
-            resident: SlotSet::default(),
+            other_labels: FxHashMap::default(),
+            other_tracks: FxHashMap::default(),
+            residents: Residents::default(),
+            slicer: excerpt.filter(|excerpt| excerpt.concerns(index)).map(|excerpt| Slicer::new(excerpt, mapping)),
         }
     }
 
     /// `stretch` is on the timeline's axis.
-    pub fn add_dispatch(&mut self, name: &str, stretch: Range<u64>) {
-        self.stretch(&self.tracks.dispatches(), Label { name, category: "dispatch", source: None }, stretch);
+    pub fn add_dispatch(&mut self, name: &str, stretch: Range<u64>, details: &[Detail<'_>]) {
+        self.stretch(&self.tracks.dispatches(), Label::new(name, "dispatch"), stretch, details);
     }
 
-    fn stretch(&mut self, levels: &[Level], label: Label<'_>, stretch: Range<u64>) {
-        let (track, label) = (self.declare(levels, Content::Slices), self.format.label(label));
+    fn stretch(&mut self, levels: &[Level], label: Label<'_>, stretch: Range<u64>, details: &[Detail<'_>]) {
+        let (track, label) = (declare(&mut self.format, levels, Content::Slices), self.format.label(label));
         if stretch.is_empty() {
-            self.format.instant(track, stretch.start, label, &[]);
+            self.format.instant(track, stretch.start, label, details);
         } else {
-            self.format.begin(track, stretch.start, label, &[]);
+            self.format.begin(track, stretch.start, label, details);
             self.format.end(track, stretch.end, &[]);
         }
     }
 
-    #[cold]
-    fn declare(&mut self, levels: &[Level], content: Content) -> Track {
-        self.format.track(levels, content);
-        Track { id: levels[levels.len() - 1].id, parent: levels[levels.len() - 2].id }
+    fn other_track(&mut self, topic: Topic, content: Content, levels: impl FnOnce(&Tracks) -> Vec<Level>) -> Track {
+        *self.other_tracks.entry(topic).or_insert_with(|| declare(&mut self.format, &levels(self.tracks), content))
+    }
+
+    fn other_label(&mut self, topic: Topic, add: impl FnOnce(&mut F) -> LabelId) -> LabelId {
+        *self.other_labels.entry(topic).or_insert_with(|| add(&mut self.format))
     }
 
     #[inline(always)]
@@ -75,7 +98,7 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
 
     #[cold]
     fn add_track(&mut self, actor: &Actor, index: usize) -> Track {
-        let track = self.declare(&self.tracks.of_actor(actor.track), Content::Slices);
+        let track = declare(&mut self.format, &self.tracks.of_actor(actor.track), Content::Slices);
         self.actor_tracks.resize(self.actor_tracks.len().max(index + 1), None);
         *self.actor_tracks[index].insert(track)
     }
@@ -94,19 +117,51 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
     }
 
     fn count_waves(&mut self, time: u64, waves: u32) {
-        let track = self.occupancy_track.unwrap_or_else(|| self.declare(&self.tracks.occupancy(), Content::Occupancy));
-        self.occupancy_track = Some(track);
-        self.format.occupancy(track, self.mapping.apply(time), waves);
+        let track = self.other_track(Topic::Occupancy, Content::Counter, Tracks::occupancy);
+        let label = self.other_label(Topic::Occupancy, |format| format.label(Label::new("Occupancy", "counter")));
+        self.format.count(track, self.mapping.apply(time), label, "waves", waves);
+    }
+
+    /// A slice for `row` that ends at `end`, with its stall as a slice inside.
+    fn instruction(&mut self, track: Track, row: &Row, end: Cycles, place: Option<Place>, cx: &Context<'_>) {
+        let label = self.other_label(Topic::Instruction(place, row.category), |format| {
+            let description = place.map(|place| Description::of(cx.capture(), place));
+            let class = description.as_ref().map_or(Operation::of_category(row.category).class, Description::class);
+            let (name, source) = description.as_ref().map_or((class.name(), None), |it| (&*it.text, it.line()));
+            format.label(Label { name, category: class.name(), source: source.as_ref() })
+        });
+        let address = place.map_or("unknown".to_owned(), |place| format!("{:#x}", place.address));
+        let details = [
+            ("address", Value::Text(&address)),
+            ("time", Value::Number(row.time.0)),
+            ("stall", Value::Number(row.stall.into())),
+            ("duration", Value::Number(row.duration.into())),
+        ];
+        let [begin, issued, end] = [row.time, row.issued().min(end), end].map(|time| self.mapping.apply(time.0));
+        self.format.begin(track, begin, label, &details);
+        if issued > begin && !row.is_wait() {
+            let label = self.other_label(Topic::Stall, |format| format.label(Label::new("stall", "stall")));
+            self.format.begin(track, begin, label, &[]);
+            self.format.end(track, issued, &[]);
+        }
+        self.format.end(track, end, &[]);
+        self.pass_on();
     }
 
     #[inline]
-    fn pass_on(&mut self, is_last: bool) {
+    fn pass_on(&mut self) {
         let bytes = self.format.bytes();
-        if is_last || bytes.len() >= BLOCK_BYTES {
-            self.output.write(|output| output.append(self.index, bytes, is_last));
+        if bytes.len() >= BLOCK_BYTES {
+            self.output.write(|output| output.add(bytes));
             bytes.clear();
         }
     }
+}
+
+#[cold]
+fn declare(format: &mut impl Format, levels: &[Level], content: Content) -> Track {
+    format.track(levels, content);
+    Track { id: levels[levels.len() - 1].id, parent: levels[levels.len() - 2].id }
 }
 
 /// The details that are there, without allocating.
@@ -129,7 +184,7 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
     type Output = io::Result<()>;
 
     fn needs(&self) -> Needs {
-        Needs { spans: true, points: true, ..Needs::default() }
+        Needs { spans: true, points: true, hardware: true, instructions: self.slicer.is_some(), ..Needs::default() }
     }
 
     fn enter(&mut self, actor: &Actor, entry: &Entry, cx: &Context<'_>) {
@@ -141,17 +196,16 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
         let (track, time) = (self.track(actor), self.mapping.apply(span.end));
         if span.cut_off {
             // A detail shows only after a click; this shows in place.
-            let label = Label { name: "cut off", category: "gap", source: None };
-            let label = *self.cut_off_label.get_or_insert_with(|| self.format.label(label));
+            let label = self.other_label(Topic::CutOff, |format| format.label(Label::new("cut off", "gap")));
             self.format.instant(track, time, label, &[]);
         }
         let details = [
-            matches!(self.mapping, Mapping::Real { .. }).then_some(("cycles", Value::Number(span.duration()))),
+            self.mapping.clock.is_some().then_some(("cycles", Value::Number(span.duration()))),
             span.cut_off.then_some(("cut_off", Value::Text("the trace does not hold its end"))),
             span.gathered.then_some(("gathered", Value::Number(1))),
         ];
         self.format.end(track, time, present(&mut { NO_DETAILS }, details));
-        self.pass_on(false);
+        self.pass_on();
     }
 
     fn point(&mut self, actor: &Actor, point: &Point<'_>, cx: &Context<'_>) {
@@ -165,19 +219,37 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
         let inlined_at = (!chain.is_empty()).then_some(("inlined_at", Value::Text(&chain)));
         let time = self.mapping.apply(point.time);
         self.format.instant(track, time, label, present(&mut { NO_DETAILS }, [payload, inlined_at]));
-        self.pass_on(false);
+        self.pass_on();
     }
 
     fn occupancy(&mut self, record: &Occupancy, _: ScopeId, _: &Context<'_>) {
-        self.resident.follow(record);
-        self.count_waves(record.time.0, self.resident.count);
-        self.pass_on(false);
+        self.residents.record(record);
+        self.count_waves(record.time.0, self.residents.count());
+        self.pass_on();
+    }
+
+    fn wave(&mut self, _: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>) {
+        let slot = segment.wave.slot;
+        for (row, end) in self.slicer.as_mut().map(|slicer| slicer.slices(segment)).unwrap_or_default() {
+            let track = self.other_track(Topic::Instructions(slot), Content::Slices, |it| it.instructions(slot));
+            self.instruction(track, &row, end, sites.place(row.site), cx);
+        }
+    }
+
+    fn counters(&mut self, sample: &CounterSample) {
+        for (number, count) in (4 * usize::from(sample.bank)..).zip(sample.counts) {
+            let (topic, name) = (Topic::Counter { cu: sample.cu, number }, || format!("counter {number}"));
+            let track = self.other_track(topic, Content::Counter, |tracks| tracks.counter(sample.cu, number, name()));
+            let label = self.other_label(topic, |format| format.label(Label::new(&name(), "counter")));
+            self.format.count(track, self.mapping.apply(sample.time.0), label, "count", count.into());
+        }
+        self.pass_on();
     }
 
     fn lost(&mut self, loss: &Loss) {
-        let label = Label { name: &loss.cause.to_string(), category: "gap", source: None };
-        self.stretch(&self.tracks.losses(), label, self.mapping.apply(loss.begin)..self.mapping.apply(loss.end));
-        self.pass_on(false);
+        let stretch = self.mapping.apply(loss.begin)..self.mapping.apply(loss.end);
+        self.stretch(&self.tracks.losses(), Label::new(&loss.cause.to_string(), "gap"), stretch, &[]);
+        self.pass_on();
     }
 
     fn wants_more(&self) -> bool {
@@ -185,10 +257,9 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
     }
 
     fn finish(mut self, ending: &Ending<'_>, _: &Context<'_>) -> io::Result<()> {
-        if self.resident.count > 0 {
+        if self.residents.count() > 0 {
             self.count_waves(ending.end, 0);
         }
-        self.pass_on(true);
-        self.output.0.map(drop)
+        self.output.0?.finish(self.format.bytes())
     }
 }

@@ -1,8 +1,13 @@
 //! Perfetto's protobuf. Each part is a packet sequence of its own, with its own interned names.
 
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 use rustc_hash::FxHashSet;
 
 use super::TimeUnit;
+use super::blocks::Compress;
 use super::format::{Content, Detail, Format, Label, LabelId, Level, Track, Value};
 use super::perfetto_schema::*;
 use super::wire::Message;
@@ -22,6 +27,15 @@ fn packet(bytes: &mut Vec<u8>, sequence: u32, fill: impl FnOnce(&mut Message<'_>
         packet.number(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, sequence);
         fill(packet);
     });
+}
+
+/// One packet that holds all of `packets`.
+fn compress(packets: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(packets)?;
+    let (compressed, mut bytes) = (encoder.finish()?, Vec::new());
+    Message(&mut bytes).message(trace::PACKET, |packet| packet.bytes(trace_packet::COMPRESSED_PACKETS, &compressed));
+    Ok(bytes)
 }
 
 fn interned_name(entry: &mut Message<'_>, iid: usize, name: &str) {
@@ -91,6 +105,8 @@ impl Perfetto {
 }
 
 impl Format for Perfetto {
+    const COMPRESS: Option<Compress> = Some(compress);
+
     fn prologue(_: TimeUnit) -> Vec<u8> {
         Vec::new()
     }
@@ -130,7 +146,7 @@ impl Format for Perfetto {
                 }
                 if depth + 1 < levels.len() {
                     track.number(CHILD_ORDERING, ORDERING_EXPLICIT);
-                } else if content == Content::Occupancy {
+                } else if content == Content::Counter {
                     track.message(COUNTER, |_| {});
                 }
             };
@@ -169,9 +185,9 @@ impl Format for Perfetto {
         self.labelled((track_event::Type::Instant, track, time), label, details);
     }
 
-    fn occupancy(&mut self, track: Track, time: u64, waves: u32) {
+    fn count(&mut self, track: Track, time: u64, _: LabelId, _: &'static str, value: u32) {
         self.event((track_event::Type::Counter, track, time), &[], |event| {
-            event.number(track_event::COUNTER_VALUE, waves)
+            event.number(track_event::COUNTER_VALUE, value)
         });
     }
 }

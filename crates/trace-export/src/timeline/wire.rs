@@ -19,7 +19,11 @@ impl Message<'_> {
     }
 
     pub fn text(&mut self, field: u64, text: &str) {
-        self.message(field, |content| content.0.extend_from_slice(text.as_bytes()));
+        self.bytes(field, text.as_bytes());
+    }
+
+    pub fn bytes(&mut self, field: u64, bytes: &[u8]) {
+        self.message(field, |content| content.0.extend_from_slice(bytes));
     }
 
     #[inline(always)]

@@ -1,4 +1,5 @@
-// Zoom and search for the flame graph's SVG. A click or Enter zooms in, Escape zooms out, and / searches.
+// Zoom and search for the flame graph's SVG. A click or Enter zooms in, Escape or the Reset button zooms out,
+// and / searches.
 "use strict";
 
 /** @typedef {{element: SVGSVGElement, name: string, left: number, width: number, top: number}} Frame */
@@ -7,13 +8,14 @@
 const ROUNDING = 1e-8;
 
 const statusLine = /** @type {Element} */ (document.getElementById("status"));
-const summary = `${statusLine.textContent}. Click to zoom, Escape to reset.`;
+const summary = `${statusLine.textContent}. Click to zoom.`;
 let restingStatus = summary;
 
 /** @type {Frame[]} Each comes before those that it calls. */
 const allFrames = Array.from(document.querySelectorAll(/** @type {"svg"} */ ("svg.frame")), (element) => ({
   element,
-  name: element.querySelector("text")?.textContent ?? "",
+  // A label may be shortened, so the name is what precedes the figures in the tooltip.
+  name: element.querySelector("title")?.textContent.replace(/: [^:]*$/, "") ?? "",
   left: parseFloat(element.getAttribute("x") ?? ""),
   width: parseFloat(element.getAttribute("width") ?? ""),
   top: parseFloat(element.getAttribute("y") ?? ""),
@@ -48,21 +50,34 @@ function search(text) {
   statusLine.textContent = restingStatus;
 }
 
-function addSearchBox() {
-  const input = /** @type {HTMLInputElement} */ (document.createElementNS("http://www.w3.org/1999/xhtml", "input"));
+function reset() {
+  searchBox.value = "";
+  search("");
+  zoom({ left: 0, width: 100, top: 0 });
+}
+
+/** Adds the search box, which it returns, and the Reset button. */
+function addControls() {
+  const XHTML = "http://www.w3.org/1999/xhtml";
+  const input = /** @type {HTMLInputElement} */ (document.createElementNS(XHTML, "input"));
   input.placeholder = "Search ( / )";
   input.setAttribute("aria-label", "Search");
   input.addEventListener("input", () => search(input.value));
+  const button = document.createElementNS(XHTML, "button");
+  button.id = "reset";
+  button.textContent = "Reset (Esc)";
+  button.addEventListener("click", reset);
   const holder = document.createElementNS("http://www.w3.org/2000/svg", "foreignObject");
   holder.setAttribute("y", "4");
   holder.setAttribute("width", "100%");
   holder.setAttribute("height", "30");
-  holder.append(input);
+  holder.append(input, button);
   statusLine.after(holder);
   return input;
 }
 
-const searchBox = addSearchBox();
+const searchBox = addControls();
+document.getElementById("paper")?.addEventListener("click", reset);
 statusLine.textContent = restingStatus;
 
 for (const frame of allFrames) {
@@ -78,9 +93,7 @@ for (const frame of allFrames) {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
-    searchBox.value = "";
-    search("");
-    zoom({ left: 0, width: 100, top: 0 });
+    reset();
   } else if (event.key === "/" && event.target !== searchBox) {
     event.preventDefault();
     searchBox.focus();

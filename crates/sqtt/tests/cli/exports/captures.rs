@@ -87,6 +87,18 @@ impl Sample {
         sample
     }
 
+    /// One wave on each of two engines, whose clocks are 6,000 cycles apart.
+    pub fn skewed() -> Sample {
+        let (sample, kernel) = (Sample::empty(), assemble("gfx942", "loop: s_waitcnt 0; s_cbranch_scc1 loop", ""));
+        let capture = Capture::create(&sample.capture(), &kernel).unwrap();
+        for (engine, start) in [(0, 1000), (1, 7000)] {
+            let (mut trace, script) = (kernel.trace(), Seeded::new(engine.into()).with_trips(10));
+            trace.run(Plan { start: Cycles(start), ..Plan::new(TRACED, kernel.entry("kernel").unwrap(), script) });
+            capture.add(1, engine, trace, drop).unwrap();
+        }
+        sample
+    }
+
     /// A kernel whose two inlined calls load first and store last, so that their instructions alternate.
     pub fn interleaved() -> Sample {
         let source = "static void twice(global int* restrict p) { *p = *p * 3 + 1; }

@@ -2,7 +2,9 @@
 
 import json
 import sys
+import zlib
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +23,25 @@ def value(annotation: Any) -> Any:
     return getattr(annotation, kind) if kind else [value(item) for item in annotation.array_values]
 
 
-def main() -> None:
-    trace = Trace.FromString(Path(sys.argv[1]).read_bytes())
+def packets(data: bytes) -> Iterator[Any]:
+    trace = Trace.FromString(data)
     with_unknown_fields = trace.SerializeToString()
     trace.DiscardUnknownFields()
     assert trace.SerializeToString() == with_unknown_fields, "a field is not in the schema, or has another type there"
+    for packet in trace.packet:
+        if packet.HasField("compressed_packets"):
+            yield from packets(zlib.decompress(packet.compressed_packets))
+        else:
+            yield packet
 
+
+def main() -> None:
     # A KeyError below means that something is used before it is declared.
     paths: dict[int, list[str]] = {0: []}
     counters: set[int] = set()
     sequences: dict[int, dict[str, dict[int, Any]]] = {}
     events = []
-    for packet in trace.packet:
+    for packet in packets(Path(sys.argv[1]).read_bytes()):
         if packet.sequence_flags & TracePacket.SEQ_INCREMENTAL_STATE_CLEARED:
             sequences[packet.trusted_packet_sequence_id] = defaultdict(dict)
         interned = sequences[packet.trusted_packet_sequence_id]
@@ -57,9 +66,13 @@ def main() -> None:
                 source = interned["source_locations"][event.source_location_iid]
                 args["source"] = f"{source.file_name}:{source.line_number}"
             if event.HasField("counter_value"):
-                args["waves"] = event.counter_value
+                args["waves" if paths[event.track_uuid][-1].endswith("(waves)") else "count"] = event.counter_value
             events.append(found)
-    print(json.dumps(events))
+    if "--count" in sys.argv:
+        outer = Trace.FromString(Path(sys.argv[1]).read_bytes()).packet
+        print(json.dumps({"events": len(events), "compressed": any(it.compressed_packets for it in outer)}))
+    else:
+        print(json.dumps(events))
 
 
 main()

@@ -1,10 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trace_decoder::encode::Happening;
+use trace_decoder::encode::{Happening, Truth};
 
 use super::captures::{HOSTILE, Sample, items, number, python, read_json};
-use crate::fixture::{TARGETS, rows};
+use crate::fixture::{TARGETS, TRACED, rows};
 
 #[derive(Debug)]
 struct Slice {
@@ -114,7 +114,8 @@ fn a_lost_stretch_is_shown_where_it_happened() {
     let slices = slices(&events(&sample, &["--dispatch", "1"]));
     let (loss, gap) = (named(&slices, "packet loss")[0], named(&slices, "[lost]")[0]);
     assert_eq!(loss.track[1..], ["SE 0", "Lost"]);
-    assert!((1500..=2000).contains(&loss.begin) && (3000..3100).contains(&loss.end), "{loss:?}");
+    // The axis begins with the wave, at cycle 100.
+    assert!((1400..=1900).contains(&loss.begin) && (2900..3000).contains(&loss.end), "{loss:?}");
     assert!(gap.begin < 2500 && gap.end > 2500 && gap.track.last().unwrap() == "Slot 0", "{gap:?}");
 }
 
@@ -155,7 +156,8 @@ fn chrome_json_holds_the_same_events() {
         for (event, expected) in chrome.into_iter().zip(perfetto) {
             let (track, groups) = items(&expected["track"]).split_last().unwrap();
             let groups: Vec<_> = groups.iter().map(|group| group.as_str().unwrap()).collect();
-            assert_eq!(name("process_name", &event["pid"]), groups.join(" / "));
+            // The only GPU or process is not repeated in the names of its tracks.
+            assert_eq!(name("process_name", &event["pid"]), groups[usize::from(groups.len() > 1)..].join(" / "));
             assert_eq!((event["ts"].as_f64().unwrap() * 1000.0).round() as u64, number(&expected["ns"]));
             assert_eq!((&event["ph"], event.get("args").unwrap_or(&json!({}))), (&expected["ph"], &expected["args"]));
             if event["ph"] != "C" {
@@ -172,4 +174,58 @@ fn a_cpu_thread_has_a_track_and_names_survive() {
     let calls: Vec<_> = named(&slices, HOSTILE).iter().map(|call| (call.begin, call.end)).collect();
     assert_eq!(calls, [(50, 80), (150, 180)]);
     assert_eq!(slices[0].track, ["Process 7", "<b> 8"]);
+}
+
+#[test]
+fn engines_line_up_at_their_first_waves() {
+    let sample = Sample::skewed();
+    let slices = slices(&events(&sample, &[]));
+    let (waves, dispatch) = (named(&slices, "kernel"), named(&slices, "Dispatch 1: kernel")[0]);
+    assert_eq!(
+        waves.iter().map(|wave| (&*wave.track[1], wave.begin)).collect::<BTreeSet<_>>(),
+        [("SE 0", 0), ("SE 1", 0)].into()
+    );
+    let length = number(&sample.json("explain")["kernels"][0]["occupancy"]["duration"]);
+    assert_eq!((dispatch.begin, dispatch.end, number(&dispatch.args["cycles"])), (0, length, length));
+}
+
+#[test]
+fn a_window_holds_the_instructions_that_ran_in_it() {
+    for target in TARGETS {
+        let sample = Sample::kernel(target, 1, 20);
+        // The truths of the first engine end where time starts again.
+        let starts = sample.truths.iter().enumerate().filter(|(_, it)| matches!(it, Truth::Start { .. }));
+        let truths = &sample.truths[..starts.map(|(at, _)| at).nth(6).unwrap()];
+        let first_wave =
+            truths.iter().find_map(|it| if let Truth::Start { time, .. } = it { Some(time.0) } else { None });
+        let first_wave = first_wave.unwrap();
+        let expected = truths.iter().filter_map(|truth| match *truth {
+            Truth::Row { slot: TRACED, pc, row } if (1000..3000).contains(&(row.time.0 - first_wave)) => Some(json!([
+                format!("{:#x}", pc.address),
+                row.time.0 - first_wave,
+                row.time.0,
+                row.stall,
+                row.duration
+            ])),
+            _ => None,
+        });
+        let slices = slices(&events(&sample, &["--engine", "0", "--window", "1,000-3000"]));
+        let shown = slices.iter().filter(|it| it.track.last().unwrap() == "Slot 0 instructions" && it.name != "stall");
+        let (before, within): (Vec<_>, Vec<_>) = shown.partition(|it| it.begin < 1000);
+        let found = within
+            .iter()
+            .map(|it| json!([it.args["address"], it.begin, it.args["time"], it.args["stall"], it.args["duration"]]));
+        assert_eq!(Value::from_iter(found), Value::from_iter(expected), "{target}");
+        assert!(before.len() <= 1 && before.iter().all(|it| it.end > 1000));
+        assert!(within.iter().any(|it| it.name.starts_with("global_load") && it.category == "VMEM"), "{target}");
+    }
+    Sample::cpu(1).sqtt(&["timeline", "-o-", "--window", "1-2"]).fails("a CPU capture has no instructions");
+}
+
+#[test]
+fn a_large_timeline_is_compressed_and_whole() {
+    let sample = Sample::cpu(150_000);
+    let path = sample.export(&["timeline"], "large.pftrace");
+    let summary = python("read_perfetto.py", &[&path, &"--count"]);
+    assert_eq!((number(&summary["events"]), summary["compressed"] == true), (300_002, true));
 }
