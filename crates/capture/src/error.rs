@@ -37,6 +37,9 @@ pub enum Error {
         /// What there is.
         present: String,
     },
+    /// A [`NamedScope`](crate::NamedScope) matches no instruction, or does not nest with another.
+    #[error("{0}")]
+    Scope(String),
     /// Scopes nest beyond [`limits::DEPTH`], [`limits::THREAD_DEPTH`] or [`limits::OPEN_SCOPES`].
     #[error(
         "{}: too many open scopes on entering `{scope}` (the limits are {} in a wave, {} in all waves of a trace and \

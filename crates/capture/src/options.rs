@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use trace_decoder::GpuAddress;
 
+use crate::named_scope::NamedScope;
+
 /// The arguments of [`Capture::open`](crate::Capture::open).
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -30,6 +32,10 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// Where to derive frames from PCs.
     pub frames: Frames,
+    /// Where loops and their phases are spans.
+    pub loops: Loops,
+    /// Further spans, over source lines, addresses or labels.
+    pub scopes: Vec<NamedScope>,
 }
 
 impl Options {
@@ -72,6 +78,18 @@ pub enum Frames {
     #[default]
     Auto,
     /// Everywhere. A function that has markers still appears once, as its markers measure it.
+    All,
+    /// Nowhere.
+    None,
+}
+
+/// Where the loops of traced waves, and their phases, are spans.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Loops {
+    /// In kernels whose time is not already divided by markers or functions.
+    #[default]
+    Auto,
+    /// Everywhere.
     All,
     /// Nowhere.
     None,

@@ -56,6 +56,8 @@ pub enum ProblemKind {
     NewerGpu,
     /// Part of the buffer was never filled. This is only a note.
     Padding,
+    /// A pair of scope comments has no instruction between them. This is only a note.
+    EmptyScope,
 }
 
 impl ProblemKind {
@@ -85,6 +87,7 @@ impl ProblemKind {
             Self::UnnamedKernel => "unnamed-kernel",
             Self::NewerGpu => "newer-gpu",
             Self::Padding => "padding",
+            Self::EmptyScope => "empty-scope",
         }
     }
 
@@ -92,7 +95,7 @@ impl ProblemKind {
     pub(crate) fn grade(self) -> Grade {
         match self {
             Self::Unreadable | Self::Garbage => Grade::Damaged,
-            Self::OpenScope | Self::UnnamedKernel | Self::NewerGpu | Self::Padding => Grade::Ok,
+            Self::OpenScope | Self::UnnamedKernel | Self::NewerGpu | Self::Padding | Self::EmptyScope => Grade::Ok,
             _ => Grade::Partial,
         }
     }

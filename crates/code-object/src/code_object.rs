@@ -162,6 +162,19 @@ impl CodeObject {
         self.function_table().resources.get(&kernel.address).copied()
     }
 
+    /// The address of a label, or of any other symbol in the code, by a linear search.
+    pub fn symbol_address(&self, name: &str) -> Option<u64> {
+        let symbols = self.elf.symbols().ok()?;
+        let in_code = symbols.iter().filter(|symbol| symbol.section.is_some_and(|section| section.is_code()));
+        in_code.filter(|symbol| symbol.name == name.as_bytes()).map(|symbol| symbol.address).next()
+    }
+
+    /// The machine code of `function`.
+    pub fn code_bytes(&self, function: &Function) -> &[u8] {
+        let code = self.elf.code_at(function.address).and_then(|(_, section)| section.bytes_from(function.address));
+        code.and_then(|code| code.get(..usize::try_from(function.size).ok()?)).unwrap_or_default()
+    }
+
     /// The instruction that starts at `address`.
     pub fn instruction(&self, address: u64) -> Result<Instruction> {
         let (index, section) = self.elf.code_at(address).ok_or(Error::NotCode(address))?;
@@ -179,8 +192,7 @@ impl CodeObject {
     /// All instructions of `function`, covering every byte of it. What cannot be disassembled is given as `.long`
     /// directives, and [`check_disassembler`](Self::check_disassembler) says why if that is everything.
     pub fn disassemble(&self, function: &Function) -> Vec<Instruction> {
-        let code = self.elf.code_at(function.address).and_then(|(_, section)| section.bytes_from(function.address));
-        let mut code = code.and_then(|code| code.get(..usize::try_from(function.size).ok()?)).unwrap_or_default();
+        let mut code = self.code_bytes(function);
         let mut address = function.address;
         let mut instructions = Vec::new();
         while !code.is_empty() {

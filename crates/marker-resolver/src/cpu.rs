@@ -1,12 +1,15 @@
 //! Reads the threads of a capture from the CPU recorder.
 
-use capture::{Outcome, Recording, diagnosis};
+use capture::{Clock, Error, Outcome, Recording, diagnosis};
+use code_object::Location;
 use marker_format::cpu::{self, Closed, Event};
 use trace_decoder::Program;
 
 use crate::emitter::Emitter;
+use crate::scope::{Scope, ScopeId};
+use crate::span::{Actor, Origin, Point, Track};
 use crate::stack::{Closing, Opening, Stack};
-use crate::{Actor, Clock, Ending, Error, Location, Origin, Point, Scope, ScopeId, Sites, Track, Visitor};
+use crate::visitor::{Ending, Sites, Visitor};
 
 /// Reads one thread of `recording`.
 pub(crate) fn read<V: Visitor>(
@@ -38,7 +41,7 @@ pub(crate) fn read<V: Visitor>(
             match event {
                 Event::Enter { marker } | Event::Resume { marker } => {
                     let resumed = matches!(event, Event::Resume { .. });
-                    stack.push(Opening { scope: scope(marker), origin: Origin::Marker, resumed }, time, &mut out);
+                    stack.push(Opening { resumed, ..Opening::new(scope(marker), Origin::Marker) }, time, &mut out);
                     markers += 1;
                 }
                 Event::Exit(how) => {

@@ -1,8 +1,12 @@
 //! Everything that reading one trace produces, GPU or CPU.
 
-use capture::{Findings, Job, Outcome};
+use capture::{Capture, Error, Findings, Job, Outcome};
 
-use crate::{Actor, Capture, Context, Ending, Error, Needs, Point, Scope, ScopeId, Visitor, diagnosis};
+use crate::diagnosis;
+use crate::layout::Library;
+use crate::scope::{Scope, ScopeId};
+use crate::span::{Actor, Point};
+use crate::visitor::{Context, Ending, Needs, Visitor};
 
 pub(crate) struct Emitter<'a, V> {
     pub visitor: V,
@@ -17,10 +21,11 @@ pub(crate) struct Emitter<'a, V> {
 }
 
 impl<'a, V: Visitor> Emitter<'a, V> {
-    pub fn new(capture: &'a Capture, visitor: V, job: Job<'a>) -> Self {
+    pub fn new(capture: &'a Capture, library: &'a Library<'a>, visitor: V, job: Job<'a>) -> Self {
         let trace = job.trace;
         let cx = Context {
             capture,
+            library,
             trace,
             header: None,
             architecture: None,

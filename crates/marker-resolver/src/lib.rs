@@ -45,10 +45,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod code;
 mod cpu;
 mod diagnosis;
 mod emitter;
 mod gpu;
+mod layout;
+pub mod loops;
+mod once_map;
 mod run;
 mod scope;
 mod span;
@@ -57,11 +61,12 @@ pub mod time;
 mod visitor;
 
 pub use capture::{
-    Capture, Clock, CodeFile, Dispatch, Error, Frames, Grade, Mapped, Markers, Object, ObjectId, Options, Place,
-    Problem, ProblemKind, Trace, Unit, Verdict, limits,
+    Capture, Clock, CodeFile, Dispatch, Error, Extent, Frames, Grade, Loops, Mapped, Markers, NamedScope, Object,
+    ObjectId, Options, Place, Problem, ProblemKind, Trace, Unit, Verdict, limits,
 };
+pub use code::{Build, FunctionCode};
 pub use code_object::Location;
 pub use run::Run;
-pub use scope::{PathId, PathNode, Scope, ScopeId, ScopeKind};
+pub use scope::{Anchor, PathId, PathNode, Scope, ScopeId, ScopeKind};
 pub use span::{Actor, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Track};
 pub use visitor::{Context, Ending, Needs, Sites, Visitor};

@@ -1,10 +1,12 @@
 //! Runs visitors over a capture.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use capture::{Capture, Error, Job, Trace, Verdict};
 
 use crate::emitter::Emitter;
+use crate::layout::Library;
 use crate::visitor::Visitor;
 use crate::{cpu, gpu};
 
@@ -40,16 +42,28 @@ impl Run for Capture {
         &self,
         traces: Range<usize>,
         start: impl Fn(&Trace) -> V + Sync,
-        merge: impl FnMut(&Trace, V::Output) -> ControlFlow<()>,
+        mut merge: impl FnMut(&Trace, V::Output) -> ControlFlow<()>,
     ) -> Result<Verdict, Error> {
+        let (library, has_spans) = (Library::new(self), AtomicBool::new(false));
         let read = |worker: &mut gpu::Worker, job: Job<'_>| {
             let trace = job.trace;
-            let out = Emitter::new(self, start(trace), job);
+            let out = Emitter::new(self, &library, start(trace), job);
+            has_spans.fetch_or(out.needs.spans, Ordering::Relaxed);
             match self.cpu_thread(trace) {
                 Some((recording, thread)) => cpu::read(recording, thread, out),
                 None => worker.read(out),
             }
         };
-        self.read_traces(traces, read, merge)
+        let mut is_whole = traces.len() == self.traces().len() && self.options().part.is_none();
+        let merge = |trace: &Trace, output| {
+            let flow = merge(trace, output);
+            is_whole &= flow.is_continue();
+            flow
+        };
+        let mut verdict = self.read_traces(traces, read, merge)?;
+        if is_whole && has_spans.into_inner() {
+            library.check_scopes(&mut verdict)?;
+        }
+        Ok(verdict)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use capture::Markers;
+use capture::{Markers, limits};
 use code_object::{CodeObject, Function, Location, demangle};
 use marker_format::{Marker, MarkerKind};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::limits;
+use crate::code::Build;
 
 /// A [`Scope`] within one trace: dense, in order of first use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,14 +27,14 @@ impl ScopeId {
 }
 
 /// What a [`Scope`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ScopeKind {
     /// A kernel.
     Kernel,
     /// Any other function.
     Function,
-    /// A region between two markers in the source.
+    /// A region between two markers, or one that the user named when the capture was read.
     Scope,
     /// An instant.
     Point,
@@ -41,6 +42,10 @@ pub enum ScopeKind {
     Line,
     /// Lost or unknown time.
     Gap,
+    /// A loop.
+    Loop,
+    /// A stretch of a loop between barriers.
+    Phase,
 }
 
 impl ScopeKind {
@@ -53,6 +58,8 @@ impl ScopeKind {
             Self::Point => "point",
             Self::Line => "line",
             Self::Gap => "gap",
+            Self::Loop => "loop",
+            Self::Phase => "phase",
         }
     }
 }
@@ -68,12 +75,23 @@ pub struct Scope {
     pub inlined_at: Vec<Location>,
     /// What it is.
     pub kind: ScopeKind,
+    /// The code of a kernel, loop or phase, which keeps those of different builds apart.
+    pub anchor: Option<Anchor>,
+}
+
+/// Where a kernel, loop or phase begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Anchor {
+    /// Of the function that holds it.
+    pub build: Build,
+    /// The ELF virtual address of its first instruction; for a loop, of its header.
+    pub address: u64,
 }
 
 impl Scope {
     /// A scope that was not inlined.
     pub fn new(kind: ScopeKind, name: &str, source: Option<Location>) -> Scope {
-        Scope { name: name.into(), source, inlined_at: Vec::new(), kind }
+        Scope { name: name.into(), source, inlined_at: Vec::new(), kind, anchor: None }
     }
 
     /// The scope of one of the `markers` of a code object.
@@ -89,7 +107,7 @@ impl Scope {
             MarkerKind::Point => (ScopeKind::Point, name.into()),
         };
         let mut chain = chain.into_iter();
-        Scope { name: name.into(), source: chain.next(), inlined_at: chain.collect(), kind }
+        Scope { name: name.into(), source: chain.next(), inlined_at: chain.collect(), kind, anchor: None }
     }
 
     /// The scope of a function of `code`, the object that `markers` were read from.

@@ -4,12 +4,14 @@
 
 use std::fmt;
 
+use capture::ObjectId;
 use marker_format::Marker;
+use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::Slot;
 
+use crate::scope::{PathId, ScopeId};
 use crate::time::StateCycles;
-use crate::{ObjectId, PathId, ScopeId};
 
 /// Where an [`Actor`] runs. The actors of one track follow each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,7 +50,7 @@ pub struct Actor {
 }
 
 /// How a span is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     /// The life of a wave, named after its kernel.
@@ -63,11 +65,30 @@ pub enum Origin {
     Line,
     /// Time that the trace does not account for.
     Gap,
+    /// PCs of a loop, from an entry to the exit.
+    Loop,
+    /// One trip of a loop. Its span has the loop's scope and path and is `recursive`, so sums need not know of it.
+    Trip,
+    /// PCs of a loop between two barriers.
+    Phase,
+    /// PCs of a scope that the user named by lines, addresses or labels.
+    User,
 }
 
 impl Origin {
     /// Every origin, in the order of their numbers.
-    pub const ALL: [Origin; 6] = [Self::Wave, Self::Marker, Self::Call, Self::Inline, Self::Line, Self::Gap];
+    pub const ALL: [Origin; 10] = [
+        Self::Wave,
+        Self::Marker,
+        Self::Call,
+        Self::Inline,
+        Self::Line,
+        Self::Gap,
+        Self::Loop,
+        Self::Trip,
+        Self::Phase,
+        Self::User,
+    ];
 
     /// One word, the same as in JSON.
     pub fn name(self) -> &'static str {
@@ -78,6 +99,10 @@ impl Origin {
             Self::Inline => "inline",
             Self::Line => "line",
             Self::Gap => "gap",
+            Self::Loop => "loop",
+            Self::Trip => "trip",
+            Self::Phase => "phase",
+            Self::User => "user",
         }
     }
 }
@@ -100,9 +125,10 @@ pub struct Entry {
     pub begin: u64,
     pub depth: u32,
     pub resumed: bool,
+    pub trip: u32,
 }
 
-/// A stretch of an actor's time in one kernel, function or scope.
+/// A stretch of an actor's time in one kernel, function, loop or scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span<'a> {
     /// What ran.
@@ -127,6 +153,8 @@ pub struct Span<'a> {
     pub resumed: bool,
     /// The time of the same call's earlier spans.
     pub earlier: u64,
+    /// The number of a trip, from 1 at each entry to its loop; 0 for any other span.
+    pub trip: u32,
     /// Interleaved instructions were drawn together within a basic block. Durations are exact, positions are not.
     pub gathered: bool,
     /// A whole wave with neither instructions nor markers in the trace.

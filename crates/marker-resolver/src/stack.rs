@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use capture::{Error, limits};
+
 use crate::emitter::Emitter;
-use crate::{Actor, Entry, Error, Origin, PathId, ScopeId, Span, SpanStates, Track, Visitor, limits};
+use crate::scope::{PathId, ScopeId};
+use crate::span::{Actor, Entry, Origin, Span, SpanStates, Track};
+use crate::visitor::Visitor;
 
 /// How a span opens.
 #[derive(Clone, Copy, Debug)]
@@ -11,12 +15,13 @@ pub(crate) struct Opening {
     pub scope: ScopeId,
     pub origin: Origin,
     pub resumed: bool,
+    pub trip: u32,
 }
 
 impl Opening {
     #[inline(always)]
     pub fn new(scope: ScopeId, origin: Origin) -> Opening {
-        Opening { scope, origin, resumed: false }
+        Opening { scope, origin, resumed: false, trip: 0 }
     }
 }
 
@@ -25,6 +30,7 @@ impl Opening {
 pub(crate) struct Closing<'a> {
     pub cut_off: bool,
     pub earlier: u64,
+    pub trip: u32,
     pub gathered: bool,
     pub bare: bool,
     pub states: Option<&'a SpanStates>,
@@ -112,10 +118,14 @@ impl Stack {
 
     #[inline(always)]
     fn announce<V: Visitor>(&self, opening: Opening, begin: u64, paths: bool, out: &mut Emitter<'_, V>) -> Open {
-        let Opening { scope, origin, resumed } = opening;
-        let path = if paths { out.cx.paths.child(self.path(), scope) } else { PathId::NONE };
+        let Opening { scope, origin, resumed, trip } = opening;
+        let path = match origin {
+            _ if !paths => PathId::NONE,
+            Origin::Trip => self.path(),
+            _ => out.cx.paths.child(self.path(), scope),
+        };
         let depth = self.open.len() as u32;
-        out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed }, &out.cx);
+        out.visitor.enter(&self.actor, &Entry { scope, origin, begin, depth, resumed, trip }, &out.cx);
         Open { begin, accounted: self.accounted, scope, path, origin, recursive: false, resumed }
     }
 
@@ -143,7 +153,7 @@ impl Stack {
     #[inline(always)]
     fn report<V: Visitor>(&mut self, open: Open, end: u64, closing: Closing<'_>, out: &mut Emitter<'_, V>) -> u64 {
         let Open { begin, accounted, scope, path, origin, recursive, resumed } = open;
-        let Closing { cut_off, earlier, gathered, bare, states } = closing;
+        let Closing { cut_off, earlier, trip, gathered, bare, states } = closing;
         let (own, depth) = ((end - begin) - (self.accounted - accounted), self.open.len() as u32);
         self.accounted += own;
         let span = Span {
@@ -158,6 +168,7 @@ impl Stack {
             recursive,
             resumed,
             earlier,
+            trip,
             gathered,
             bare,
             states,

@@ -1,15 +1,18 @@
 //! The consumer of one trace, and what it may look up.
 
 use std::ops::BitOr;
+use std::sync::Arc;
 
-use capture::CodeMap;
+use capture::{Capture, Clock, CodeMap, Place, Trace};
 use gpu_table::Architecture;
 use trace_decoder::{
     ClockSample, CounterSample, Event, Header, Occupancy, OtherSimd, Pc, Program, ShaderData, SiteId, WaveSegment,
 };
 
-use crate::scope::{Paths, Scopes};
-use crate::{Actor, Capture, Clock, Entry, Loss, PathNode, Place, Point, Scope, ScopeId, Span, Trace};
+use crate::code::FunctionCode;
+use crate::layout::Library;
+use crate::scope::{PathNode, Paths, Scope, ScopeId, Scopes};
+use crate::span::{Actor, Entry, Loss, Point, Span};
 
 /// What a visitor wants. Occupancy, events, losses and the clock cost little, and always come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +23,8 @@ pub struct Needs {
     pub paths: bool,
     /// A span for each source line, inside the derived frames.
     pub lines: bool,
+    /// A span for each trip of the loops that are shown. See [`Origin::Trip`](crate::Origin).
+    pub trips: bool,
     /// [`Visitor::point`].
     pub points: bool,
     /// [`Visitor::wave`].
@@ -38,6 +43,7 @@ impl BitOr for Needs {
             spans: self.spans | other.spans,
             paths: self.paths | other.paths,
             lines: self.lines | other.lines,
+            trips: self.trips | other.trips,
             points: self.points | other.points,
             instructions: self.instructions | other.instructions,
             shader_data: self.shader_data | other.shader_data,
@@ -141,6 +147,7 @@ impl<A: Visitor, B: Visitor> Visitor for (A, B) {
 #[derive(Debug)]
 pub struct Context<'a> {
     pub(crate) capture: &'a Capture,
+    pub(crate) library: &'a Library<'a>,
     pub(crate) trace: &'a Trace,
     pub(crate) header: Option<Header>,
     pub(crate) architecture: Option<&'static Architecture>,
@@ -167,6 +174,11 @@ impl<'a> Context<'a> {
     /// The architecture of the GPU that recorded it, if its header or its code says.
     pub fn architecture(&self) -> Option<&'static Architecture> {
         self.architecture
+    }
+
+    /// The function that holds `place`. It is disassembled once for all threads of the run.
+    pub fn function_at(&self, place: Place) -> Option<Arc<FunctionCode>> {
+        self.library.function_at(place)
     }
 
     /// One scope.

@@ -37,7 +37,7 @@ fn kernel(target: &str) -> Kernel {
 /// Checks each span against its children, and adds up self time by call path.
 #[derive(Default)]
 struct Auditor {
-    lines: bool,
+    is_detailed: bool,
     /// By actor: the open entries with their children's time, and the time reached.
     actors: BTreeMap<u64, (Vec<(Entry, u64)>, u64)>,
     by_path: BTreeMap<PathId, u64>,
@@ -48,7 +48,14 @@ impl Visitor for Auditor {
     type Output = BTreeMap<String, u64>;
 
     fn needs(&self) -> Needs {
-        Needs { spans: true, paths: true, points: true, lines: self.lines, ..Needs::default() }
+        Needs {
+            spans: true,
+            paths: true,
+            points: true,
+            lines: self.is_detailed,
+            trips: self.is_detailed,
+            ..Needs::default()
+        }
     }
 
     fn enter(&mut self, actor: &Actor, entry: &Entry, _: &Context) {
@@ -87,11 +94,13 @@ impl Visitor for Auditor {
     }
 }
 
-fn audit(folder: &Path, threads: usize, lines: bool) -> Result<(Vec<BTreeMap<String, u64>>, Verdict), Error> {
-    let capture = Capture::open(&Options { threads: NonZeroUsize::new(threads), ..Options::new(folder) })?;
+/// A detailed audit has lines, loops and trips too.
+fn audit(folder: &Path, threads: usize, is_detailed: bool) -> Result<(Vec<BTreeMap<String, u64>>, Verdict), Error> {
+    let loops = if is_detailed { Loops::All } else { Loops::Auto };
+    let capture = Capture::open(&Options { threads: NonZeroUsize::new(threads), loops, ..Options::new(folder) })?;
     let mut traces = Vec::new();
     let verdict = capture.run(
-        |_| Auditor { lines, ..Auditor::default() },
+        |_| Auditor { is_detailed, ..Auditor::default() },
         |_, paths| {
             traces.push(paths);
             ControlFlow::Continue(())

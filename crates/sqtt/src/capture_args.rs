@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use marker_resolver::{Capture, CodeFile, Frames, Options};
+use marker_resolver::{Capture, CodeFile, Frames, Loops, NamedScope, Options};
 use trace_decoder::GpuAddress;
 
 use crate::progress::Progress;
@@ -46,16 +46,29 @@ pub struct Selection {
     #[arg(value_parser = OsStringValueParser::new().try_map(|text| code_file(&text)))]
     code_object: Vec<CodeFile>,
 
-    /// Where to derive functions from PCs and DWARF
-    #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = HEADING)]
-    frames: FramesArg,
-
     /// How many threads read the capture [default: one for each core]
     #[arg(long, value_name = "N", help_heading = HEADING)]
     threads: Option<NonZeroUsize>,
+
+    /// Where to derive functions from PCs and DWARF
+    #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = SPANS)]
+    frames: FramesArg,
+
+    /// Where to show loops, with their trips and phases
+    #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = SPANS)]
+    loops: LoopsArg,
+
+    /// Name some code: NAME=FILE:FIRST-LAST, NAME=0xFROM-0xTO or NAME=LABEL..LABEL
+    #[arg(long, value_name = "NAME=CODE", help_heading = SPANS)]
+    scope: Vec<NamedScope>,
+
+    /// Read scopes from a file, one on each line
+    #[arg(long, value_name = "FILE", help_heading = SPANS)]
+    scope_file: Vec<PathBuf>,
 }
 
 const HEADING: &str = "Capture";
+const SPANS: &str = "Functions, loops and scopes";
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum FramesArg {
@@ -68,8 +81,23 @@ enum FramesArg {
     None,
 }
 
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum LoopsArg {
+    /// In kernels whose time is not already divided by markers or functions
+    #[default]
+    Auto,
+    /// Everywhere, nested with functions and markers
+    All,
+    /// Nowhere
+    None,
+}
+
 impl Selection {
     pub fn open(&self, paths: Vec<PathBuf>) -> anyhow::Result<Capture> {
+        let mut scopes = self.scope.clone();
+        for file in &self.scope_file {
+            scopes.extend(NamedScope::read_file(file)?);
+        }
         let mut capture = Capture::open(&Options {
             paths,
             code_objects: self.code_object.clone(),
@@ -82,6 +110,12 @@ impl Selection {
                 FramesArg::All => Frames::All,
                 FramesArg::None => Frames::None,
             },
+            loops: match self.loops {
+                LoopsArg::Auto => Loops::Auto,
+                LoopsArg::All => Loops::All,
+                LoopsArg::None => Loops::None,
+            },
+            scopes,
             ..Options::default()
         })?;
         if let Some(progress) = Progress::on_terminal() {

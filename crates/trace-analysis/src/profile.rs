@@ -17,7 +17,7 @@ pub(crate) struct Spans {
     pub durations: Histogram,
     pub cut_off: u64,
     /// One bit for each [`Origin`].
-    pub origins: u8,
+    pub origins: u16,
     pub states: Option<SpanStates>,
 }
 
@@ -32,9 +32,13 @@ impl Spans {
         let duration = span.duration();
         self.nested = self.nested.wrapping_add(if span.recursive { 0 } else { duration }).wrapping_sub(span.own);
         self.own = self.own.wrapping_add(span.own);
-        self.origins |= 1 << span.origin as u8;
-        self.cut_off += u64::from(span.cut_off);
+        // A trip only passes its own time on to its loop.
+        if span.origin != Origin::Trip {
+            self.origins |= 1 << span.origin as u8;
+            self.cut_off += u64::from(span.cut_off);
+        }
         match (span.resumed, span.origin) {
+            (_, Origin::Trip) => {}
             (false, _) => self.durations.add(duration),
             // The call was counted in the process that forked.
             (true, Origin::Marker) => {}

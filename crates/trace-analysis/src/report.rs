@@ -1,11 +1,12 @@
 //! Where the time went, function by function.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use marker_resolver::time::StateCycles;
-use marker_resolver::{Capture, Error, Location, Origin, Run, Scope, ScopeKind, Unit, Verdict};
+use marker_resolver::{Anchor, Build, Capture, Error, Location, Origin, Run, Scope, ScopeKind, Unit, Verdict};
 use serde::Serialize;
 
 use crate::addresses::{AddressRow, AddressVisitor, Addresses};
@@ -22,7 +23,7 @@ pub struct Report {
     pub unit: Unit,
     /// The sum of all self times. On the GPU, that is the lifetimes of the waves with instructions or markers.
     pub time: u64,
-    /// Kernels, functions and scopes, by falling self time.
+    /// Kernels, functions, loops, phases and scopes, by falling self time.
     pub functions: Vec<FunctionRow>,
     /// By falling count.
     pub points: Vec<PointRow>,
@@ -35,7 +36,7 @@ pub struct Report {
     pub verdict: Verdict,
 }
 
-/// A kernel, function or scope.
+/// A kernel, function, loop, phase or scope.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct FunctionRow {
     /// Demangled.
@@ -44,9 +45,14 @@ pub struct FunctionRow {
     pub source: Option<Location>,
     /// What it is.
     pub kind: ScopeKind,
+    /// For a kernel, loop or phase: a fingerprint of its function's code. Builds that share a name have a row each.
+    pub build: Option<Build>,
+    /// For a kernel, loop or phase: where it begins in its code object.
+    pub address: Option<u64>,
     /// How its spans are known. A function can be both called and inlined.
     pub origins: Vec<Origin>,
-    /// For a kernel, its waves. For inlined code without markers, an estimate from the repeats of its instructions.
+    /// For a kernel, its waves; for a loop, its entries. For inlined code and named scopes without markers, an estimate
+    /// from the repeats of their instructions.
     pub calls: u64,
     /// The time in it and in what it calls. Recursive calls count once.
     pub total: u64,
@@ -70,6 +76,13 @@ pub struct FunctionRow {
     /// The same for the self time.
     #[serde(rename = "self_states")]
     pub own_states: Option<StateCycles>,
+}
+
+impl FunctionRow {
+    /// That of its [`Scope`].
+    pub fn anchor(&self) -> Option<Anchor> {
+        Some(Anchor { build: self.build?, address: self.address? })
+    }
 }
 
 /// A point marker.
@@ -103,6 +116,8 @@ pub struct Values {
 pub struct OtherWaves {
     /// Its name.
     pub kernel: Arc<str>,
+    /// A fingerprint of its code.
+    pub build: Option<Build>,
     /// How many.
     pub waves: u64,
     /// Their lifetimes together.
@@ -123,6 +138,15 @@ pub fn report(capture: &Capture) -> Result<Report, Error> {
     Ok(Report { addresses: addresses.into_rows(), ..profile.into_report(capture.unit(), verdict) })
 }
 
+impl Report {
+    /// The builds that have a row whose name another build has too.
+    pub fn ambiguous_builds(&self) -> BTreeSet<Build> {
+        let mut by_name = BTreeMap::<&str, BTreeSet<Build>>::new();
+        self.functions.iter().for_each(|row| by_name.entry(&row.name).or_default().extend(row.build));
+        by_name.into_values().filter(|builds| builds.len() > 1).flatten().collect()
+    }
+}
+
 impl Profile {
     /// Sorts and summarises. Ties are in order of name.
     pub fn into_report(mut self, unit: Unit, verdict: Verdict) -> Report {
@@ -136,6 +160,7 @@ impl Profile {
         points.sort_by_key(|row| Reverse(row.count));
         let other = |(scope, spans): (Scope, Spans)| OtherWaves {
             kernel: scope.name,
+            build: scope.anchor.map(|anchor| anchor.build),
             waves: spans.durations.count(),
             total: spans.total(),
         };
@@ -160,6 +185,8 @@ fn function_row(scope: Scope, spans: &Spans) -> FunctionRow {
         name: scope.name,
         source: scope.source,
         kind: scope.kind,
+        build: scope.anchor.map(|anchor| anchor.build),
+        address: scope.anchor.map(|anchor| anchor.address),
         calls,
         total: spans.total(),
         own: spans.own,

@@ -4,19 +4,21 @@ use capture::{CodeMap, diagnosis, starts_kernel};
 use rustc_hash::FxHashMap;
 use trace_decoder::Pc;
 
-use super::frames::derives_frames;
-use super::reader::{Table, Tables};
+use super::words::{MarkerTable, MarkerTables};
+use crate::code::Build;
 use crate::emitter::Emitter;
-use crate::{Scope, ScopeId, ScopeKind, Visitor};
+use crate::layout::derives_frames;
+use crate::scope::{Anchor, Scope, ScopeId, ScopeKind};
+use crate::visitor::Visitor;
 
 /// Garbage can hold any number of entry points.
 const MAX_UNNAMED: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Kernel {
+pub(super) struct KernelEntry {
     pub entry: Pc,
     pub scope: ScopeId,
-    /// Its place in [`Tables`].
+    /// Its place in [`MarkerTables`].
     pub table: usize,
     pub is_selected: bool,
     pub has_code: bool,
@@ -25,7 +27,7 @@ pub(super) struct Kernel {
 
 #[derive(Default)]
 pub(super) struct Kernels {
-    by_entry: FxHashMap<Pc, Kernel>,
+    by_entry: FxHashMap<Pc, KernelEntry>,
     unnamed: usize,
 }
 
@@ -35,9 +37,9 @@ impl Kernels {
         &mut self,
         entry: Pc,
         code: &CodeMap<'a>,
-        tables: &mut Tables<'a>,
+        tables: &mut MarkerTables<'a>,
         out: &mut Emitter<'a, V>,
-    ) -> Kernel {
+    ) -> KernelEntry {
         match self.by_entry.get(&entry) {
             Some(&kernel) => kernel,
             None => self.add(entry, code, tables, out),
@@ -49,9 +51,9 @@ impl Kernels {
         &mut self,
         entry: Pc,
         code: &CodeMap<'a>,
-        tables: &mut Tables<'a>,
+        tables: &mut MarkerTables<'a>,
         out: &mut Emitter<'a, V>,
-    ) -> Kernel {
+    ) -> KernelEntry {
         let capture = code.capture;
         let located = code.locate(entry);
         let place = located.filter(|place| starts_kernel(capture.code(place.object), place.address));
@@ -79,8 +81,9 @@ impl Kernels {
                 out.findings.add(diagnosis::newer_gpu(object.path(), note));
             }
             let function = code.function_at(place.address)?;
+            let anchor = Some(Anchor { build: Build::of(code, function), address: function.address });
             Some((
-                Scope { kind: ScopeKind::Kernel, ..Scope::of_function(object.markers(), code, function) },
+                Scope { kind: ScopeKind::Kernel, anchor, ..Scope::of_function(object.markers(), code, function) },
                 function.name.as_str(),
             ))
         });
@@ -95,12 +98,18 @@ impl Kernels {
         }
         let object = place.map(|place| place.object);
         let table = tables.iter().position(|table| table.object == object).unwrap_or_else(|| {
-            tables.push(Table::new(capture, object));
+            tables.push(MarkerTable::new(capture, object));
             tables.len() - 1
         });
         let derives_frames = object.is_some_and(|object| derives_frames(capture, object));
-        let kernel =
-            Kernel { entry, scope: out.intern(scope), table, is_selected, has_code: located.is_some(), derives_frames };
+        let kernel = KernelEntry {
+            entry,
+            scope: out.intern(scope),
+            table,
+            is_selected,
+            has_code: located.is_some(),
+            derives_frames,
+        };
         self.by_entry.insert(entry, kernel);
         kernel
     }

@@ -1,30 +1,32 @@
 //! Reads one GPU trace: from the decoder's records to spans.
 //!
-//! [`sink`] keeps a [`wave`] for each slot. A wave's words go through its [`reader`] straight to its stack. If its
-//! instructions are traced too, [`timing`] first merges words and rows in order of time, [`gather`] tidies
-//! interleaved code, and [`nesting`] fits the frames that [`frames`] derives around the markers.
+//! [`sink`] keeps a [`wave`] for each slot. A wave's [`words`] go straight to its stack. If its instructions are traced
+//! too, [`rows`] first merges words and rows in order of time. It sums each basic [`block`] by the [`regions`] of its
+//! instructions, and [`nesting`] fits those around the markers.
 
-mod frames;
-mod gather;
+mod block;
 mod kernels;
 mod nesting;
-mod reader;
+mod regions;
+mod rows;
+mod shared;
 mod sink;
-mod timing;
 mod wave;
+mod wave_stack;
+mod words;
 
-use capture::{Outcome, Reader, diagnosis};
+use capture::{Error, Outcome, Reader, diagnosis};
 
-use self::frames::FrameTree;
+use self::regions::RegionTable;
 use self::sink::TraceSink;
 use crate::emitter::Emitter;
-use crate::{Ending, Error, Sites, Visitor};
+use crate::visitor::{Ending, Sites, Visitor};
 
 /// What a thread keeps from one trace to the next, so that it looks each instruction up once.
 #[derive(Default)]
 pub(crate) struct Worker {
     reader: Option<Reader>,
-    frames: FrameTree,
+    regions: RegionTable,
 }
 
 impl Worker {
@@ -43,11 +45,11 @@ impl Worker {
         let code = capture.code_map(trace, Some(opened.header.generation));
         out.cx.architecture = code.architecture(opened.header);
         if !reader.prepare(&code) {
-            self.frames = FrameTree::default();
+            self.regions = RegionTable::default();
         }
-        self.frames.begin_trace();
+        self.regions.begin_trace();
 
-        let mut sink = TraceSink::new(out, code, &opened, &mut self.frames);
+        let mut sink = TraceSink::new(out, code, &opened, &mut self.regions);
         let summary = reader.read(&opened, code, is_helped, &mut sink);
         sink.finish(&summary, Sites { program: reader.program(), code })
     }

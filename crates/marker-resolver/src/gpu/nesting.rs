@@ -1,36 +1,43 @@
-//! Fits derived frames and marker scopes into one stack, and decides when an inlined function is called anew.
+//! Fits regions and marker scopes into one stack, and decides when a region is called anew.
 //!
-//! Marker scopes are measured, so they are never split: the frames under an open one stay open, and only the frames
-//! above it follow the PCs.
+//! Marker scopes are measured, so they are never split: the regions under an open one stay open, and only those above
+//! it follow the PCs.
 //!
-//! Inlined code has no call instruction. An instance is called anew when it repeats an instruction of its current
-//! call, and a branch outside it has run since. In a loop of its own, every branch is its own.
+//! Inlined code has no call instruction, and neither has a user's scope. Such a region is called anew when it repeats
+//! an instruction of its current call, and a branch outside it has run since. In a loop of its own, every branch is its
+//! own. A loop is called each time that it is entered, and its phases once in each trip.
+//!
+//! A *moment* here is a count of the blocks that have been shown, which only rises.
 
+use capture::limits;
 use trace_decoder::Pc;
 
-use super::frames::{FrameTree, NodeId};
-use super::gather::Run;
-use super::reader::Nest;
+use super::regions::{ChainId, RegionId, RegionTable};
+use super::words::Nest;
 use crate::emitter::Emitter;
+use crate::scope::ScopeId;
+use crate::span::{Origin, SpanStates};
 use crate::stack::{Closing, Opening, Stack};
 use crate::time::StateCycles;
-use crate::{Origin, ScopeId, SpanStates, Visitor, limits};
+use crate::visitor::Visitor;
 
 /// A return lands on the instruction after its call, or a few untraced ones further on.
 const RETURN_SLACK: u64 = 64;
 
-/// One real call. Moments here are numbers of basic blocks, which only rise.
+/// One real call.
 #[derive(Clone, Copy, Debug)]
 struct Activation {
-    function: NodeId,
+    function: RegionId,
     returns_to: Pc,
+    /// Moments.
     began: u64,
     last_branch: u64,
 }
 
-/// The current call of one node.
+/// The current call of one region.
 #[derive(Clone, Copy, Debug, Default)]
 struct Instance {
+    /// Moments.
     began: u64,
     last_branch: u64,
     /// The last branch outside it, before `last_branch`.
@@ -39,6 +46,8 @@ struct Instance {
     spent: u64,
     /// Its place on the stack, if it is there.
     shown_at: usize,
+    /// For a loop, the number of the current trip; 0 before the first. That trip began at `began`.
+    trip: u32,
     /// It has had no span yet.
     is_fresh: bool,
 }
@@ -46,33 +55,34 @@ struct Instance {
 /// What goes with each entry of the [`Stack`].
 #[derive(Clone, Copy, Debug)]
 struct Shown {
-    /// [`NodeId::NONE`] for the wave, markers and gaps, which do not follow the PCs.
-    node: NodeId,
-    /// Its place in its chain.
-    position: usize,
+    /// [`RegionId::NONE`] for the wave, markers and gaps, which do not follow the PCs.
+    region: RegionId,
+    trip: u32,
     /// The depth and begin of its activation.
     activation: (usize, u64),
+    /// Where the same region is further down, under recursion.
     shadowed_at: usize,
     earlier: u64,
-    gathered: bool,
+    /// Whether it opened in a gathered block; `None` if gathering cannot move it.
+    gathered: Option<bool>,
     elapsed: StateCycles,
     accounted: StateCycles,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Nesting {
-    /// The number of the basic block being run.
-    pub block: u64,
+    pub moment: u64,
     pub now: u64,
     /// Whether the block being shown was gathered.
     pub gathered: bool,
     /// The function in which the wave began, for which the wave's own span stands.
-    pub entry: NodeId,
+    pub entry: RegionId,
     elapsed: StateCycles,
     /// As [`Stack`] keeps it for time, for states.
     accounted: StateCycles,
     shown: Vec<Shown>,
     activations: Vec<Activation>,
+    /// By region.
     instances: Vec<Instance>,
 }
 
@@ -81,35 +91,43 @@ impl Nesting {
     pub fn begin(&mut self, stack: &Stack, now: u64) {
         let idle = |idle| StateCycles { idle, ..StateCycles::default() };
         let (open, accounted) = stack.history();
-        self.block += 1;
+        self.moment += 1;
         self.shown.clear();
         for (begin, accounted) in open {
             (self.elapsed, self.accounted) = (idle(begin - stack.actor.begin), idle(accounted));
             self.shown.push(self.pinned());
         }
         (self.now, self.elapsed, self.accounted) = (now, idle(now - stack.actor.begin), idle(accounted));
-        self.forget_calls(NodeId::NONE);
+        self.forget_calls(RegionId::NONE);
+    }
+
+    /// To be called before any region that is new to `table` is used.
+    #[inline]
+    pub fn make_room(&mut self, table: &RegionTable) {
+        if self.instances.len() < table.region_count() {
+            self.instances.resize(table.region_count(), Instance::default());
+        }
     }
 
     #[inline]
-    pub fn function(&self) -> NodeId {
-        self.activations.last().map_or(NodeId::NONE, |activation| activation.function)
+    pub fn function(&self) -> RegionId {
+        self.activations.last().map_or(RegionId::NONE, |activation| activation.function)
     }
 
     /// The wave is in `function`, and nothing is known of its callers.
-    pub fn forget_calls(&mut self, function: NodeId) {
+    pub fn forget_calls(&mut self, function: RegionId) {
         self.activations.clear();
         self.call(function, Pc::UNKNOWN);
     }
 
-    pub fn call(&mut self, function: NodeId, returns_to: Pc) {
+    pub fn call(&mut self, function: RegionId, returns_to: Pc) {
         // Calls that are not shown escape the stack's own limit.
         self.activations.truncate(limits::DEPTH);
-        self.activations.push(Activation { function, returns_to, began: self.block, last_branch: 0 });
+        self.activations.push(Activation { function, returns_to, began: self.moment, last_branch: 0 });
     }
 
     /// The wave came to `pc` in `function` through a register: by a return, a long jump or a tail call.
-    pub fn jump(&mut self, function: NodeId, pc: Pc) {
+    pub fn jump(&mut self, function: RegionId, pc: Pc) {
         let lands = |to: Pc| to.object == pc.object && pc.address.wrapping_sub(to.address) <= RETURN_SLACK;
         if let [.., caller, callee] = self.activations[..]
             && caller.function == function
@@ -122,25 +140,34 @@ impl Nesting {
     }
 
     /// The wave is in `function` without having called it, so that takes the place of the current one.
-    pub fn move_to(&mut self, function: NodeId) {
+    #[inline]
+    pub fn move_to(&mut self, function: RegionId) {
         if self.function() != function {
             let returns_to = self.activations.pop().map_or(Pc::UNKNOWN, |left| left.returns_to);
             self.call(function, returns_to);
         }
     }
 
-    /// The current block ends with a branch in `node`.
+    /// The current block ends with a branch in `chain`.
     #[inline]
-    pub fn branch(&mut self, node: NodeId, tree: &FrameTree) {
+    pub fn branch(&mut self, chain: ChainId, table: &RegionTable) {
         let Some(activation) = self.activations.last_mut() else { return };
-        for node in tree.chain(node) {
-            let instance = &mut self.instances[node.index()];
+        for (region, _) in table.chain(chain) {
+            let instance = &mut self.instances[region.index()];
             if instance.last_branch < activation.last_branch {
                 instance.foreign_branch = activation.last_branch;
             }
-            instance.last_branch = self.block;
+            instance.last_branch = self.moment;
         }
-        activation.last_branch = self.block;
+        activation.last_branch = self.moment;
+    }
+
+    /// The wave begins trip `number` of the loop `region`, or with 0 enters it.
+    #[inline]
+    pub fn begin_trip(&mut self, region: RegionId, number: u32) {
+        let instance = &mut self.instances[region.index()];
+        (instance.began, instance.trip) = (self.moment, number);
+        instance.is_fresh |= number == 0;
     }
 
     #[inline]
@@ -149,75 +176,74 @@ impl Nesting {
         self.now += cycles.sum();
     }
 
-    /// Makes the stack show the first `length` frames of the chain of `run`.
+    /// Makes the stack show the first `length` regions of `chain`, whose instructions were `last_seen` then.
     #[inline]
     pub fn show<V: Visitor>(
         &mut self,
-        run: &Run,
-        length: usize,
+        (chain, length): (ChainId, usize),
+        last_seen: u64,
         stack: &mut Stack,
-        tree: &mut FrameTree,
+        table: &mut RegionTable,
         out: &mut Emitter<'_, V>,
     ) {
         let Some(&activation) = self.activations.last() else { return };
-        let own = (self.activations.len(), activation.began);
-        let chain = tree.chain(run.node);
-        let chain = &chain[..length.min(chain.len())];
-        self.instances.resize(self.instances.len().max(tree.len()), Instance::default());
-        let continuing = &chain[..self.find_new_calls(chain, run.last_seen, &activation)];
-
-        while let Some(top) = self.shown.last() {
-            let stays = top.activation == own && continuing.get(top.position) == Some(&top.node);
-            if stays || top.node == NodeId::NONE || top.activation.0 < own.0 {
-                break;
-            }
-            self.pop(run.node == NodeId::UNKNOWN, stack, out);
+        let (own, cut_off) = ((self.activations.len(), activation.began), chain == ChainId::UNKNOWN);
+        let has_returned =
+            |top: &Shown| top.region != RegionId::NONE && top.activation != own && top.activation.0 >= own.0;
+        while self.shown.last().is_some_and(has_returned) {
+            self.pop(cut_off, stack, out);
         }
-        for position in 0..chain.len() {
-            let node = tree.chain(run.node)[position];
-            let instance = self.instances[node.index()];
-            let is_shown =
-                self.shown.get(instance.shown_at).is_some_and(|shown| shown.node == node && shown.activation == own);
-            if is_shown || (node, own.0) == (self.entry, 1) {
+        // What lies below this belongs to callers, or is held open by a marker.
+        let floor = self.shown.iter().rposition(|shown| shown.activation != own).map_or(0, |below| below + 1);
+
+        let (chain, mut names) = table.named_chain(chain);
+        let (mut next, mut outer) = (floor, Outer { call_began: activation.began, trip_began: 0, trip: 0 });
+        for &(region, origin) in chain.iter().take(length) {
+            let instance = &mut self.instances[region.index()];
+            if outer.calls_anew(instance, origin, last_seen, &activation) {
+                (instance.began, instance.is_fresh) = (self.moment, true);
+            }
+            outer.descend(instance, origin);
+            if !instance.is_fresh && self.shown.get(next).is_some_and(|shown| shown.region == region) {
+                next += 1;
                 continue;
             }
-            let (scope, origin) = tree.scope(node, out);
-            if stack.push(Opening { scope, origin, resumed: !instance.is_fresh }, self.now, out) {
-                self.instances[node.index()] = Instance { shown_at: self.shown.len(), is_fresh: false, ..instance };
-                let earlier = if instance.is_fresh { 0 } else { instance.spent };
-                let (shadowed_at, gathered) = (instance.shown_at, self.gathered);
-                self.shown.push(Shown {
-                    node,
-                    position,
-                    activation: own,
-                    shadowed_at,
-                    earlier,
-                    gathered,
-                    ..self.pinned()
-                });
+            let is_same = |shown: &Shown| shown.region == region && shown.activation == own;
+            let is_held = self.shown[..floor].get(instance.shown_at).is_some_and(is_same);
+            let trip = if origin == Origin::Trip { outer.trip } else { 0 };
+            if is_held || (region, own.0) == (self.entry, 1) || origin == Origin::Trip && trip == 0 {
+                continue;
             }
+            while self.shown.len() > next {
+                self.pop(cut_off, stack, out);
+            }
+            let opening = Opening { trip, ..Opening::new(names.scope(region, out), origin) };
+            self.push(region, opening, own, stack, out);
+            next = self.shown.len();
+        }
+        while self.shown.len() > next {
+            self.pop(cut_off, stack, out);
         }
     }
 
-    /// Returns how many frames of `chain` go on with their current call.
-    #[inline]
-    fn find_new_calls(&mut self, chain: &[NodeId], last_seen: u64, activation: &Activation) -> usize {
-        let mut continuing = chain.len();
-        let mut outer_began = activation.began;
-        for (position, &node) in chain.iter().enumerate() {
-            let instance = &mut self.instances[node.index()];
-            let is_inlined = node != activation.function;
-            let is_own_branch = instance.last_branch >= activation.last_branch;
-            let foreign_branch = if is_own_branch { instance.foreign_branch } else { activation.last_branch };
-            let repeats = is_inlined && last_seen >= instance.began && foreign_branch >= last_seen;
-            if instance.began < outer_began || repeats {
-                (instance.began, instance.is_fresh) = (self.block, true);
-                continuing = continuing.min(position);
-            }
-            // A real function's own entry belongs to the deepest of its recursive calls.
-            outer_began = if is_inlined { instance.began } else { outer_began };
+    #[inline(always)]
+    fn push<V: Visitor>(
+        &mut self,
+        region: RegionId,
+        opening: Opening,
+        activation: (usize, u64),
+        stack: &mut Stack,
+        out: &mut Emitter<'_, V>,
+    ) {
+        let instance = &mut self.instances[region.index()];
+        if stack.push(Opening { resumed: !instance.is_fresh, ..opening }, self.now, out) {
+            let earlier = if std::mem::take(&mut instance.is_fresh) { 0 } else { instance.spent };
+            let shadowed_at = std::mem::replace(&mut instance.shown_at, self.shown.len());
+            // These begin and end with basic blocks, so gathering never moves them.
+            let is_exact = matches!(opening.origin, Origin::Loop | Origin::Trip | Origin::Phase | Origin::Call);
+            let (trip, gathered) = (opening.trip, (!is_exact).then_some(self.gathered));
+            self.shown.push(Shown { region, trip, activation, shadowed_at, earlier, gathered, ..self.pinned() });
         }
-        continuing
     }
 
     pub fn push_pinned<V: Visitor>(&mut self, opening: Opening, stack: &mut Stack, out: &mut Emitter<'_, V>) {
@@ -226,9 +252,9 @@ impl Nesting {
         }
     }
 
-    /// Closes the frames above the innermost marker, gap or wave.
-    pub fn pop_frames<V: Visitor>(&mut self, cut_off: bool, stack: &mut Stack, out: &mut Emitter<'_, V>) {
-        while self.shown.last().is_some_and(|top| top.node != NodeId::NONE) {
+    /// Closes the regions above the innermost marker, gap or wave.
+    pub fn pop_regions<V: Visitor>(&mut self, cut_off: bool, stack: &mut Stack, out: &mut Emitter<'_, V>) {
+        while self.shown.last().is_some_and(|top| top.region != RegionId::NONE) {
             self.pop(cut_off, stack, out);
         }
     }
@@ -239,44 +265,78 @@ impl Nesting {
         let total = self.elapsed - top.elapsed;
         let states = SpanStates { total, own: total - (self.accounted - top.accounted) };
         self.accounted += states.own;
-        let gathered = top.node != NodeId::NONE && (top.gathered || self.gathered);
-        let closing = Closing { cut_off, earlier: top.earlier, gathered, bare: false, states: Some(&states) };
-        let duration = stack.pop(self.now, closing, out);
-        if let Some(instance) = self.instances.get_mut(top.node.index()) {
-            (instance.spent, instance.shown_at) = (top.earlier + duration, top.shadowed_at);
+        let gathered = top.gathered.is_some_and(|at_begin| at_begin || self.gathered);
+        let (earlier, trip, states) = (top.earlier, top.trip, Some(&states));
+        let duration = stack.pop(self.now, Closing { cut_off, earlier, trip, gathered, bare: false, states }, out);
+        if let Some(instance) = self.instances.get_mut(top.region.index()) {
+            (instance.spent, instance.shown_at) = (earlier + duration, top.shadowed_at);
         }
     }
 
     #[inline]
     fn pinned(&self) -> Shown {
-        let (elapsed, accounted) = (self.elapsed, self.accounted);
         Shown {
-            node: NodeId::NONE,
-            position: 0,
+            region: RegionId::NONE,
+            trip: 0,
             activation: (0, 0),
             shadowed_at: 0,
             earlier: 0,
-            gathered: false,
-            elapsed,
-            accounted,
+            gathered: None,
+            elapsed: self.elapsed,
+            accounted: self.accounted,
+        }
+    }
+}
+
+/// What the regions further out in a chain mean for the next one.
+struct Outer {
+    /// The moment at which the innermost function, real or inlined, was called.
+    call_began: u64,
+    /// The moment at which the innermost loop began its trip, and the trip's number.
+    trip_began: u64,
+    trip: u32,
+}
+
+impl Outer {
+    #[inline(always)]
+    fn calls_anew(&self, instance: &Instance, origin: Origin, last_seen: u64, activation: &Activation) -> bool {
+        match origin {
+            Origin::Loop => false,
+            Origin::Trip | Origin::Phase => instance.began < self.trip_began,
+            Origin::Inline | Origin::User | Origin::Line => {
+                let is_own_branch = instance.last_branch >= activation.last_branch;
+                let foreign_branch = if is_own_branch { instance.foreign_branch } else { activation.last_branch };
+                instance.began < self.call_began || last_seen >= instance.began && foreign_branch >= last_seen
+            }
+            Origin::Call | Origin::Gap | Origin::Wave | Origin::Marker => instance.began < self.call_began,
+        }
+    }
+
+    /// Loops and the user's scopes start no calls of the functions in them, so showing them changes no function's count.
+    #[inline(always)]
+    fn descend(&mut self, instance: &Instance, origin: Origin) {
+        match origin {
+            Origin::Inline => self.call_began = instance.began,
+            Origin::Loop => (self.trip_began, self.trip) = (instance.began, instance.trip),
+            _ => {}
         }
     }
 }
 
 /// Takes the markers of a wave whose instructions are followed.
-pub(super) struct MarkersAmongFrames<'a> {
+pub(super) struct MarkersAmongRegions<'a> {
     pub nesting: &'a mut Nesting,
     pub stack: &'a mut Stack,
-    pub tree: &'a mut FrameTree,
+    pub table: &'a mut RegionTable,
     /// How many marker scopes are open.
     pub open: &'a mut usize,
-    /// The instruction that wrote the marker, and how many of its frames enclose a scope that it opens.
-    pub writer: (NodeId, usize),
+    /// The chain of the instruction that wrote the marker, and how many of its regions enclose a scope that it opens.
+    pub writer: (ChainId, usize),
 }
 
-impl<V: Visitor> Nest<V> for MarkersAmongFrames<'_> {
+impl<V: Visitor> Nest<V> for MarkersAmongRegions<'_> {
     fn enter(&mut self, scope: ScopeId, _: u64, out: &mut Emitter<'_, V>) {
-        self.nesting.show(&Run::new(self.writer.0, 0), self.writer.1, self.stack, self.tree, out);
+        self.nesting.show(self.writer, 0, self.stack, self.table, out);
         self.nesting.push_pinned(Opening::new(scope, Origin::Marker), self.stack, out);
         *self.open += 1;
     }
@@ -284,7 +344,7 @@ impl<V: Visitor> Nest<V> for MarkersAmongFrames<'_> {
     fn exit(&mut self, _: u64, out: &mut Emitter<'_, V>) -> bool {
         let Some(fewer) = self.open.checked_sub(1) else { return false };
         *self.open = fewer;
-        self.nesting.pop_frames(false, self.stack, out);
+        self.nesting.pop_regions(false, self.stack, out);
         self.nesting.pop(false, self.stack, out);
         true
     }

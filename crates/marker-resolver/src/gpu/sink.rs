@@ -2,69 +2,31 @@
 
 use std::ops::{ControlFlow, Range};
 
-use capture::{CodeMap, OpenTrace, Outcome, Samples};
-use rustc_hash::FxHashSet;
+use capture::{Clock, CodeMap, Error, OpenTrace, Outcome, ProblemKind, Samples};
 use trace_decoder::{
-    Calibration, Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData,
-    ShaderDataNeed, Sink, SiteId, Slot, Summary, WaveSegment,
+    Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData, ShaderDataNeed,
+    Sink, SiteId, Slot, Summary, WaveSegment,
 };
 
-use super::frames::FrameTree;
-use super::kernels::{Kernel, Kernels};
-use super::reader::Tables;
-use super::wave::Wave;
+use super::kernels::{KernelEntry, Kernels};
+use super::regions::RegionTable;
+use super::shared::Shared;
+use super::wave::ActiveWave;
+use crate::diagnosis;
 use crate::emitter::Emitter;
-use crate::{Actor, Clock, Ending, Error, Loss, LossCause, ProblemKind, Sites, Track, Visitor, diagnosis};
+use crate::span::{Actor, Loss, LossCause, Track};
+use crate::visitor::{Ending, Sites, Visitor};
 
 /// Further losses lengthen the last one.
 const MOST_LOSSES: usize = 1 << 16;
-
-/// What all waves of a trace share.
-pub(super) struct Shared<'a, 'w, V> {
-    pub out: Emitter<'a, V>,
-    pub tables: Tables<'a>,
-    pub tree: &'w mut FrameTree,
-    /// Packet losses so far. The segments of traced waves lag, so each wave goes through them at its own pace.
-    pub losses: Vec<Loss>,
-    code: CodeMap<'a>,
-    bytes: &'w OpenTrace,
-    calibration: Option<Calibration>,
-    missing_code: FxHashSet<(Pc, bool)>,
-}
-
-impl<V> Shared<'_, '_, V> {
-    #[inline(never)]
-    pub fn calibration(&mut self) -> &Calibration {
-        self.calibration.get_or_insert_with(|| {
-            let funcmap_at = |entry| {
-                let markers = self.code.capture.object(self.code.locate(entry)?.object).markers();
-                (!markers.has_payloads()).then(|| markers.funcmap())
-            };
-            Calibration::measure(self.bytes.bytes(), &funcmap_at, &|bytes| self.bytes.release(bytes))
-        })
-    }
-
-    /// Without instructions or markers to name, missing code costs only the kernel's name.
-    pub fn report_missing_code(&mut self, entry: Pc, wave: Track, matters: bool) {
-        if self.missing_code.insert((entry, matters)) {
-            let path = &self.out.cx.trace.path;
-            let problem = if matters {
-                capture::diagnosis::missing_code(path, entry, &self.code)
-            } else {
-                capture::diagnosis::unnamed_kernel(path, entry)
-            };
-            self.out.findings.add(problem.in_wave(wave));
-        }
-    }
-}
 
 pub(super) struct TraceSink<'a, 'w, V> {
     shared: Shared<'a, 'w, V>,
     kernels: Kernels,
     /// By slot. A wave stays until the next one starts, since words may trail its end.
-    waves: Box<[Option<Box<Wave<'a>>>; Slot::COUNT]>,
+    waves: Box<[Option<Box<ActiveWave<'a>>>; Slot::COUNT]>,
     /// By slot: the last wave, once finished, for its buffers.
-    spares: Vec<Option<Box<Wave<'a>>>>,
+    spares: Vec<Option<Box<ActiveWave<'a>>>>,
     /// By slot: whether its wave's kernel is not selected.
     is_skipped: Vec<bool>,
     used_slots: Vec<Slot>,
@@ -75,11 +37,10 @@ pub(super) struct TraceSink<'a, 'w, V> {
 }
 
 impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
-    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w OpenTrace, tree: &'w mut FrameTree) -> Self {
+    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w OpenTrace, regions: &'w mut RegionTable) -> Self {
         let needs = out.needs;
-        let (tables, losses, missing_code) = Default::default();
         TraceSink {
-            shared: Shared { out, tables, tree, losses, code, bytes, calibration: None, missing_code },
+            shared: Shared::new(out, code, bytes, regions),
             kernels: Kernels::default(),
             waves: Box::new([const { None }; Slot::COUNT]),
             spares: (0..Slot::COUNT).map(|_| None).collect(),
@@ -108,11 +69,11 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
     }
 
     #[inline]
-    fn kernel(&mut self, entry: Pc) -> Kernel {
+    fn kernel(&mut self, entry: Pc) -> KernelEntry {
         self.kernels.at(entry, &self.shared.code, &mut self.shared.tables, &mut self.shared.out)
     }
 
-    fn admit(&mut self, slot: Slot, begin: u64, kernel: Kernel) {
+    fn admit(&mut self, slot: Slot, begin: u64, kernel: KernelEntry) {
         self.retire(slot.index(), begin, false);
         self.is_skipped[slot.index()] = !kernel.is_selected;
         if kernel.is_selected {
@@ -120,7 +81,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             self.next_actor += 1;
             let previous = self.spares[slot.index()].take();
             self.used_slots.extend(previous.is_none().then_some(slot));
-            self.waves[slot.index()] = Some(Wave::begin(previous, actor, kernel, &mut self.shared));
+            self.waves[slot.index()] = Some(ActiveWave::begin(previous, actor, kernel, &mut self.shared));
         }
     }
 
@@ -157,7 +118,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             if !self.is_followed(slot)
                 && let Some(wave) = &mut self.waves[slot.index()]
             {
-                wave.scopes.next_loss = self.shared.losses.len() - 1;
+                wave.spans.next_loss = self.shared.losses.len() - 1;
                 wave.lose_before(u64::MAX, &mut self.shared);
             }
         }
@@ -187,7 +148,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         out.findings.instructions += segment.rows.len() as u64 - away;
         out.findings.stitched += segment.rows.len() as u64 - away - unstitched;
         if out.needs.instructions {
-            out.visitor.wave(&wave.scopes.stack.actor, segment, &sites, &out.cx);
+            out.visitor.wave(&wave.spans.stack.actor, segment, &sites, &out.cx);
         }
         if out.needs.shader_data {
             out.visitor.shader_data(segment.shader_data);
@@ -211,10 +172,10 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         if !self.follows_markers || self.is_followed(slot) {
             return;
         }
-        let running = self.waves[slot.index()].as_mut().filter(|wave| wave.scopes.end == u64::MAX);
+        let running = self.waves[slot.index()].as_mut().filter(|wave| wave.spans.end == u64::MAX);
         match (record.change, running) {
             (Change::Start, _) | (Change::Restored, None) => self.admit(slot, time, kernel),
-            (Change::End, Some(wave)) => wave.scopes.end = time,
+            (Change::End, Some(wave)) => wave.spans.end = time,
             (Change::Vanished | Change::EndWithoutStart, _) => self.retire(slot.index(), time, false),
             _ => {}
         }

@@ -3,45 +3,16 @@
 use marker_format::Funcmap;
 use trace_decoder::{Pc, ShaderData, WaveSegment};
 
-use super::kernels::Kernel;
-use super::reader::{Nest, Reader};
-use super::sink::Shared;
-use super::timing::Timing;
+use super::kernels::KernelEntry;
+use super::rows::RowFollower;
+use super::shared::Shared;
+use super::wave_stack::WaveStack;
+use super::words::{Nest, WordReader};
 use crate::emitter::Emitter;
+use crate::scope::{Scope, ScopeId};
+use crate::span::{Actor, Origin};
 use crate::stack::{Closing, Opening, Stack};
-use crate::{Actor, Origin, ProblemKind, Scope, ScopeId, Sites, Visitor, diagnosis};
-
-/// A wave's stack, and what its markers need.
-#[derive(Debug)]
-pub(super) struct Scopes<'a> {
-    pub stack: Stack,
-    /// How many marker scopes are open.
-    pub open: usize,
-    pub reader: Reader<'a>,
-    /// The time of its last marker. No span may open or close before it.
-    pub latest: u64,
-    /// When it ended, or `u64::MAX`. Words that trail the end count as written then.
-    pub end: u64,
-    /// The first of the trace's losses that it has not been through.
-    pub next_loss: usize,
-    pub kernel: Kernel,
-}
-
-impl Scopes<'_> {
-    /// Reports what the markers have left unfinished, unless the trace is to blame.
-    pub fn check_end<V: Visitor>(&self, cut_off: bool, out: &mut Emitter<'_, V>) {
-        if cut_off {
-            return;
-        }
-        self.reader.finish(&self.stack, out);
-        if let (1.., Some(scope)) = (self.open, self.stack.innermost()) {
-            let cx = &out.cx;
-            out.findings.count(ProblemKind::OpenScope, || {
-                diagnosis::open_scope(&cx.trace.path, &self.stack.actor, &cx.scope(scope).name)
-            });
-        }
-    }
-}
+use crate::visitor::{Sites, Visitor};
 
 /// Takes the markers of a wave without rows.
 struct MarkersAlone<'a> {
@@ -70,56 +41,63 @@ impl<V: Visitor> Nest<V> for MarkersAlone<'_> {
 }
 
 #[derive(Debug)]
-pub(super) struct Wave<'a> {
-    pub scopes: Scopes<'a>,
+pub(super) struct ActiveWave<'a> {
+    pub spans: WaveStack<'a>,
     /// Its funcmap, if its words carry a clock.
     packed: Option<&'a Funcmap>,
     has_rows: bool,
     /// Kept for the slot's later waves.
-    timing: Option<Box<Timing>>,
+    follower: Option<Box<RowFollower>>,
 }
 
-impl<'a> Wave<'a> {
+impl<'a> ActiveWave<'a> {
     /// Takes over the buffers of the slot's `previous` wave.
     pub fn begin<V: Visitor>(
-        previous: Option<Box<Wave<'a>>>,
+        previous: Option<Box<ActiveWave<'a>>>,
         actor: Actor,
-        kernel: Kernel,
+        kernel: KernelEntry,
         shared: &mut Shared<'a, '_, V>,
-    ) -> Box<Wave<'a>> {
-        let reader = Reader::new(kernel.table, &shared.tables);
+    ) -> Box<ActiveWave<'a>> {
+        let reader = WordReader::new(kernel.table, &shared.tables);
         let next_loss = shared.losses.partition_point(|loss| loss.end <= actor.begin);
-        let scopes =
-            Scopes { stack: Stack::new(actor), open: 0, reader, latest: actor.begin, end: u64::MAX, next_loss, kernel };
-        let new = Wave { scopes, packed: shared.tables[kernel.table].packed(), has_rows: false, timing: None };
+        let spans = WaveStack {
+            stack: Stack::new(actor),
+            open: 0,
+            reader,
+            latest: actor.begin,
+            end: u64::MAX,
+            next_loss,
+            kernel,
+        };
+        let new = ActiveWave { spans, packed: shared.tables[kernel.table].packed(), has_rows: false, follower: None };
         let mut wave = match previous {
             Some(mut wave) => {
                 let old = std::mem::replace(&mut *wave, new);
-                (wave.scopes.stack, wave.timing) = (old.scopes.stack, old.timing);
-                wave.scopes.stack.restart(actor);
+                (wave.spans.stack, wave.follower) = (old.spans.stack, old.follower);
+                wave.spans.stack.restart(actor);
                 wave
             }
             None => Box::new(new),
         };
         if kernel.entry == Pc::UNKNOWN {
-            wave.scopes.reader.lose_words(&shared.tables);
+            wave.spans.reader.lose_words(&shared.tables);
         }
-        wave.scopes.stack.push(Opening::new(kernel.scope, Origin::Wave), actor.begin, &mut shared.out);
+        wave.spans.stack.push(Opening::new(kernel.scope, Origin::Wave), actor.begin, &mut shared.out);
         wave
     }
 
     /// For a wave without rows.
     pub fn read<V: Visitor>(&mut self, mut words: &[ShaderData], shared: &mut Shared<'a, '_, V>) {
-        let mut in_life = words.iter().rposition(|word| word.time.0 <= self.scopes.end).map_or(0, |last| last + 1);
+        let mut in_life = words.iter().rposition(|word| word.time.0 <= self.spans.end).map_or(0, |last| last + 1);
         loop {
-            let Scopes { stack, open, reader, latest, .. } = &mut self.scopes;
+            let WaveStack { stack, open, reader, latest, .. } = &mut self.spans;
             let table = &shared.tables[reader.table];
             let taken = reader.read_plain(&words[..in_life], (stack, open, latest), table, &mut shared.out);
             let Some((word, later)) = words[taken..].split_first() else { return };
             (words, in_life) = (later, in_life.saturating_sub(taken + 1));
 
             let time = self.time_of(word, shared);
-            let Scopes { stack, open, reader, latest, end, .. } = &mut self.scopes;
+            let WaveStack { stack, open, reader, latest, end, .. } = &mut self.spans;
             if !word.privileged {
                 *latest = time.min(*end).max(*latest);
                 reader.read(
@@ -140,19 +118,18 @@ impl<'a> Wave<'a> {
 
     /// For a wave without rows: goes through the losses that began before `time`.
     pub fn lose_before<V: Visitor>(&mut self, time: u64, shared: &mut Shared<'a, '_, V>) {
-        let (scopes, out) = (&mut self.scopes, &mut shared.out);
-        while let Some(loss) = shared.losses.get(scopes.next_loss).filter(|loss| loss.begin < time.min(scopes.end)) {
-            let begin = loss.begin.max(scopes.latest);
-            (scopes.open, scopes.next_loss, scopes.latest) =
-                (0, scopes.next_loss + 1, loss.end.min(scopes.end).max(begin));
+        let (spans, out) = (&mut self.spans, &mut shared.out);
+        while let Some(loss) = shared.losses.get(spans.next_loss).filter(|loss| loss.begin < time.min(spans.end)) {
+            let begin = loss.begin.max(spans.latest);
+            (spans.open, spans.next_loss, spans.latest) = (0, spans.next_loss + 1, loss.end.min(spans.end).max(begin));
             // A wave that has shown nothing loses nothing, and stays one span.
-            if scopes.reader.lose_words(&shared.tables) {
-                while scopes.stack.depth() > 1 {
-                    scopes.stack.pop(begin, Closing::cut_off(true), out);
+            if spans.reader.lose_words(&shared.tables) {
+                while spans.stack.depth() > 1 {
+                    spans.stack.pop(begin, Closing::cut_off(true), out);
                 }
-                scopes.stack.push(Opening::new(out.intern(Scope::lost()), Origin::Gap), begin, out);
-                scopes.stack.pop(scopes.latest, Closing::default(), out);
-                scopes.stack.push(Opening::new(out.intern(Scope::unknown()), Origin::Gap), scopes.latest, out);
+                spans.stack.push(Opening::new(out.intern(Scope::lost()), Origin::Gap), begin, out);
+                spans.stack.pop(spans.latest, Closing::default(), out);
+                spans.stack.push(Opening::new(out.intern(Scope::unknown()), Origin::Gap), spans.latest, out);
             }
         }
     }
@@ -165,29 +142,29 @@ impl<'a> Wave<'a> {
         shared: &mut Shared<'a, '_, V>,
     ) {
         if let Some(end) = segment.end {
-            self.scopes.end = end.time.0.min(u64::MAX - 1);
+            self.spans.end = end.time.0.min(u64::MAX - 1);
         }
         if !segment.rows.is_empty() && !std::mem::replace(&mut self.has_rows, true) {
             shared.out.findings.waves += 1;
             if shared.out.needs.spans {
-                self.timing.get_or_insert_default().begin(&self.scopes);
+                self.follower.get_or_insert_default().begin(&self.spans);
             }
         }
-        let Some(mut timing) = self.timing.take_if(|_| self.has_rows) else {
+        let Some(mut follower) = self.follower.take_if(|_| self.has_rows) else {
             return self.words_without_rows(segment.shader_data, shared);
         };
         for word in segment.shader_data.iter().filter(|word| !word.privileged) {
-            timing.queue_word(self.time_of(word, shared), word.value);
+            follower.queue_word(self.time_of(word, shared), word.value);
         }
         let slack = self.packed.map_or(0, |_| shared.calibration().largest_correction());
-        timing.advance(segment, slack, sites, &mut self.scopes, shared);
-        self.timing = Some(timing);
+        follower.advance(segment, slack, sites, &mut self.spans, shared);
+        self.follower = Some(follower);
     }
 
     fn words_without_rows<V: Visitor>(&mut self, mut words: &[ShaderData], shared: &mut Shared<'a, '_, V>) {
         while let Some(first) = words.first() {
             self.lose_before(first.time.0, shared);
-            let next_loss = shared.losses.get(self.scopes.next_loss).map_or(u64::MAX, |loss| loss.begin);
+            let next_loss = shared.losses.get(self.spans.next_loss).map_or(u64::MAX, |loss| loss.begin);
             let (before, after) = words.split_at(words.partition_point(|word| word.time.0 <= next_loss).max(1));
             self.read(before, shared);
             words = after;
@@ -196,29 +173,25 @@ impl<'a> Wave<'a> {
 
     /// Closes its spans. If its end was not seen, it is cut off at `now`.
     pub fn finish<V: Visitor>(&mut self, now: u64, is_cut: bool, shared: &mut Shared<'a, '_, V>) {
-        let cut_off = is_cut || self.scopes.end == u64::MAX;
-        self.scopes.end = self.scopes.end.min(now.min(u64::MAX - 1));
-        match self.timing.as_mut().filter(|_| self.has_rows) {
-            Some(timing) => timing.finish(cut_off, &mut self.scopes, shared),
+        let cut_off = is_cut || self.spans.end == u64::MAX;
+        self.spans.end = self.spans.end.min(now.min(u64::MAX - 1));
+        match self.follower.as_mut().filter(|_| self.has_rows) {
+            Some(follower) => follower.finish(cut_off, &mut self.spans, shared),
             None => {
                 self.lose_before(u64::MAX, shared);
-                let (scopes, out) = (&mut self.scopes, &mut shared.out);
-                let end = scopes.end.max(scopes.latest);
-                scopes.check_end(cut_off, out);
-                while scopes.stack.depth() > 1 {
-                    scopes.stack.pop(end, Closing::cut_off(true), out);
+                let (spans, out) = (&mut self.spans, &mut shared.out);
+                let end = spans.end.max(spans.latest);
+                spans.check_end(cut_off, out);
+                while spans.stack.depth() > 1 {
+                    spans.stack.pop(end, Closing::cut_off(true), out);
                 }
-                scopes.stack.pop(end, Closing { bare: !scopes.reader.is_used, ..Closing::cut_off(cut_off) }, out);
+                spans.stack.pop(end, Closing { bare: !spans.reader.is_used, ..Closing::cut_off(cut_off) }, out);
             }
         }
-        self.scopes.stack.shrink(&mut shared.out);
-        let Kernel { has_code, entry, .. } = self.scopes.kernel;
+        self.spans.stack.shrink(&mut shared.out);
+        let KernelEntry { has_code, entry, .. } = self.spans.kernel;
         if !has_code && entry != Pc::UNKNOWN {
-            shared.report_missing_code(
-                entry,
-                self.scopes.stack.actor.track,
-                self.has_rows || self.scopes.reader.is_used,
-            );
+            shared.report_missing_code(entry, self.spans.stack.actor.track, self.has_rows || self.spans.reader.is_used);
         }
     }
 }

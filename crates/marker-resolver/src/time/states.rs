@@ -201,6 +201,12 @@ impl WaveStates {
         self.advance(time, time, false, time)
     }
 
+    /// The end of the last step.
+    #[inline(always)]
+    pub(crate) fn reached(&self) -> Cycles {
+        self.reached
+    }
+
     /// Leaves out the cycles before `time`, which the caller has accounted for.
     #[inline(always)]
     pub(crate) fn skip_to(&mut self, time: Cycles) {

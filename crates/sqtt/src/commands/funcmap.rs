@@ -82,7 +82,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn list(code: &CodeObject, markers: &Markers) -> ObjectListing {
     let funcmap = markers.funcmap();
     let row = |id, scope: Scope, symbol: &str, payload_words| {
-        let Scope { kind, name, source, inlined_at } = scope;
+        let Scope { kind, name, source, inlined_at, .. } = scope;
         let inlined_at = (!inlined_at.is_empty()).then(|| Location::chain_text(&inlined_at));
         Row { id, kind, name, symbol: symbol.to_owned(), source, inlined_at, payload_words }
     };

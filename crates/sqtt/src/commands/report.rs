@@ -1,13 +1,13 @@
 //! `sqtt report`
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
-
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use marker_resolver::time::StateCycles;
-use marker_resolver::{Location, Origin, ScopeKind, Unit};
+use marker_resolver::{Build, Location, Origin, ScopeKind, Unit};
 use trace_analysis::{FunctionRow, PointRow, Report, printable};
 
 use crate::capture_args::CaptureArgs;
@@ -53,19 +53,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Order::Calls => report.functions.sort_by_key(|row| Reverse(row.calls)),
         Order::Name => report.functions.sort_by(|a, b| a.name.cmp(&b.name)),
     }
+    let builds = report.ambiguous_builds();
     let top = args.top.map_or(usize::MAX, NonZeroUsize::get);
     report.functions.truncate(top);
     report.points.truncate(top);
     if args.wide {
         terminal::ignore_width();
     }
-    let printed = args.format.print(&report, |out| Layout { report: &report, is_wide: args.wide }.write(out));
+    let printed =
+        args.format.print(&report, |out| Layout { report: &report, builds: &builds, is_wide: args.wide }.write(out));
     output::warn_unless_ok(&report.verdict);
     printed.map(|()| ExitCode::SUCCESS)
 }
 
 struct Layout<'a> {
     report: &'a Report,
+    /// Those whose rows say which they are.
+    builds: &'a BTreeSet<Build>,
     is_wide: bool,
 }
 
@@ -102,24 +106,31 @@ impl Layout<'_> {
     }
 
     fn functions(&self) -> Table {
-        const NAME: usize = 11;
-        let times = ["self%", "self", "total", "calls"].map(Column::right);
+        const NAME: usize = 12;
+        let times = ["self%", "total%", "self", "total", "calls"].map(Column::right);
         let calls = ["p50", "p99"].map(|title| Column::right(title).optional());
         let states = ["exec", "stall", "wait", "idle"].map(|title| Column::right(title).all_or_none());
         let names = [Column::left("from").optional(), Column::name("function"), Column::left("source")];
         let mut table = self.table(&[&times[..], &calls, &states, &names].concat());
+        // A loop's phases leave it no self time, so its share shows only in its total.
+        let has_loops = self.report.functions.iter().any(|row| matches!(row.kind, ScopeKind::Loop | ScopeKind::Phase));
         for row in &self.report.functions {
-            let estimate = if row.origins.contains(&Origin::Inline) { "~" } else { "" };
+            let estimate = if has_estimated_calls(row) { "~" } else { "" };
             let calls = format!("{estimate}{}", count(row.calls));
             let [own, total, p50, p99] = [row.own, row.total, row.p50, row.p99].map(|time| self.time(time));
             let origins: Vec<_> = row.origins.iter().map(|origin| origin.name()).collect();
             let origins = if self.report.unit == Unit::Cycles { origins.join("+") } else { String::new() };
-            let times = [percent(row.own, self.report.time), own, total, calls, p50, p99];
+            let own_share = percent(row.own, self.report.time);
+            let total_share = if has_loops { percent(row.total, self.report.time) } else { String::new() };
+            let times = [own_share, total_share, own, total, calls, p50, p99];
             table.row(times.into_iter().chain(shares(row.own_states)).chain([
                 origins,
                 row.name.to_string(),
                 self.source(row.source.as_ref()),
             ]));
+            if let Some(build) = row.build.filter(|build| self.builds.contains(build)) {
+                table.append(NAME, &format!(" (build {build})"));
+            }
             table.append(NAME, if row.too_short { " *" } else { "" });
             table.append(NAME, if row.cut_off > 0 { " (cut off)" } else { "" });
             table.paint(0, Style::heat(row.own, self.report.time));
@@ -134,8 +145,12 @@ impl Layout<'_> {
         let notes = [
             (any(|row| row.own_states.is_some()), "exec, stall, wait and idle split the self time of traced waves."),
             (
-                any(|row| row.origins.contains(&Origin::Inline)),
-                "~ Calls of inlined code are estimated; its cycles are exact.",
+                any(has_estimated_calls),
+                "~ Calls of inlined code and of named scopes are estimated; their cycles are exact.",
+            ),
+            (
+                !self.builds.is_empty(),
+                "(build ...) Different builds share a name, and their kernels, loops and phases have a row each.",
             ),
             (
                 any(|row| {
@@ -186,6 +201,10 @@ impl Layout<'_> {
     fn source(&self, source: Option<&Location>) -> String {
         source.map(|source| if self.is_wide { source.to_string() } else { source.short() }).unwrap_or_default()
     }
+}
+
+fn has_estimated_calls(row: &FunctionRow) -> bool {
+    row.origins.iter().any(|origin| matches!(origin, Origin::Inline | Origin::User))
 }
 
 fn shares(states: Option<StateCycles>) -> [String; 4] {

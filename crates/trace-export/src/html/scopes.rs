@@ -35,6 +35,7 @@ impl Scopes {
         shown
             .map(|row| {
                 self.number(&Scope {
+                    anchor: row.anchor(),
                     name: row.name.clone(),
                     source: row.source.clone(),
                     inlined_at: Vec::new(),

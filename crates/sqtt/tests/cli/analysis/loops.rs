@@ -182,7 +182,7 @@ fn engines_and_dispatches_add_up_the_same_on_any_number_of_threads() {
     assert_eq!([&explained["dispatches"], &explained["waves"], &explained["loops"][1]["iterations"]], [2, 6, 6 * 16]);
 
     let report = sqtt(["report", "--json"]).arg(folder.path()).ok().json();
-    let (time, states) = (&explained["time"], &report["functions"][0]["total_states"]);
+    let (time, states) = (&explained["time"], &crate::fixture::row(&report, "kernel")["total_states"]);
     assert_eq!([&explained["cycles"], &time["stalled"]], [&report["time"], &states["stalled"]]);
 }
 

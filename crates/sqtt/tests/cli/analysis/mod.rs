@@ -4,6 +4,7 @@ mod addresses;
 mod annotate;
 mod diff;
 mod loops;
+mod scopes;
 mod waits;
 
 use std::path::Path;

@@ -1,16 +1,17 @@
 //! Turns one wave's words into enters, exits and points. Payload words look like markers, so this is the only place
 //! that may look at a word.
 
-use capture::ambiguous_name;
+use capture::{Capture, Markers, ObjectId, ProblemKind, ambiguous_name, limits};
 use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind, Word};
 use rustc_hash::FxHashMap;
 use trace_decoder::ShaderData;
 
+use crate::diagnosis;
 use crate::emitter::Emitter;
+use crate::scope::{Scope, ScopeId, ScopeKind};
+use crate::span::{Origin, Point};
 use crate::stack::{Opening, Stack};
-use crate::{
-    Capture, Markers, ObjectId, Origin, Point, ProblemKind, Scope, ScopeId, ScopeKind, Visitor, diagnosis, limits,
-};
+use crate::visitor::Visitor;
 
 /// Compilers number markers from 1, unless they must hash them.
 const DENSE_IDS: usize = 1 << 16;
@@ -45,10 +46,10 @@ impl Meaning<'_> {
     }
 }
 
-pub(super) type Tables<'a> = Vec<Table<'a>>;
+pub(super) type MarkerTables<'a> = Vec<MarkerTable<'a>>;
 
 /// The IDs of one code object that a trace has used.
-pub(super) struct Table<'a> {
+pub(super) struct MarkerTable<'a> {
     pub object: Option<ObjectId>,
     markers: Option<&'a Markers>,
     dense: Vec<Meaning<'a>>,
@@ -60,11 +61,11 @@ pub(super) struct Table<'a> {
     is_checked: bool,
 }
 
-impl<'a> Table<'a> {
-    pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> Table<'a> {
+impl<'a> MarkerTable<'a> {
+    pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> MarkerTable<'a> {
         let markers = object.map(|object| capture.object(object).markers());
         let (dense, opened, sparse, contradicted) = Default::default();
-        Table { object, markers, dense, opened, sparse, contradicted, numeric: 0, is_checked: false }
+        MarkerTable { object, markers, dense, opened, sparse, contradicted, numeric: 0, is_checked: false }
     }
 
     /// The funcmap, if its markers carry a clock.
@@ -154,8 +155,8 @@ enum Expecting {
 }
 
 #[derive(Debug)]
-pub(super) struct Reader<'a> {
-    /// The wave's place in [`Tables`].
+pub(super) struct WordReader<'a> {
+    /// The wave's place in [`MarkerTables`].
     pub table: usize,
     /// The wave has written a word.
     pub is_used: bool,
@@ -167,10 +168,10 @@ pub(super) struct Reader<'a> {
     payload: Vec<u32>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(table: usize, tables: &Tables<'a>) -> Reader<'a> {
+impl<'a> WordReader<'a> {
+    pub fn new(table: usize, tables: &MarkerTables<'a>) -> WordReader<'a> {
         let expecting = Self::marker_kind(&tables[table]);
-        Reader {
+        WordReader {
             table,
             is_used: false,
             expecting,
@@ -180,12 +181,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn marker_kind(table: &Table<'_>) -> Expecting {
+    fn marker_kind(table: &MarkerTable<'_>) -> Expecting {
         if table.packed().is_some() { Expecting::PackedMarker } else { Expecting::Marker }
     }
 
     /// Words are missing. Returns whether the wave may now be in scopes that it was not seen to enter.
-    pub fn lose_words(&mut self, tables: &Tables<'a>) -> bool {
+    pub fn lose_words(&mut self, tables: &MarkerTables<'a>) -> bool {
         let markers = tables[self.table].markers;
         self.has_gap = true;
         if markers.is_none_or(|markers| markers.has_payloads()) {
@@ -204,7 +205,7 @@ impl<'a> Reader<'a> {
         &mut self,
         words: &[ShaderData],
         (stack, open, latest): (&mut Stack, &mut usize, &mut u64),
-        table: &Table<'a>,
+        table: &MarkerTable<'a>,
         out: &mut Emitter<'_, V>,
     ) -> usize {
         if self.expecting != Expecting::Marker {
@@ -225,7 +226,7 @@ impl<'a> Reader<'a> {
         value: u32,
         time: u64,
         nest: &mut impl Nest<V>,
-        tables: &mut Tables<'a>,
+        tables: &mut MarkerTables<'a>,
         out: &mut Emitter<'_, V>,
     ) {
         let word = match self.expecting {
@@ -273,7 +274,7 @@ impl<'a> Reader<'a> {
         &mut self,
         value: u32,
         stack: &Stack,
-        table: &Table<'a>,
+        table: &MarkerTable<'a>,
         out: &mut Emitter<'_, V>,
     ) -> Option<Word> {
         match self.expecting {
@@ -305,7 +306,7 @@ fn plain_words<V: Visitor, const PATHS: bool>(
     stack: &mut Stack,
     floor: usize,
     time: &mut u64,
-    table: &Table<'_>,
+    table: &MarkerTable<'_>,
     out: &mut Emitter<'_, V>,
 ) -> usize {
     let is_exit = |data: &ShaderData| data.value == Word::EXIT.to_bits();
@@ -357,7 +358,7 @@ fn point<V: Visitor>(
     stack: &Stack,
     header: (Meaning<'_>, u64),
     payload: &[u32],
-    table: &Table<'_>,
+    table: &MarkerTable<'_>,
     out: &mut Emitter<'_, V>,
 ) {
     let (Meaning { scope, marker, .. }, time) = header;
