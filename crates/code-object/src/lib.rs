@@ -39,7 +39,7 @@ mod location;
 mod objects;
 mod relocate;
 
-pub use amd::Resources;
+pub use amd::{KernelMetadata, Resources};
 pub use code_object::{CodeObject, Vendor};
 pub use decompress::MAX_BUNDLE_BYTES;
 pub use demangle::demangle;

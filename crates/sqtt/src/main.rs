@@ -6,6 +6,7 @@ mod child;
 mod commands;
 mod exporting;
 mod gpu_only;
+mod objects;
 mod output;
 mod parts;
 mod progress;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use textwrap::core::display_width;
 pub use trace_analysis::shorten;
+pub use trace_analysis::wording::{count, counted};
 use trace_analysis::{ShortNames, printable};
 
 use crate::terminal::{self, Style};
@@ -219,21 +220,9 @@ pub fn cut_end(text: &str, width: usize) -> String {
     fitting.chain(['…']).collect()
 }
 
-/// `1,234,567`.
-pub fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 wave`, `1,024 waves`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
 /// `12.5%`, or nothing of nothing.
 pub fn percent(part: u64, whole: u64) -> String {
-    if whole == 0 { String::new() } else { format!("{:.1}%", part as f64 * 100.0 / whole as f64) }
+    if whole == 0 { String::new() } else { trace_analysis::wording::percentage(part as f64 / whole as f64) }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod descriptor;
 mod hazards;
 mod llvm;
+mod metadata;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 pub use descriptor::Resources;
 pub(crate) use descriptor::descriptors;
+pub use metadata::KernelMetadata;
 
 use crate::{Error, Instruction, Result};
 

@@ -2,11 +2,9 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
-use code_object::{CodeObject, Objects, Vendor};
+use anyhow::bail;
 use marker_resolver::Verdict;
 use serde::Serialize;
 use trace_analysis::annotate::{
@@ -16,6 +14,7 @@ use trace_analysis::{Cost, file_name, printable};
 
 use crate::capture_args::CaptureArgs;
 use crate::gpu_only::require_gpu;
+use crate::objects::{lacks_traces, open_objects};
 use crate::output::{self, Format};
 use crate::source_args::SourceArgs;
 use crate::table::{Column, Table, count, counted, percent, shorten};
@@ -58,9 +57,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             print(&args, functions.into_iter(), Some(Traced { total, wave_cycles, verdict: &verdict }))?;
             output::warn_unless_ok(&verdict);
         }
-        Err(error) if matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces(_))) => {
-            let mut objects = Vec::new();
-            args.capture.paths.iter().try_for_each(|path| open_objects(path, &mut objects))?;
+        Err(error) if lacks_traces(&error) => {
+            let objects = open_objects(&args.capture.paths)?;
             let wanted = args.capture.selection.kernel.as_deref().unwrap_or_default();
             let all = objects.iter().flat_map(|(path, code)| code.functions().iter().map(move |it| (code, path, it)));
             let mut chosen =
@@ -77,35 +75,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     annotator.notes().into_iter().for_each(output::note);
     Ok(ExitCode::SUCCESS)
-}
-
-/// Adds the GPU code in a file, or in the files of a folder.
-fn open_objects(path: &Path, objects: &mut Vec<(PathBuf, CodeObject)>) -> anyhow::Result<()> {
-    let mut add = |file: &Path| {
-        let gpu_code =
-            Objects::open(file)?.filter(|code| !code.as_ref().is_ok_and(|code| code.vendor() == Vendor::Cpu));
-        gpu_code
-            .map(|code| code.map(|code| objects.push((file.to_owned(), code))))
-            .try_fold(0, |n, added| added.map(|()| n + 1))
-    };
-    let context = || path.display().to_string();
-    if !path.is_dir() {
-        anyhow::ensure!(add(path).with_context(context)? > 0, "{}: holds no GPU code", path.display());
-        return Ok(());
-    }
-    let entries = std::fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<PathBuf> = entries.with_context(context)?;
-    files.sort();
-    let mut found = 0;
-    for file in files.iter().filter(|file| file.is_file()) {
-        match add(file) {
-            Ok(added) => found += added,
-            Err(code_object::Error::NotElf | code_object::Error::Empty) => {}
-            Err(error) => output::say("warning", format_args!("{} is left out: {error}", file.display())),
-        }
-    }
-    anyhow::ensure!(found > 0, "{}: no trace and no GPU code here", path.display());
-    Ok(())
 }
 
 #[derive(Clone, Copy, Serialize)]

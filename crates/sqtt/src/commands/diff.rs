@@ -14,7 +14,7 @@ use crate::capture_args::Selection;
 use crate::gpu_only::require_gpu;
 use crate::output::{self, Format};
 use crate::table::{Column, Table, count, shorten};
-use crate::wording::{amount, short_source};
+use crate::wording::amount;
 
 /// Differences of less than this part of a wave's time are left out, unless everything is asked for.
 const NEGLIGIBLE: f64 = 0.002;
@@ -178,8 +178,8 @@ fn launch_changes(a: &KernelRun, b: &KernelRun) -> Vec<String> {
             ("waves launched", Some(run.launched_waves)),
             ("peak waves per SIMD", Some(run.peak_occupancy as f64)),
             ("VGPRs", resource(|it| it.vgprs)),
-            ("B static LDS", resource(|it| it.static_lds_bytes)),
-            ("B scratch", resource(|it| it.scratch_bytes)),
+            ("B LDS", resource(|it| it.lds_bytes)),
+            ("B scratch", resource(|it| it.scratch_bytes.unwrap_or(0))),
         ]
     };
     for ((what, in_a), (_, in_b)) in facts(a).into_iter().zip(facts(b)) {
@@ -204,7 +204,7 @@ fn add_row(table: &mut Table, change: &Change, name: String) {
 
 fn loop_name(change: &LoopChange) -> String {
     let name = |found: &Loop| match &found.source {
-        Some(source) => short_source(Some(source)).to_owned(),
+        Some(source) => source.short(),
         None => format!("at {:#x}", found.addresses[0]),
     };
     match (change.loops.a.as_ref().map(name), change.loops.b.as_ref().map(name)) {

@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use spread::{Change, PerWave};
 
 use crate::execution::{CodeCache, Execution, ExecutionVisitor, Part};
-use crate::explain::{Explainer, KernelResources, Loop, TimeSplit, ratio};
+use crate::explain::{Explainer, Item, KernelResources, Loop, TimeSplit, ratio};
 use crate::isa::{self, Class};
 use crate::sources::file_name;
 
@@ -175,12 +175,12 @@ impl<'a> Side<'a> {
     fn each(capture: &'a Capture, execution: &'a Execution) -> Vec<Side<'a>> {
         let side = |explainer: Explainer<'a>| {
             let mut files: BTreeMap<_, align::Lines> = BTreeMap::new();
-            for (function, at, class, _) in explainer.instructions() {
-                if let [_, Some(Part::Line(file, line))] = Part::of(capture, execution, function.id(at)) {
+            for item @ Item { class, .. } in explainer.items().filter(|item| item.tally.hits > 0) {
+                if let [_, Some(Part::Line(file, line))] = Part::of(capture, execution, item.id) {
                     let code = files.entry(file).or_default().entry(line).or_default();
                     // Waits and no-ops come and go with the schedule. A sum does not depend on order.
                     if !matches!(class, Class::Wait | Class::Other) {
-                        let mnemonic = isa::split(&function.code.instructions[at].text).0;
+                        let mnemonic = isa::split(item.text().unwrap_or_default()).0;
                         *code = code.wrapping_add(FxBuildHasher.hash_one(mnemonic));
                     }
                 }
@@ -202,18 +202,21 @@ impl<'a> Side<'a> {
     fn run(&self) -> KernelRun {
         let kernel = self.explainer.kernel;
         let mut hits = BTreeMap::new();
-        self.explainer.instructions().for_each(|(_, _, class, tally)| *hits.entry(class).or_default() += tally.hits);
+        self.explainer
+            .items()
+            .filter(|item| item.tally.hits > 0)
+            .for_each(|item| *hits.entry(item.class).or_default() += item.tally.hits);
         let (launches, dispatches) = (kernel.launches.iter(), kernel.launches.len() as u64);
         KernelRun {
             name: kernel.name.clone(),
             waves: kernel.waves,
             whole_waves: kernel.samples.waves,
-            time: self.explainer.time(),
+            time: kernel.delays.completed(kernel.cycles),
             mix: hits.into_iter().map(|(class, hits)| (class, ratio(hits, kernel.waves))).collect(),
-            duration: ratio(launches.clone().map(|launch| launch.duration).sum(), dispatches),
-            launched_waves: ratio(launches.clone().map(|launch| launch.waves).sum(), dispatches),
-            peak_occupancy: launches.map(|launch| launch.peak).max().unwrap_or(0),
-            resources: self.explainer.resources(),
+            duration: ratio(launches.clone().map(|launch| launch.residency.length).sum(), dispatches),
+            launched_waves: ratio(launches.clone().map(|launch| launch.residency.waves).sum(), dispatches),
+            peak_occupancy: launches.map(|launch| launch.residency.peak).max().unwrap_or(0),
+            resources: self.explainer.resources,
         }
     }
 }
@@ -287,7 +290,9 @@ fn compare_loops(a: &Side, b: &Side, b_sources: &BTreeMap<String, String>) -> Ve
     });
     let are_alone = a.len() == 1 && b.len() == 1;
     let likeness = |(a, _): &(Loop, PerWave), (b, _): &(Loop, PerWave)| {
-        let same_line = b.source.is_some() && a.source.as_ref().and_then(|it| b_sources.get(it)) == b.source.as_ref();
+        let same_line = b.source.is_some()
+            && a.source.as_ref().and_then(|it| b_sources.get(&it.to_string()))
+                == b.source.as_ref().map(ToString::to_string).as_ref();
         let [a_size, b_size] = [a, b].map(|found| found.mix.values().sum::<f64>());
         // Shares of the mix are the same after unrolling; the ratio of the sizes only breaks ties.
         let share = |(class, count): (&Class, &f64)| (count / a_size).min(b.mix.get(class).unwrap_or(&0.0) / b_size);

@@ -4,10 +4,11 @@
 //! [`Execution::merge`] renumbers into the total.
 
 mod code;
-mod exposure;
+mod launch;
 mod nest;
-mod occupancy;
 mod parts;
+mod presence;
+mod simds;
 mod tally;
 mod trips;
 mod visitor;
@@ -21,9 +22,10 @@ use rustc_hash::FxHashMap;
 
 pub use code::CodeCache;
 pub(crate) use code::FunctionCode;
-pub(crate) use occupancy::Launch;
+pub(crate) use launch::Launch;
 pub(crate) use parts::{Part, Samples};
-pub(crate) use tally::{KernelTally, LoopTally, Tally};
+pub(crate) use simds::Charges;
+pub(crate) use tally::{KernelTally, Link, LoopTally, StandIns, Tally};
 pub use visitor::ExecutionVisitor;
 
 /// An instruction as one kernel ran it: an index into [`Execution::tallies`].
@@ -71,6 +73,8 @@ pub struct Execution {
     /// In the order of their stretches.
     pub(crate) functions: Vec<Entered>,
     pub(crate) tallies: Vec<Tally>,
+    /// One for each tally.
+    pub(crate) charges: Vec<Charges>,
     pub(crate) loops: Vec<LoopTally>,
     kernel_by_identity: FxHashMap<(Arc<str>, Option<u64>), usize>,
     function_by_identity: FxHashMap<(usize, u64), usize>,
@@ -94,24 +98,31 @@ impl Execution {
     }
 
     fn add_kernel(&mut self, name: Arc<str>) -> usize {
-        self.kernels.push(KernelTally::new(name, Id(self.tallies.len() as u32)));
-        self.tallies.push(Tally::default());
+        let stand_ins = StandIns(self.add_instructions(StandIns::COUNT) as u32);
+        self.kernels.push(KernelTally::new(name, stand_ins));
         self.kernels.len() - 1
+    }
+
+    /// Returns the index of the first.
+    fn add_instructions(&mut self, count: usize) -> usize {
+        let first = self.tallies.len();
+        self.tallies.resize_with(first + count, Tally::default);
+        self.charges.resize_with(first + count, Charges::default);
+        first
     }
 
     /// The function's stretch of the tables, which is added if it is new to the kernel.
     fn enter(&mut self, kernel: usize, object: ObjectId, code: &Arc<FunctionCode>) -> &Entered {
         let index = *self.function_by_identity.entry((kernel, code.fingerprint)).or_insert(self.functions.len());
         if index == self.functions.len() {
-            let (first, first_loop) = (self.tallies.len(), self.loops.len());
-            self.tallies.resize_with(first + code.instructions.len(), Tally::default);
+            let (first, first_loop) = (self.add_instructions(code.instructions.len()), self.loops.len());
             self.loops.resize_with(first_loop + code.nest.loops.len(), LoopTally::default);
             self.functions.push(Entered { kernel, object, code: code.clone(), first, first_loop });
         }
         &self.functions[index]
     }
 
-    /// The function that holds an instruction, and the instruction's index there. `None` stands for unknown code.
+    /// The function that holds an instruction, and the instruction's index there. `None` for a stand-in.
     pub(crate) fn locate(&self, id: Id) -> Option<(&Entered, usize)> {
         let after = self.functions.partition_point(|function| function.first <= id.index());
         let function = self.functions[..after].last().filter(|it| it.instructions().contains(&id.index()))?;
@@ -127,7 +138,11 @@ impl Execution {
             let index = self.kernel_by_identity.get(&identity).copied();
             let index = index.unwrap_or_else(|| self.add_kernel(kernel.name.clone()));
             self.kernel_by_identity.insert(identity, index);
-            ids[kernel.unknown.index()] = self.kernels[index].unknown;
+            kernel
+                .stand_ins
+                .ids()
+                .zip(self.kernels[index].stand_ins.ids())
+                .for_each(|(from, to)| ids[from.index()] = to);
             self.kernels[index].merge(kernel);
             kernels.push(index);
         }
@@ -138,7 +153,8 @@ impl Execution {
                 self.loops[to].merge(&other.loops[from]);
             }
         }
-        for (tally, id) in other.tallies.into_iter().zip(&ids) {
+        for ((tally, charges), id) in other.tallies.into_iter().zip(&other.charges).zip(&ids) {
+            self.charges[id.index()].merge(charges);
             self.tallies[id.index()].merge(tally, &ids);
         }
     }

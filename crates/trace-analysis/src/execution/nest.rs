@@ -6,7 +6,8 @@
 
 use code_object::Instruction;
 
-use crate::isa::{self, Effect, Op};
+use crate::isa::{self, Effect};
+use crate::pipeline::Operation;
 
 /// Indices are those of the function's instructions, or of [`Nest::loops`] for `parent`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub(crate) struct Nest {
 type Successors = [Option<usize>; 2];
 
 impl Nest {
-    pub fn of(instructions: &[Instruction], ops: &[Op]) -> Nest {
+    pub fn of(instructions: &[Instruction], ops: &[Operation]) -> Nest {
         let successors: Vec<_> = (0..ops.len()).map(|at| successors(instructions, ops[at].effect, at)).collect();
         let walk = Walk::of(&successors);
         let mut predecessors = vec![Vec::new(); ops.len()];
@@ -153,8 +154,6 @@ impl Walk {
 
 #[cfg(test)]
 mod tests {
-    use trace_decoder::Generation;
-
     use super::*;
 
     /// Instructions of four bytes each. `@N` names the index of a branch's target.
@@ -165,7 +164,7 @@ mod tests {
             text: text.to_string(),
             branch_target: text.split_once('@').map(|(_, target)| target.parse::<u64>().unwrap() * 4),
         };
-        let ops: Vec<_> = program.iter().map(|text| Op::of(text, Generation::Gfx9)).collect();
+        let ops: Vec<_> = program.iter().map(|text| Operation::new(text, &gpu_table::Architecture::CDNA3)).collect();
         Nest::of(&program.iter().enumerate().map(instruction).collect::<Vec<_>>(), &ops)
     }
 

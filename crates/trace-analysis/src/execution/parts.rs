@@ -32,7 +32,8 @@ impl Part {
     /// The function and the line of an instruction.
     pub fn of(capture: &Capture, execution: &Execution, id: Id) -> [Option<Part>; 2] {
         let Some((function, at)) = execution.locate(id) else {
-            return [Some(Part::Function(UNKNOWN_FUNCTION.into())), None];
+            let owner = execution.kernels.iter().find(|it| [it.stand_ins.launch(), it.stand_ins.end()].contains(&id));
+            return [Some(Part::Function(owner.map_or_else(|| UNKNOWN_FUNCTION.into(), |it| it.name.clone()))), None];
         };
         let place = function.place(at);
         let frame = capture.code(place.object).frames(place.address).into_iter().next();
@@ -113,7 +114,7 @@ impl SparseSums {
 /// One wave's cycles.
 #[derive(Debug, Default)]
 pub(super) struct WaveCycles {
-    /// By [`Id`], each instruction lasting until the next begins.
+    /// By [`Id`].
     pub by_instruction: SparseSums,
     pub by_loop: SparseSums,
 }

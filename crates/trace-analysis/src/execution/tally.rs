@@ -1,14 +1,47 @@
 //! The sums that are kept for each instruction, loop and kernel.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use marker_resolver::ObjectId;
 use trace_decoder::Slot;
 
-use super::exposure::SimdCycles;
 use super::{FunctionCode, Id, Launch, Samples};
 use crate::Histogram;
 use crate::explain::TimeSplit;
+use crate::isa::Class;
+
+/// A kernel's run of IDs for time that belongs to no known instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StandIns(pub(super) u32);
+
+impl StandIns {
+    pub const COUNT: usize = Class::ALL.len() + 2;
+
+    /// Takes the rows of this class whose code is missing.
+    pub fn of_class(self, class: Class) -> Id {
+        Id(self.0 + class as u32)
+    }
+
+    /// Takes the time before a wave's first instruction.
+    pub fn launch(self) -> Id {
+        Id(self.0 + Class::ALL.len() as u32)
+    }
+
+    /// Takes the time after its last.
+    pub fn end(self) -> Id {
+        Id(self.launch().0 + 1)
+    }
+
+    pub(super) fn ids(self) -> impl Iterator<Item = Id> {
+        (self.0..=self.end().0).map(Id)
+    }
+
+    /// The class of each of [`Self::ids`].
+    pub(super) fn classes() -> impl Iterator<Item = Class> {
+        Class::ALL.into_iter().chain([Class::Other; 2])
+    }
+}
 
 /// The value for `key` in a list that holds too few entries to be worth hashing.
 pub(super) fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, key: K) -> &mut V {
@@ -25,7 +58,6 @@ pub(crate) struct Tally {
     pub hits: u64,
     pub stalled: u64,
     pub waited: u64,
-    pub exposed: u64,
     /// Only accesses, waits and barriers have any.
     pub causes: Option<Box<Causes>>,
 }
@@ -39,6 +71,8 @@ pub(crate) struct Causes {
     /// Of a barrier: lost cycles by the wave that came last, and by what had delayed that wave.
     pub last_waves: Vec<(Slot, u64)>,
     pub delays: Vec<(Id, u64)>,
+    /// Of a barrier: how often its waves met waves that were at another barrier instruction.
+    pub partners: Vec<(Id, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,7 +100,6 @@ impl Tally {
         self.hits += other.hits;
         self.stalled += other.stalled;
         self.waited += other.waited;
-        self.exposed += other.exposed;
         let Some(other) = other.causes else { return };
         let causes = self.causes();
         causes.ambiguous += other.ambiguous;
@@ -78,6 +111,9 @@ impl Tally {
         }
         for (delay, cycles) in other.delays {
             *entry(&mut causes.delays, ids[delay.index()]) += cycles;
+        }
+        for (partner, meetings) in other.partners {
+            *entry(&mut causes.partners, ids[partner.index()]) += meetings;
         }
     }
 }
@@ -94,7 +130,9 @@ pub(crate) struct LoopTally {
     pub inside: u64,
     pub between: u64,
     pub after: u64,
-    /// Stalls and waits inside, those of called functions too.
+    /// Cycles in which a SIMD held a wave that was inside.
+    pub simd_cycles: u64,
+    /// All time inside but the executing, that of called functions too.
     pub delays: TimeSplit,
 }
 
@@ -109,6 +147,7 @@ impl LoopTally {
         self.inside += other.inside;
         self.between += other.between;
         self.after += other.after;
+        self.simd_cycles += other.simd_cycles;
         self.delays.add_delays(&other.delays, &TimeSplit::default());
     }
 }
@@ -117,31 +156,32 @@ impl LoopTally {
 pub(crate) struct KernelTally {
     pub name: Arc<str>,
     pub entry: Option<(ObjectId, Arc<FunctionCode>)>,
-    /// Takes the rows whose instruction is not known.
-    pub unknown: Id,
+    pub stand_ins: StandIns,
     pub waves: u64,
     pub cycles: u64,
-    pub idle: u64,
-    pub simds: SimdCycles,
+    /// All of those but the executing.
+    pub delays: TimeSplit,
     /// Cycles of waits whose exposure is an estimate.
     pub estimated: u64,
     pub launches: Vec<Launch>,
     pub samples: Samples,
+    /// By name.
+    pub counters: BTreeMap<String, u64>,
 }
 
 impl KernelTally {
-    pub(super) fn new(name: Arc<str>, unknown: Id) -> KernelTally {
+    pub(super) fn new(name: Arc<str>, stand_ins: StandIns) -> KernelTally {
         KernelTally {
             name,
             entry: None,
-            unknown,
+            stand_ins,
             waves: 0,
             cycles: 0,
-            idle: 0,
-            simds: SimdCycles::default(),
+            delays: TimeSplit::default(),
             estimated: 0,
             launches: Vec::new(),
             samples: Samples::default(),
+            counters: BTreeMap::new(),
         }
     }
 
@@ -149,8 +189,7 @@ impl KernelTally {
         self.entry = self.entry.take().or(other.entry);
         self.waves += other.waves;
         self.cycles += other.cycles;
-        self.idle += other.idle;
-        self.simds.merge(other.simds);
+        self.delays.add_delays(&other.delays, &TimeSplit::default());
         self.estimated += other.estimated;
         for launch in other.launches {
             match self.launches.last_mut() {
@@ -159,5 +198,6 @@ impl KernelTally {
             }
         }
         self.samples.merge(other.samples);
+        other.counters.into_iter().for_each(|(name, sum)| *self.counters.entry(name).or_default() += sum);
     }
 }

@@ -1,9 +1,12 @@
 //! Follows one wave into, around and out of loops.
 
+use std::ops::Range;
+
 use trace_decoder::Cycles;
 
 use super::LoopTally;
 use super::parts::SparseSums;
+use super::presence::Presence;
 use crate::explain::TimeSplit;
 
 /// Past this many open calls and loops, deeper calls are not followed into their loops.
@@ -14,6 +17,14 @@ const MOST_OPEN: usize = 1024;
 pub(super) struct Shape {
     pub parent: Option<u32>,
     pub depth: u32,
+}
+
+/// Where a wave's visits to loops are counted.
+pub(super) struct Loops<'a> {
+    pub tallies: &'a mut [LoopTally],
+    pub presence: &'a mut Presence,
+    /// The wave's, so far.
+    pub delays: &'a TimeSplit,
 }
 
 /// An open loop.
@@ -57,8 +68,6 @@ pub(super) struct Trips {
     visited: Vec<u32>,
     /// The innermost open loop of the current function.
     pub current: Option<u32>,
-    /// The stalls and waits of the slot's waves so far.
-    pub delays: TimeSplit,
 }
 
 impl Trips {
@@ -75,18 +84,18 @@ impl Trips {
         }
     }
 
-    pub fn leave_call(&mut self, time: Cycles, tallies: &mut [LoopTally]) {
+    pub fn leave_call(&mut self, time: Cycles, loops: &mut Loops) {
         if self.calls_past_limit > 0 {
             self.calls_past_limit -= 1;
         } else {
-            self.close_down_to(self.floor(), time, true, tallies);
+            self.close_down_to(self.floor(), time, true, loops);
             self.calls.pop();
             self.current = self.open[self.floor()..].last().map(|open| open.index);
         }
     }
 
     /// To be called at each header, and wherever the innermost loop is not [`Trips::current`].
-    pub fn arrive(&mut self, arrival: Arrival, shapes: &[Shape], tallies: &mut [LoopTally]) {
+    pub fn arrive(&mut self, arrival: Arrival, shapes: &[Shape], loops: &mut Loops) {
         if self.calls_past_limit > 0 {
             return;
         }
@@ -98,61 +107,65 @@ impl Trips {
         let kept = still_open.map_or(floor, |index| position(index) + 1);
 
         if arrival.from_top_test && kept < self.open.len() {
-            self.close_down_to(self.open.len() - 1, time, false, tallies);
+            self.close_down_to(self.open.len() - 1, time, false, loops);
         }
-        self.close_down_to(kept, time, true, tallies);
+        self.close_down_to(kept, time, true, loops);
         for index in around().take_while(|&index| Some(index) != still_open) {
-            self.enter(index, time, tallies);
+            self.enter(index, time, loops);
         }
         self.open[kept..].reverse();
         if let (true, Some(open)) = (arrival.at_header, self.open.last_mut()) {
-            let tally = &mut tallies[open.index as usize];
+            let tally = &mut loops.tallies[open.index as usize];
             tally.back_edges += u64::from(still_open == innermost);
             count_pass(open.pass.replace(time), time, tally);
         }
         self.current = innermost;
     }
 
-    fn enter(&mut self, index: u32, time: Cycles, tallies: &mut [LoopTally]) {
-        self.visits.resize(tallies.len(), Visits::default());
+    fn enter(&mut self, index: u32, time: Cycles, loops: &mut Loops) {
+        self.visits.resize(loops.tallies.len(), Visits::default());
         let visits = &mut self.visits[index as usize];
         if visits.first_entry.is_none() {
             visits.first_entry = Some(time);
             self.visited.push(index);
         }
         if visits.open == 0 {
-            (visits.latest_entry, visits.delays_at_entry) = (time, self.delays);
+            (visits.latest_entry, visits.delays_at_entry) = (time, *loops.delays);
+            loops.presence.enter(index, time);
         }
         visits.open += 1;
-        tallies[index as usize].entries += 1;
+        loops.tallies[index as usize].entries += 1;
         self.open.push(Open { index, pass: None });
     }
 
-    fn close_down_to(&mut self, kept: usize, time: Cycles, is_iteration: bool, tallies: &mut [LoopTally]) {
+    fn close_down_to(&mut self, kept: usize, time: Cycles, is_iteration: bool, loops: &mut Loops) {
         for open in self.open.drain(kept..) {
-            count_pass(open.pass.filter(|_| is_iteration), time, &mut tallies[open.index as usize]);
+            count_pass(open.pass.filter(|_| is_iteration), time, &mut loops.tallies[open.index as usize]);
             let visits = &mut self.visits[open.index as usize];
             visits.open -= 1;
             if visits.open == 0 {
                 visits.inside += time.since(visits.latest_entry);
                 visits.last_exit = time;
-                tallies[open.index as usize].delays.add_delays(&self.delays, &visits.delays_at_entry);
+                loops.presence.leave(open.index, time);
+                loops.tallies[open.index as usize].delays.add_delays(loops.delays, &visits.delays_at_entry);
             }
         }
     }
 
     /// Closes everything where the trace loses sight of the wave. The broken passes are no iterations.
-    pub fn lose(&mut self, time: Cycles, tallies: &mut [LoopTally]) {
-        self.close_down_to(0, time, false, tallies);
+    pub fn lose(&mut self, time: Cycles, loops: &mut Loops) {
+        self.close_down_to(0, time, false, loops);
         self.calls.clear();
         (self.calls_past_limit, self.current) = (0, None);
     }
 
     /// Adds the wave's time around each loop to the tallies, and gets ready for the slot's next wave.
-    pub fn finish(&mut self, begin: Cycles, end: Cycles, tallies: &mut [LoopTally], by_loop: &mut SparseSums) {
-        self.lose(end, tallies);
+    pub fn finish(&mut self, life: Range<Cycles>, loops: &mut Loops, by_loop: &mut SparseSums) {
+        let Range { start: begin, end } = life;
+        self.lose(end, loops);
         for index in self.visited.drain(..) {
-            let (visits, tally) = (std::mem::take(&mut self.visits[index as usize]), &mut tallies[index as usize]);
+            let (visits, tally) =
+                (std::mem::take(&mut self.visits[index as usize]), &mut loops.tallies[index as usize]);
             let first_entry = visits.first_entry.unwrap_or(begin);
             tally.waves += 1;
             tally.before += first_entry.since(begin);

@@ -1,30 +1,36 @@
 //! Takes one trace's records to the waves, SIMDs and kernels that they belong to.
 
 use marker_resolver::{Actor, Context, Ending, Needs, ScopeId, Sites, Visitor};
-use trace_decoder::{Change, Cycles, Generation, Occupancy, Pc, SiteId, Slot, Wave, WaveSegment};
+use trace_decoder::{
+    Change, CounterSample, Cycles, Dispatch, Event, EventKind, Generation, Occupancy, Pc, SiteId, Slot, Wave, WaveEnd,
+    WaveSegment,
+};
 
-use super::exposure::SimdCycles;
-use super::occupancy::Residents;
+use super::launch::LaunchFollower;
 use super::parts::{PartNumbers, Sampler};
-use super::tally::entry;
+use super::simds::SIMDS;
+use super::tally::{StandIns, entry};
 use super::trips::Shape;
-use super::wave::{Follower, Step, Tables};
+use super::wave::{BarrierVisit, Facts, Follower, Tables};
 use super::{CodeCache, Entered, Execution, Id};
-use crate::isa::{Class, Effect, Op};
+use crate::isa::{Class, Effect};
+use crate::pipeline::{Barriers, Operation};
 
-/// Spans and barrier stays are settled in batches of at least this many.
-const BATCH: usize = 8 << 10;
-/// A wave that sleeps while others run on is not delivered, and so keeps them from being settled. Past this many, they
-/// are settled without it.
-const MOST_HELD: usize = 256 << 10;
+/// Rows are settled in batches of at least this many.
+const BATCH: usize = 16 << 10;
+/// A wave that sleeps while others run on is not delivered, and so keeps them from being settled. Past this many rows,
+/// they are settled without it.
+const MOST_HELD: usize = 192 << 10;
 
 /// What is kept of a kernel for the length of one trace.
 #[derive(Debug)]
 struct Kernel {
     scope: Option<ScopeId>,
     entry: Pc,
-    residents: Option<Residents>,
+    launch: LaunchFollower,
     sampler: Sampler,
+    /// By the counter's number.
+    counters: Vec<u64>,
 }
 
 /// Gathers the [`Execution`] of one trace.
@@ -34,16 +40,21 @@ pub struct ExecutionVisitor<'a> {
     tables: Tables,
     kernels: Vec<Kernel>,
     /// By [`SiteId::index`]: the kernel that last ran the site, and its instruction. Kernels seldom share code.
-    ids: Vec<(usize, Id)>,
+    ids: Vec<(u32, Id)>,
     part_numbers: PartNumbers,
     /// One for each traced slot that has had a wave.
     followers: Vec<Follower>,
     /// For each traced wave that has not been delivered to its end: how far it has been.
-    live: Vec<(Slot, u64)>,
+    live: Vec<(Slot, Cycles)>,
+    /// The time of the last wave's coming or going.
     latest: Cycles,
-    settled: u64,
-    next_batch: usize,
-    estimated: u64,
+    /// The launches whose first wave is still to come.
+    announced: Vec<Dispatch>,
+    /// The kernel of the last wave to start, which gets the counters' samples.
+    started: Option<usize>,
+    /// The samples since then, by the counter's number.
+    counters: Vec<u64>,
+    rows_until_batch: usize,
     takes_samples: bool,
 }
 
@@ -59,9 +70,10 @@ impl<'a> ExecutionVisitor<'a> {
             followers: Vec::new(),
             live: Vec::new(),
             latest: Cycles(0),
-            settled: 0,
-            next_batch: BATCH,
-            estimated: 0,
+            announced: Vec::new(),
+            started: None,
+            counters: Vec::new(),
+            rows_until_batch: BATCH,
             takes_samples: false,
         }
     }
@@ -73,8 +85,13 @@ impl<'a> ExecutionVisitor<'a> {
 
     fn kernel(&mut self, scope: Option<ScopeId>, entry: Pc, cx: &Context) -> usize {
         self.kernels.iter().rposition(|kernel| (kernel.scope, kernel.entry) == (scope, entry)).unwrap_or_else(|| {
-            self.kernels.push(Kernel { scope, entry, residents: None, sampler: Sampler::default() });
-            self.tables.steps.push(Step::default());
+            let (launch, sampler) = Default::default();
+            self.kernels.push(Kernel { scope, entry, launch, sampler, counters: Vec::new() });
+            let stand_in = |class| {
+                let operation = Operation::of_class(class);
+                Facts { operation, unit: operation.unit(), ..Facts::default() }
+            };
+            self.tables.facts.extend(StandIns::classes().map(stand_in));
             self.tables.execution.add_kernel(scope.map_or_else(|| "[unknown]".into(), |id| cx.scope(id).name.clone()))
         })
     }
@@ -88,12 +105,12 @@ impl<'a> ExecutionVisitor<'a> {
         }
         let buffers = known.map(|index| self.followers.swap_remove(index).buffers).unwrap_or_default();
         let kernel = self.kernel(actor.kernel, wave.launch.entry, cx);
-        let unknown = self.tables.execution.kernels[kernel].unknown;
-        self.followers.push(Follower::new(wave, kernel, unknown, self.takes_samples, buffers));
+        let stand_ins = self.tables.execution.kernels[kernel].stand_ins;
+        self.followers.push(Follower::new(wave, kernel, stand_ins, self.takes_samples, buffers));
         self.followers.len() - 1
     }
 
-    fn finish_wave(&mut self, index: usize, cut_off: bool, cx: &Context) {
+    fn finish_wave(&mut self, index: usize, end: WaveEnd, cx: &Context) {
         let follower = &mut self.followers[index];
         let Wave { slot, launch, begin, .. } = follower.wave;
         self.live.retain(|&(other, _)| other != slot);
@@ -101,9 +118,9 @@ impl<'a> ExecutionVisitor<'a> {
         if !follower.has_rows() {
             return;
         }
-        follower.finish(&mut self.tables);
-        if self.takes_samples && !cut_off && launch.entry != Pc::UNKNOWN {
-            let (life, cycles) = (begin..Cycles(follower.shown), &mut follower.buffers.cycles);
+        follower.finish(end, &mut self.tables);
+        if self.takes_samples && !end.cut_off && launch.entry != Pc::UNKNOWN {
+            let (life, cycles) = (begin..follower.reached, &mut follower.buffers.cycles);
             self.kernels[follower.kernel].sampler.add(
                 life,
                 cycles,
@@ -114,35 +131,50 @@ impl<'a> ExecutionVisitor<'a> {
         }
     }
 
-    fn held(&self) -> usize {
-        self.tables.simds.iter().map(|simd| simd.held()).sum::<usize>()
+    fn hand_over_counters(&mut self) {
+        if let Some(kernel) = self.started.filter(|_| !self.counters.is_empty()) {
+            let sums = &mut self.kernels[kernel].counters;
+            sums.resize(sums.len().max(self.counters.len()), 0);
+            sums.iter_mut().zip(self.counters.drain(..)).for_each(|(sum, count)| *sum += count);
+        }
     }
 
-    fn settle(&mut self, until: u64) {
-        self.settled = self.settled.max(until);
-        let tallies = &mut self.tables.execution.tallies;
-        for simd in &mut self.tables.simds {
-            self.estimated += simd.settle(until, |wait, cycles| tallies[wait.index()].exposed += cycles);
+    /// Settles all time up to which every wave has been delivered, and more where too much is held.
+    fn settle_batch(&mut self) {
+        let delivered = self.live.iter().map(|&(_, reached)| reached).min().unwrap_or(self.latest).0;
+        self.settle([delivered; SIMDS]);
+        if self.tables.simds.unswept() > MOST_HELD {
+            let overdue = self.tables.simds.overdue(MOST_HELD / (2 * SIMDS));
+            self.settle(overdue.map(|time| time.unwrap_or(0).max(delivered)));
         }
-        self.tables.barriers.settle(until, |stays, last| {
+        // Growing with what is held keeps the time linear when little can be settled.
+        self.rows_until_batch = self.tables.simds.unswept().clamp(BATCH, MOST_HELD / 2);
+    }
+
+    fn settle(&mut self, until: [u64; SIMDS]) {
+        let Tables { execution, simds, presence, barriers, .. } = &mut self.tables;
+        barriers.settle(until.into_iter().max().unwrap_or(0), |stays, last| {
             for stay in stays {
-                let causes = tallies[stay.about.barrier.index()].causes();
-                *entry(&mut causes.last_waves, last.slot) += stay.about.cycles;
-                *entry(&mut causes.delays, last.about.delayed_by) += stay.about.cycles;
+                let BarrierVisit { barrier, row, lost, .. } = stay.about;
+                let causes = execution.tallies[barrier.index()].causes();
+                *entry(&mut causes.last_waves, last.slot) += lost;
+                *entry(&mut causes.delays, last.about.delayed_by) += lost;
+                if let Some(other) = stays.iter().find(|other| other.about.barrier != barrier) {
+                    *entry(&mut causes.partners, other.about.barrier) += 1;
+                }
+                if stay.slot != last.slot {
+                    simds.blame(stay.slot, row, last.slot);
+                }
             }
         });
-    }
-
-    fn settle_if_due(&mut self, now: u64) {
-        if self.held() >= self.next_batch {
-            self.settle(self.live.iter().map(|&(_, shown)| shown).min().unwrap_or(self.latest.0));
-            if self.held() > MOST_HELD {
-                // The waves that still run are about a segment behind; the last tenth of the time is left for them.
-                self.settle(now - now.saturating_sub(self.settled) / 10);
-            }
-            // Growing by a factor keeps the time linear when little can be settled.
-            self.next_batch = (4 * self.held()).clamp(BATCH, 2 * MOST_HELD.max(self.held()));
-        }
+        // The meetings of the last few cycles are not known yet.
+        let known = |time: u64| time.saturating_sub(Barriers::<BarrierVisit>::RELEASE_CYCLES + 1);
+        simds.settle(
+            until.map(|time| if time == u64::MAX { time } else { known(time) }),
+            BATCH / 2,
+            &mut execution.charges,
+        );
+        presence.iter_mut().zip(until).for_each(|(presence, until)| presence.settle(until, &mut execution.loops));
     }
 }
 
@@ -153,35 +185,35 @@ impl Tables {
             let code = cache.function_at(cx.capture(), place)?;
             let at = code.index_of(place.address)?;
             let function = self.execution.enter(kernel, place.object, &code);
-            if function.instructions().start == self.steps.len() {
+            if function.instructions().start == self.facts.len() {
                 let is_gfx9 = cx.header().is_some_and(|header| header.generation == Generation::Gfx9);
-                describe(function, is_gfx9, &mut self.steps, &mut self.shapes);
+                describe(function, is_gfx9, &mut self.facts, &mut self.shapes);
             }
             Some(function.id(at))
         });
-        found.unwrap_or(self.execution.kernels[kernel].unknown)
+        found.unwrap_or(self.execution.kernels[kernel].stand_ins.of_class(Class::Other))
     }
 }
 
-/// Appends the steps and loops of a function that has just been given its stretch of the tables.
-fn describe(function: &Entered, is_gfx9: bool, steps: &mut Vec<Step>, shapes: &mut Vec<Shape>) {
-    let (ops, nest, first_loop) = (&function.code.ops, &function.code.nest, function.loops().start);
+/// Appends the facts and loops of a function that has just been given its stretch of the tables.
+fn describe(function: &Entered, is_gfx9: bool, facts: &mut Vec<Facts>, shapes: &mut Vec<Shape>) {
+    let (ops, nest, first_loop) = (&function.code.operations, &function.code.nest, function.loops().start);
     let in_tables = |index: usize| (first_loop + index) as u32;
     shapes.extend(nest.loops.iter().map(|it| Shape { parent: it.parent.map(in_tables), depth: 0 }));
     for index in function.loops().rev() {
         shapes[index].depth = shapes[index].parent.map_or(0, |parent| shapes[parent as usize].depth + 1);
     }
-    let is_quiet = |op: &Op| op.class == Class::Other && op.effect == Effect::None;
+    let is_quiet = |op: &Operation| op.class == Class::Other && op.effect == Effect::None;
     for (at, op) in ops.iter().enumerate() {
         let innermost = nest.innermost[at].map(|index| &nest.loops[index]);
         let is_header = innermost.is_some_and(|it| it.header == at);
         let above = at.checked_sub(1).map(|above| &ops[above]);
-        let quiet = steps.last().copied().filter(|_| above.is_some_and(is_quiet));
+        let quiet = facts.last().copied().filter(|_| above.is_some_and(is_quiet));
         let target = function.code.instructions[at].branch_target.and_then(|address| function.code.index_of(address));
-        steps.push(Step {
+        facts.push(Facts {
             is_known: true,
-            class: op.class,
-            effect: op.effect,
+            operation: *op,
+            unit: op.unit(),
             innermost: nest.innermost[at].map(in_tables),
             is_header,
             is_top_test: innermost.is_some_and(|it| it.top_test == Some(at)),
@@ -198,45 +230,70 @@ impl Visitor for ExecutionVisitor<'_> {
     type Output = Execution;
 
     fn needs(&self) -> Needs {
-        Needs { instructions: true, ..Needs::default() }
+        Needs { instructions: true, hardware: true, ..Needs::default() }
+    }
+
+    fn event(&mut self, event: &Event, _: &Context) {
+        if let EventKind::Dispatch(record) = event.kind {
+            self.announced.retain(|other| other.entry != record.entry);
+            self.announced.push(record);
+        }
+    }
+
+    fn counters(&mut self, sample: &CounterSample) {
+        let first = usize::from(sample.bank) * sample.counts.len();
+        self.counters.resize(self.counters.len().max(first + sample.counts.len()), 0);
+        self.counters[first..].iter_mut().zip(sample.counts).for_each(|(sum, count)| *sum += u64::from(count));
     }
 
     fn occupancy(&mut self, record: &Occupancy, scope: ScopeId, cx: &Context) {
         let kernel = self.kernel(Some(scope), record.launch.entry, cx);
-        let residents = &mut self.kernels[kernel].residents;
-        residents.get_or_insert_with(|| Residents::new(cx.trace().dispatch, record.time)).record(record);
+        let launch = &mut self.kernels[kernel].launch;
+        launch.follow(record);
         self.latest = record.time;
-        if record.traced && record.change == Change::Start {
-            *entry(&mut self.live, record.slot) = record.time.0;
+        if record.change == Change::Start {
+            if let Some(at) = self.announced.iter().position(|dispatch| dispatch.entry == record.launch.entry) {
+                launch.record = Some(self.announced.swap_remove(at));
+            }
+            self.hand_over_counters();
+            self.started = Some(kernel);
+            if record.traced {
+                *entry(&mut self.live, record.slot) = record.time;
+            }
         }
     }
 
     fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites, cx: &Context) {
-        let index = self.follower(actor, segment, cx);
-        let follower = &mut self.followers[index];
-        self.ids.resize(sites.program().site_count(), (usize::MAX, Id::default()));
-        for row in segment.rows {
+        let (index, slot) = (self.follower(actor, segment, cx), segment.wave.slot);
+        let (follower, tables) = (&mut self.followers[index], &mut self.tables);
+        self.ids.resize(sites.program().site_count(), (u32::MAX, Id::default()));
+        let (mut track, mut states) = (std::mem::take(tables.simds.track(slot)), follower.states);
+        states.segment(segment, |row, step| {
             let (kernel, id) = &mut self.ids[row.site.index()];
-            if *kernel != follower.kernel {
-                *kernel = follower.kernel;
-                *id = self.tables.identify(*kernel, row.site, sites, self.cache, cx);
+            if *kernel != follower.kernel as u32 {
+                *kernel = follower.kernel as u32;
+                *id = tables.identify(follower.kernel, row.site, sites, self.cache, cx);
             }
-            follower.row(row, *id, &mut self.tables);
-        }
-        follower.show(segment.end.map(|end| end.time), &mut self.tables);
-        let shown = follower.shown;
+            follower.row(row, step, *id, &mut track, tables);
+        });
+        (*tables.simds.track(slot), follower.states) = (track, states);
         match segment.end {
-            Some(end) => self.finish_wave(index, end.cut_off, cx),
-            None => *entry(&mut self.live, segment.wave.slot) = shown,
+            Some(end) => self.finish_wave(index, end, cx),
+            None => *entry(&mut self.live, slot) = follower.reached,
         }
-        self.settle_if_due(shown);
+        self.rows_until_batch = self.rows_until_batch.saturating_sub(segment.rows.len());
+        if self.rows_until_batch == 0 {
+            self.settle_batch();
+        }
     }
 
     fn finish(mut self, ending: &Ending, cx: &Context) -> Execution {
-        self.settle(u64::MAX);
-        let mut simds = SimdCycles::default();
-        self.tables.simds.iter().for_each(|simd| simds.merge(simd.cycles));
+        // A pass that is stopped early leaves waves without an end.
+        self.live.iter().for_each(|&(slot, _)| self.tables.simds.track(slot).vacate());
+        self.settle([u64::MAX; SIMDS]);
+        self.hand_over_counters();
         let mut execution = self.tables.execution;
+        let (dispatch, header) = (cx.trace().dispatch, cx.header().filter(|header| header.is_architecture_certain()));
         for (index, (kernel, tally)) in self.kernels.into_iter().zip(&mut execution.kernels).enumerate() {
             let launched = ending.sites.locate(kernel.entry);
             let launched =
@@ -244,10 +301,18 @@ impl Visitor for ExecutionVisitor<'_> {
             // A wave whose start the trace missed still shows which kernel it is in.
             let entered = execution.functions.iter().find(|it| it.kernel == index && it.code.function.is_kernel);
             tally.entry = launched.or_else(|| entered.map(|it| (it.object, it.code.clone())));
-            tally.launches.extend(kernel.residents.and_then(|residents| residents.finish(Cycles(ending.end))));
+            let architecture = header.map(|header| header.architecture());
+            tally.launches.extend(kernel.launch.finish(
+                dispatch,
+                Cycles(ending.end),
+                ending.clock.as_ref(),
+                architecture,
+            ));
             tally.samples = kernel.sampler.finish();
+            let name = |(number, sum)| (format!("counter {number}"), sum);
+            tally.counters = kernel.counters.into_iter().enumerate().map(name).collect();
             if tally.waves > 0 {
-                (tally.simds, tally.estimated) = (simds, self.estimated);
+                tally.estimated = self.tables.simds.estimated;
             }
         }
         execution

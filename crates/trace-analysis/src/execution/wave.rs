@@ -1,21 +1,25 @@
 //! The work done for each row of a wave.
 
-use trace_decoder::{Category, Cycles, Row, State, States, Wave};
+use marker_resolver::time::{Step, WaveStates};
+use trace_decoder::{Category, Cycles, Row, Wave, WaveEnd};
 
-use super::exposure::Exposure;
 use super::parts::WaveCycles;
-use super::tally::{Link, entry};
-use super::trips::{Arrival, Shape, Trips};
+use super::presence::Presence;
+use super::simds::{SIMDS, Simds, Track};
+use super::tally::{Link, StandIns, entry};
+use super::trips::{Arrival, Loops, Shape, Trips};
 use super::{Execution, Id};
-use crate::isa::{Class, Effect, Limits};
-use crate::pipeline::{Awaited, Barriers, Pending, Stay};
+use crate::explain::TimeSplit;
+use crate::isa::{Effect, Limits};
+use crate::pipeline::{Awaited, Barriers, Operation, Pending, SimdUnit, Stay};
 
-/// What a wave needs to know of an instruction, by [`Id`]. The default stands for unknown code.
+/// What a wave needs to know of an instruction, by [`Id`].
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Step {
+pub(super) struct Facts {
+    /// Its code is at hand.
     pub is_known: bool,
-    pub class: Class,
-    pub effect: Effect,
+    pub operation: Operation,
+    pub unit: Option<SimdUnit>,
     pub innermost: Option<u32>,
     pub is_header: bool,
     pub is_top_test: bool,
@@ -34,17 +38,22 @@ pub(super) struct Step {
 #[derive(Debug, Default)]
 pub(super) struct Tables {
     pub execution: Execution,
-    pub steps: Vec<Step>,
+    pub facts: Vec<Facts>,
     pub shapes: Vec<Shape>,
-    pub simds: [Exposure; 4],
-    pub barriers: Barriers<Lost>,
+    pub simds: Simds,
+    pub presence: [Presence; SIMDS],
+    pub barriers: Barriers<BarrierVisit>,
     awaited: Vec<Awaited<Id>>,
 }
 
+/// What is kept of a wave's stay at a barrier until its meeting is known.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lost {
+pub(super) struct BarrierVisit {
     pub barrier: Id,
-    pub cycles: u64,
+    /// The number of its row in the slot's [`Track`].
+    pub row: usize,
+    pub lost: u64,
+    /// The instruction that held the wave longest since the barrier before.
     pub delayed_by: Id,
 }
 
@@ -60,7 +69,7 @@ struct AtBarrier {
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
     pending: Pending<Id>,
-    pub trips: Trips,
+    trips: Trips,
     pub cycles: WaveCycles,
 }
 
@@ -69,15 +78,14 @@ pub(super) struct Follower {
     pub wave: Wave,
     pub kernel: usize,
     pub buffers: Buffers,
+    pub states: WaveStates,
+    /// When its last row so far issued, or else when it began.
+    pub reached: Cycles,
+    stand_ins: StandIns,
     keeps_cycles: bool,
-    states: States,
-    /// How far `states` has come.
-    reached: u64,
-    active_since: u64,
-    /// How far the SIMD knows the wave.
-    pub shown: u64,
+    /// All its time so far, but for the executing.
+    delays: TimeSplit,
     previous: Option<Id>,
-    previous_time: Cycles,
     previous_jumped: bool,
     /// The row before ends in a way that [`Follower::follow_path`] must see.
     may_leave_function: bool,
@@ -87,127 +95,122 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub fn new(wave: Wave, kernel: usize, unknown: Id, keeps_cycles: bool, mut buffers: Buffers) -> Follower {
+    pub fn new(wave: Wave, kernel: usize, stand_ins: StandIns, keeps_cycles: bool, mut buffers: Buffers) -> Follower {
         buffers.pending.clear();
         buffers.cycles.by_instruction.drain().chain(buffers.cycles.by_loop.drain()).for_each(drop);
         Follower {
             wave,
             kernel,
             buffers,
+            states: WaveStates::new(wave.begin),
+            reached: wave.begin,
+            stand_ins,
             keeps_cycles,
-            states: States::new(wave.begin),
-            reached: wave.begin.0,
-            active_since: wave.begin.0,
-            shown: wave.begin.0,
+            delays: TimeSplit::default(),
             previous: None,
-            previous_time: wave.begin,
             previous_jumped: false,
             may_leave_function: false,
-            longest: (0, unknown),
+            longest: (0, stand_ins.launch()),
             at_barrier: None,
         }
     }
 
-    #[inline]
-    pub fn row(&mut self, row: &Row, id: Id, tables: &mut Tables) {
-        let (step, is_first) = (&tables.steps[id.index()], self.previous.is_none());
-        // A trap or a context switch interrupts the wave, which then goes on where it was.
-        if row.category == Category::Context && !step.is_known {
-            self.follow_states(row, id, tables);
-            return;
+    /// `track` is the slot's, taken out of `tables`.
+    #[inline(always)]
+    pub fn row(&mut self, row: &Row, mut step: Step, mut id: Id, track: &mut Track, tables: &mut Tables) {
+        if self.previous.is_none() {
+            step = self.launch(step, track);
         }
-        self.charge_previous(row.time, id);
+        let facts = &tables.facts[id.index()];
         if self.may_leave_function
-            || step.meets_header
-            || step.innermost != self.buffers.trips.current
-            || !step.is_known
+            || facts.meets_header
+            || facts.innermost != self.buffers.trips.current
+            || !facts.is_known
         {
-            self.follow_path(id, tables);
+            if !facts.is_known {
+                id = self.stand_ins.of_class(Operation::of_category(row.category).class);
+            }
+            self.follow_path(id, step.idle_from, tables);
         }
-        (self.previous, self.previous_jumped) = (Some(id), row.category == Category::Jump);
-        let waited = if row.stall != 0 || is_first { self.follow_states(row, id, tables) } else { 0 };
+        if self.keeps_cycles {
+            self.keep_cycles(&step, id);
+        }
+        (self.previous, self.previous_jumped, self.reached) = (Some(id), row.category == Category::Jump, step.issued);
 
-        let step = &tables.steps[id.index()];
-        let is_arrival_only = step.takes_two_rows && row.category == Category::Message;
-        tables.execution.tallies[id.index()].hits += u64::from(!is_arrival_only);
-        match step.effect {
-            Effect::Access(access) => self.buffers.pending.issue(access, id, row.issued()),
-            Effect::Wait(limits) => self.wait(&limits, row.time, id, waited, tables),
+        let (facts, tally) = (&tables.facts[id.index()], &mut tables.execution.tallies[id.index()]);
+        track.push(&step, id, facts.unit, facts.operation.cycles(row));
+        let (cycles, is_arrival_only) = (step.cycles(), facts.takes_two_rows && row.category == Category::Message);
+        tally.hits += u64::from(!is_arrival_only);
+        tally.stalled += cycles.stalled;
+        self.delays.stalled += cycles.stalled;
+        self.delays.idle += cycles.idle;
+        if step.is_wait {
+            tally.waited += cycles.waiting;
+            *self.delays.waits_in(facts.operation.class) += cycles.waiting;
+        }
+        match facts.operation.effect {
+            Effect::None => {}
+            Effect::Access(access) => self.buffers.pending.issue(access, id, step.issued),
+            Effect::Wait(limits) => self.wait(&limits, step.tried, id, cycles.waiting, tables),
             Effect::Call | Effect::IndirectJump => self.may_leave_function = true,
-            Effect::BarrierSignal => return self.arrive(row.time, 0),
-            Effect::Barrier if is_arrival_only => return self.arrive(row.time, waited),
-            Effect::Barrier | Effect::BarrierWait => return self.leave_barrier(row, id, waited, tables),
-            _ => {}
+            Effect::BarrierSignal => return self.arrive(step.tried, 0),
+            Effect::Barrier if is_arrival_only => return self.arrive(step.tried, cycles.waiting),
+            Effect::Barrier | Effect::BarrierWait => return self.leave_barrier(&step, id, track.last_row(), tables),
+            Effect::ConditionalBranch | Effect::Jump | Effect::End => {}
         }
         if row.duration > self.longest.0 {
             self.longest = (row.duration, id);
         }
     }
 
-    /// The time before the first instruction counts for that instruction, so that the cycles add up to the lifetime.
-    #[inline]
-    fn charge_previous(&mut self, now: Cycles, first: Id) {
-        let now = now.max(self.previous_time);
+    /// Takes the time before the first instruction out of that instruction's step.
+    #[cold]
+    fn launch(&mut self, first: Step, track: &mut Track) -> Step {
+        let (Step { begin, tried, .. }, id) = (first, self.stand_ins.launch());
+        track.occupy(begin);
+        track.push(&Step { idle_from: begin, tried: begin, issued: tried, ..first }, id, None, 0);
+        self.delays.idle += first.idle();
         if self.keeps_cycles {
-            self.buffers.cycles.by_instruction.add(self.previous.unwrap_or(first).0, now.since(self.previous_time));
+            self.buffers.cycles.by_instruction.add(id.0, first.idle());
         }
-        self.previous_time = now;
+        Step { begin: tried, idle_from: tried, ..first }
     }
 
-    /// Returns the cycles that the row waited.
     #[inline]
-    fn follow_states(&mut self, row: &Row, id: Id, tables: &mut Tables) -> u64 {
-        let mut waited = 0;
-        self.states.extend(std::slice::from_ref(row), |state, cycles| {
-            self.reached += cycles;
-            match state {
-                State::Idle => {
-                    tables.execution.kernels[self.kernel].idle += cycles;
-                    self.active_since = self.reached;
-                }
-                State::Executing => {}
-                State::Stalled => {
-                    tables.execution.tallies[id.index()].stalled += cycles;
-                    self.buffers.trips.delays.stalled += cycles;
-                }
-                State::Waiting => waited = cycles,
-            }
-        });
-        if waited != 0 {
-            let simd = &mut tables.simds[usize::from(self.wave.slot.simd())];
-            simd.active(self.active_since..self.reached - waited);
-            simd.wait(self.reached - waited..self.reached, id);
-            self.active_since = self.reached;
-            tables.execution.tallies[id.index()].waited += waited;
-            *self.buffers.trips.delays.waits_in(tables.steps[id.index()].class) += waited;
-        }
-        waited
+    fn keep_cycles(&mut self, step: &Step, id: Id) {
+        let cycles = &mut self.buffers.cycles.by_instruction;
+        cycles.add(self.previous.unwrap_or(id).0, step.executing());
+        cycles.add(id.0, step.idle() + step.held());
     }
 
-    fn follow_path(&mut self, id: Id, tables: &mut Tables) {
-        let (step, time) = (tables.steps[id.index()], self.previous_time);
-        let before = self.previous.map(|id| tables.steps[id.index()]).unwrap_or_default();
-        let (trips, loops) = (&mut self.buffers.trips, &mut tables.execution.loops);
+    fn follow_path(&mut self, id: Id, time: Cycles, tables: &mut Tables) {
+        let facts = tables.facts[id.index()];
+        let before = self.previous.map(|id| tables.facts[id.index()]).unwrap_or_default();
+        let presence = &mut tables.presence[usize::from(self.wave.slot.simd())];
+        let loops = &mut Loops { tallies: &mut tables.execution.loops, presence, delays: &self.delays };
+        let trips = &mut self.buffers.trips;
         self.may_leave_function = false;
-        if !step.is_known {
-            trips.lose(time, loops);
-            self.buffers.pending.clear();
-            self.at_barrier = None;
+        if !facts.is_known {
+            if before.is_known {
+                trips.lose(time, loops);
+                self.buffers.pending.clear();
+                self.at_barrier = None;
+            }
             return;
         }
-        match before.effect {
+        match before.operation.effect {
             Effect::Call => trips.call(),
-            Effect::IndirectJump if step.follows_call => trips.leave_call(time, loops),
+            Effect::IndirectJump if facts.follows_call => trips.leave_call(time, loops),
             _ => {}
         }
-        if step.takes_two_rows && self.previous == Some(id) {
+        if facts.takes_two_rows && self.previous == Some(id) {
             return;
         }
         // The wave also passed the quiet instructions between where it went on and this row.
         let next = if self.previous_jumped { before.branch_target } else { self.previous.map(|it| Id(it.0 + 1)) };
-        let quiet = Id(id.0 - step.quiet_before)..=id;
+        let quiet = Id(id.0 - facts.quiet_before)..=id;
         let first = next.filter(|next| quiet.contains(next)).unwrap_or(*quiet.start());
-        for (nth, passed) in tables.steps[first.index()..=id.index()].iter().enumerate() {
+        for (nth, passed) in tables.facts[first.index()..=id.index()].iter().enumerate() {
             let from_top_test = nth == 0 && before.is_top_test;
             let arrival = Arrival { innermost: passed.innermost, at_header: passed.is_header, from_top_test, time };
             trips.arrive(arrival, &tables.shapes, loops);
@@ -219,14 +222,14 @@ impl Follower {
         self.buffers.pending.wait(limits, &mut tables.awaited);
         let tallies = &mut tables.execution.tallies;
         let suspects = || tables.awaited.iter().filter(|access| access.may_be_last).map(|access| access.instruction);
-        if suspects().min() != suspects().max() {
+        let (mut unshared, mut sharers) = (waited, suspects().count() as u64);
+        if sharers > 1 && suspects().min() != suspects().max() {
             tallies[id.index()].causes().ambiguous += waited;
         }
-        let (mut unshared, mut sharers) = (waited, suspects().count() as u64);
         for access in &tables.awaited {
             let mut cycles = 0;
             if access.may_be_last {
-                cycles = unshared / sharers;
+                cycles = if sharers == 1 { unshared } else { unshared / sharers };
                 (unshared, sharers) = (unshared - cycles, sharers - 1);
             }
             let link = Link { count: 1, cycles, ahead: time.since(access.issued) };
@@ -238,13 +241,12 @@ impl Follower {
         self.at_barrier = Some(AtBarrier { arrived, delayed_by: self.longest.1, lost });
     }
 
-    fn leave_barrier(&mut self, row: &Row, barrier: Id, waited: u64, tables: &mut Tables) {
-        let here = AtBarrier { arrived: row.time, delayed_by: self.longest.1, lost: 0 };
+    fn leave_barrier(&mut self, step: &Step, barrier: Id, row: usize, tables: &mut Tables) {
+        let here = AtBarrier { arrived: step.tried, delayed_by: self.longest.1, lost: 0 };
         let AtBarrier { arrived, delayed_by, lost } = self.at_barrier.take().unwrap_or(here);
         let Wave { slot, launch, .. } = self.wave;
-        let (left, lost) = (row.issued(), lost + waited);
-        let about = Lost { barrier, cycles: lost, delayed_by };
-        tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left, about });
+        let about = BarrierVisit { barrier, row, lost: lost + step.cycles().waiting, delayed_by };
+        tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left: step.issued, about });
         self.longest = (0, barrier);
     }
 
@@ -252,24 +254,27 @@ impl Follower {
         self.previous.is_some()
     }
 
-    /// Tells the SIMD all that is known of the wave so far, or up to its `end`.
-    pub fn show(&mut self, end: Option<Cycles>, tables: &mut Tables) {
-        if !self.has_rows() {
-            return;
+    /// Ends a wave that has rows.
+    pub fn finish(&mut self, end: WaveEnd, tables: &mut Tables) {
+        let (step, id) = (self.states.finish(end), self.stand_ins.end());
+        let track = tables.simds.track(self.wave.slot);
+        track.push(&step, id, None, 0);
+        track.vacate();
+        if self.keeps_cycles {
+            self.keep_cycles(&step, id);
         }
-        let until = end.unwrap_or_default().max(self.previous_time).0.max(self.reached);
-        let simd = &mut tables.simds[usize::from(self.wave.slot.simd())];
-        simd.active(self.active_since..until);
-        simd.resident(self.shown..until);
-        (self.active_since, self.shown) = (self.active_since.max(until), until);
-    }
+        self.reached = step.issued;
+        self.delays.idle += step.idle();
+        self.delays.other_waits += step.held();
+        tables.execution.tallies[id.index()].waited += step.held();
 
-    /// Ends the wave where it was last shown.
-    pub fn finish(&mut self, tables: &mut Tables) {
-        let (end, kernel) = (Cycles(self.shown), &mut tables.execution.kernels[self.kernel]);
-        self.charge_previous(end, kernel.unknown);
-        self.buffers.trips.finish(self.wave.begin, end, &mut tables.execution.loops, &mut self.buffers.cycles.by_loop);
+        let (life, presence) =
+            (self.wave.begin..self.reached, &mut tables.presence[usize::from(self.wave.slot.simd())]);
+        let loops = &mut Loops { tallies: &mut tables.execution.loops, presence, delays: &self.delays };
+        self.buffers.trips.finish(life.clone(), loops, &mut self.buffers.cycles.by_loop);
+        let kernel = &mut tables.execution.kernels[self.kernel];
         kernel.waves += 1;
-        kernel.cycles += end.since(self.wave.begin);
+        kernel.cycles += life.end.since(life.start);
+        kernel.delays.add_delays(&self.delays, &TimeSplit::default());
     }
 }

@@ -1,15 +1,19 @@
 //! What `explain` finds. Cycles are summed over all traced waves unless a field says otherwise.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use code_object::Location;
 use marker_resolver::{Place, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::{BestMatrixUse, Bound, Finding, KernelResources, OccupancyLimit, Units};
 use crate::isa::Class;
 
 /// Where each kernel's time went, and why.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Explanation {
     /// The kernel with the most traced cycles comes first.
     pub kernels: Vec<KernelExplanation>,
@@ -19,13 +23,13 @@ pub struct Explanation {
 }
 
 /// One kernel, over all of its dispatches.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct KernelExplanation {
     /// Demangled.
     pub name: Arc<str>,
     /// The GPU, if the kernel's code is known.
     pub target: Option<String>,
-    /// What the kernel's descriptor asks for.
+    /// Its registers and memory, in its longest dispatch.
     pub resources: Option<KernelResources>,
     /// Dispatches that launched it.
     pub dispatches: usize,
@@ -35,15 +39,22 @@ pub struct KernelExplanation {
     pub cycles: u64,
     /// How those divide.
     pub time: TimeSplit,
-    /// Cycles of waiting while all other waves of the SIMD waited too.
+    /// How far it is from peak. Missing if the trace holds none of its instructions.
+    pub bound: Option<Bound>,
+    /// Why, the largest first.
+    pub findings: Vec<Finding>,
+    /// Every cycle of each unit of the traced SIMDs.
+    #[serde(flatten)]
+    pub units: Units,
+    /// Cycles of waiting while no unit of the SIMD was busy.
     pub exposed: u64,
-    /// Cycles of waiting while another wave of the SIMD issued, or was ready to.
+    /// Cycles of waiting while some unit of the SIMD was busy.
     pub hidden: u64,
     /// How many of the two were divided by the SIMD's average, because a wave slept too long to be compared.
     pub estimated: u64,
     /// Cycles in which a traced SIMD held a wave.
     pub simd_cycles: u64,
-    /// Those in which none of its waves was ready: each waited, or had yet to start.
+    /// Those in which none of its units was busy.
     pub simd_waiting_cycles: u64,
     /// Loops that went round, the costliest first.
     pub loops: Vec<Loop>,
@@ -57,23 +68,25 @@ pub struct KernelExplanation {
     pub stalls: Vec<Stall>,
     /// Over the kernel's longest dispatch, on all compute units.
     pub occupancy: Option<OccupancyProfile>,
+    /// The sum of each hardware counter's samples, over the traced engines.
+    pub counters: BTreeMap<String, u64>,
 }
 
-/// The registers and memory that a kernel is compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct KernelResources {
-    /// Vector registers per lane, accumulation registers included.
-    pub vgprs: u32,
-    /// Without the LDS that a launch adds.
-    pub static_lds_bytes: u32,
-    /// Per lane.
-    pub scratch_bytes: u32,
+impl KernelExplanation {
+    /// The loop that has most of the time, among those with matrix operations if there are any. A loop inside it that
+    /// has two thirds of that time takes its place.
+    pub fn main_loop(&self) -> Option<&Loop> {
+        let has_matrix = self.loops.iter().any(|found| found.matrix.is_some());
+        let mut loops = self.loops.iter().filter(|found| found.matrix.is_some() == has_matrix).peekable();
+        let most = loops.peek()?.cycles;
+        loops.take_while(|found| found.cycles >= most - most / 3).min_by_key(|found| Reverse(found.depth))
+    }
 }
 
 /// Cycles by what the wave was doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct TimeSplit {
-    /// Issuing, or between two instructions.
+    /// An instruction was issuing or executing.
     pub executing: u64,
     /// Ready, but the unit was busy.
     pub stalled: u64,
@@ -81,9 +94,9 @@ pub struct TimeSplit {
     pub memory: u64,
     /// At barriers.
     pub barriers: u64,
-    /// In `s_nop`, `s_sleep` and the like, or in any wait whose instruction is not known.
+    /// In `s_nop`, `s_sleep` and the like, in any wait whose instruction is not known, or for its stores at its end.
     pub other_waits: u64,
-    /// Before the first instruction.
+    /// No instruction was ready: before the first, or in a gap between two.
     pub idle: u64,
 }
 
@@ -97,9 +110,10 @@ impl TimeSplit {
         }
     }
 
-    /// Adds the stalls and waits that `now` has beyond `earlier`.
+    /// Adds what `now` has beyond `earlier`, but for the executing.
     pub(crate) fn add_delays(&mut self, now: &TimeSplit, earlier: &TimeSplit) {
         self.stalled += now.stalled - earlier.stalled;
+        self.idle += now.idle - earlier.idle;
         self.memory += now.memory - earlier.memory;
         self.barriers += now.barriers - earlier.barriers;
         self.other_waits += now.other_waits - earlier.other_waits;
@@ -110,8 +124,8 @@ impl TimeSplit {
     }
 
     /// Whatever is left of `cycles` was spent executing.
-    pub(crate) fn completed(self, cycles: u64, idle: u64) -> TimeSplit {
-        TimeSplit { executing: cycles.saturating_sub(idle + self.stalled + self.waited()), idle, ..self }
+    pub(crate) fn completed(self, cycles: u64) -> TimeSplit {
+        TimeSplit { executing: cycles.saturating_sub(self.idle + self.stalled + self.waited()), ..self }
     }
 
     /// Each part with its name.
@@ -121,24 +135,35 @@ impl TimeSplit {
             ("stalled", self.stalled),
             ("waiting for memory", self.memory),
             ("at barriers", self.barriers),
-            ("in other waits", self.other_waits),
-            ("starting", self.idle),
+            ("in other waits or ending", self.other_waits),
+            ("idle", self.idle),
         ]
     }
 }
 
 /// An instruction.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CodeSite {
-    /// Its code object and address. Only the address is serialised.
+    /// Its address in its code object.
     #[serde(rename = "address", serialize_with = "address_only")]
+    #[schemars(with = "u64")]
     pub place: Place,
     /// Its text.
     pub text: String,
     /// The function whose code holds it.
     pub function: Arc<str>,
     /// `file:line`, innermost.
-    pub source: Option<String>,
+    pub source: Option<Location>,
+    /// The text of that line, if the file was found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_text: Option<Arc<str>>,
+}
+
+impl CodeSite {
+    /// Its text without the operands.
+    pub fn mnemonic(&self) -> &str {
+        gpu_table::split(&self.text).0
+    }
 }
 
 fn address_only<S: serde::Serializer>(place: &Place, serializer: S) -> Result<S::Ok, S::Error> {
@@ -146,12 +171,14 @@ fn address_only<S: serde::Serializer>(place: &Place, serializer: S) -> Result<S:
 }
 
 /// A loop, with the loops inside it and the functions that it calls.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Loop {
     /// Where each iteration begins.
     pub header: CodeSite,
     /// The line of the branch that closes the loop, which is most often the loop statement's.
-    pub source: Option<String>,
+    pub source: Option<Location>,
+    /// The text of that line, if the file was found.
+    pub source_text: Option<Arc<str>>,
     /// The addresses of its first and its last instruction. Other code may lie between them.
     pub addresses: [u64; 2],
     /// How many loops of the same function are around it.
@@ -178,12 +205,27 @@ pub struct Loop {
     pub epilogue: u64,
     /// Instructions per iteration, without those of called functions.
     pub mix: BTreeMap<Class, f64>,
+    /// Those of them that access scratch memory.
+    pub scratch_accesses: f64,
+    /// The use of the matrix unit, if it has matrix operations.
+    pub matrix: Option<LoopUse>,
+    /// The most that its mix allows.
+    pub best_matrix_use: Option<BestMatrixUse>,
     /// How `cycles` divide.
     pub time: TimeSplit,
 }
 
+/// A unit's use in one loop, summed over the traced SIMDs.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct LoopUse {
+    /// Cycles in which the unit held one of the loop's own operations.
+    pub busy: u64,
+    /// Cycles in which the SIMD held a wave that was in the loop.
+    pub cycles: u64,
+}
+
 /// A summary of many durations.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Distribution {
     /// Exact.
     pub mean: f64,
@@ -198,7 +240,7 @@ pub struct Distribution {
 }
 
 /// One `s_waitcnt` or `s_wait_*cnt`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Wait {
     /// The instruction.
     #[serde(flatten)]
@@ -207,7 +249,7 @@ pub struct Wait {
     pub hits: u64,
     /// Time waited.
     pub cycles: u64,
-    /// Of those, the cycles in which no other wave of the SIMD could issue.
+    /// Of those, the cycles in which no unit of the SIMD was busy.
     pub exposed: u64,
     /// Of those, the cycles that any of several instructions may have caused. They are shared evenly among these.
     pub ambiguous: u64,
@@ -216,7 +258,7 @@ pub struct Wait {
 }
 
 /// A load, store or other access that a wait covered.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AwaitedAccess {
     /// The instruction.
     #[serde(flatten)]
@@ -230,10 +272,10 @@ pub struct AwaitedAccess {
 }
 
 /// The accesses of one kind on one source line.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct AwaitedLine {
     /// `file:line`, innermost.
-    pub source: Option<String>,
+    pub source: Option<Location>,
     /// The kind.
     pub class: Class,
     /// The cycles of all waits that are charged to them.
@@ -241,7 +283,7 @@ pub struct AwaitedLine {
 }
 
 /// One `s_barrier` or `s_barrier_wait`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Barrier {
     /// The instruction.
     #[serde(flatten)]
@@ -250,7 +292,7 @@ pub struct Barrier {
     pub hits: u64,
     /// Time lost there.
     pub cycles: u64,
-    /// Of those, the cycles in which no other wave of the SIMD could issue.
+    /// Of those, the cycles in which no unit of the SIMD was busy.
     pub exposed: u64,
     /// The cycles by the wave that came last, the costliest first.
     pub last_waves: Vec<LastWave>,
@@ -258,10 +300,14 @@ pub struct Barrier {
     pub delays: Vec<Delay>,
     /// Cycles spent waiting for a wave that the trace does not show, as on another SIMD of an RDNA GPU.
     pub untraced: u64,
+    /// The address of another barrier instruction, if that is where some of the workgroup mostly is meanwhile.
+    pub meets: Option<u64>,
+    /// The two are in one loop, so two groups of waves take turns, each half a trip behind the other.
+    pub ping_pong: bool,
 }
 
 /// A hardware slot whose wave was the last at a barrier.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LastWave {
     /// Within the traced compute unit.
     pub simd: u8,
@@ -272,7 +318,7 @@ pub struct LastWave {
 }
 
 /// An instruction that made a wave the last at a barrier.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Delay {
     /// The instruction. If it is a barrier, nothing ran between the two.
     #[serde(flatten)]
@@ -282,7 +328,7 @@ pub struct Delay {
 }
 
 /// Time in which instructions of one kind were ready but could not issue.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Stall {
     /// The kind.
     pub class: Class,
@@ -295,7 +341,7 @@ pub struct Stall {
 }
 
 /// Resident waves over one dispatch.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct OccupancyProfile {
     /// The dispatch's label.
     pub dispatch: String,
@@ -311,4 +357,10 @@ pub struct OccupancyProfile {
     pub mean: f64,
     /// Waves per SIMD in equal parts of the duration.
     pub curve: Vec<f64>,
+    /// The share of the compute units' time in which they were done and others were not. Missing if the trace lacks
+    /// the start or the end of the dispatch.
+    pub tail: Option<f64>,
+    /// How many waves fit, and why no more.
+    #[serde(flatten)]
+    pub limit: OccupancyLimit,
 }

@@ -6,7 +6,7 @@
 use gpu_table::Kind;
 use trace_decoder::Generation;
 
-use super::{immediate, starts_with_any};
+use super::{Class, immediate, starts_with_any};
 
 /// Named as on gfx12. Before that, `Load` is `vmcnt`, `Store` is `vscnt` and `Lds` is `lgkmcnt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,6 +151,19 @@ impl Limits {
             _ => return None,
         }
         Some(limits)
+    }
+
+    /// The class of the slowest accesses that it can be waiting for.
+    pub fn slowest(&self) -> Class {
+        let is_limited = |counter: Counter| self.0[counter as usize] != Limits::NO_LIMIT;
+        let local = [Counter::Lds, Counter::Scalar, Counter::Export].map(|counter| counter as usize);
+        if self.iter().any(|(counter, _)| !local.contains(&counter)) || self.iter().next().is_none() {
+            Class::Vmem
+        } else if is_limited(Counter::Scalar) {
+            Class::Smem
+        } else {
+            Class::Lds
+        }
     }
 
     /// Each limited counter, by its number, with its limit.

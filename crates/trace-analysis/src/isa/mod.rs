@@ -28,12 +28,6 @@ pub(crate) enum Effect {
     End,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Op {
-    pub class: Class,
-    pub effect: Effect,
-}
-
 /// A number as LLVM prints an operand.
 pub(crate) fn immediate(operand: &str) -> Option<i64> {
     let operand = operand.trim();
@@ -44,11 +38,10 @@ fn starts_with_any(mnemonic: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| mnemonic.starts_with(prefix))
 }
 
-impl Op {
-    pub fn of(text: &str, generation: Generation) -> Op {
+impl Effect {
+    pub fn of(kind: Kind, text: &str, generation: Generation) -> Effect {
         let (mnemonic, operands) = split(text);
-        let kind = Kind::of(mnemonic);
-        let effect = match kind {
+        match kind {
             Kind::Wait => Limits::of(mnemonic, operands, generation).map_or(Effect::None, Effect::Wait),
             Kind::Barrier => Effect::Barrier,
             Kind::BarrierSignal => Effect::BarrierSignal,
@@ -59,7 +52,6 @@ impl Op {
             Kind::Call => Effect::Call,
             Kind::End | Kind::Padding => Effect::End,
             _ => Access::of(kind, mnemonic, operands, generation).map_or(Effect::None, Effect::Access),
-        };
-        Op { class: kind.class(), effect }
+        }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use gpu_table::{Architecture, Class, Generation};
+use gpu_table::{Architecture, Class, Generation, Kind};
 use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::{Category, Cycles, Row};
 
-use crate::isa::{Effect, Op};
+use crate::isa::Effect;
 
 /// A part of a SIMD that takes instructions independently of the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -68,14 +68,14 @@ impl Operation {
     /// The instruction with this text.
     pub fn new(text: &str, architecture: &Architecture) -> Operation {
         let generation = architecture.generation.unwrap_or(Generation::Gfx9);
-        let Op { class, effect } = Op::of(text, generation);
+        let kind = Kind::of(text);
         let untraced_cycles = architecture.matrix_cycles(text).filter(|_| generation < Generation::Gfx12);
-        Operation { class, effect, untraced_cycles }
+        Operation { class: kind.class(), effect: Effect::of(kind, text, generation), untraced_cycles }
     }
 
     /// An instruction whose code is missing. A matrix operation then passes for VALU work.
     pub fn of_category(category: Category) -> Operation {
-        let class = match category {
+        Operation::of_class(match category {
             Category::Valu => Class::Valu,
             Category::Lds => Class::Lds,
             Category::Vmem | Category::Flat | Category::Bvh => Class::Vmem,
@@ -83,7 +83,10 @@ impl Operation {
             Category::Salu => Class::Salu,
             Category::Jump | Category::Next => Class::Branch,
             Category::Unknown | Category::Immediate | Category::Context | Category::Message => Class::Other,
-        };
+        })
+    }
+
+    pub(crate) fn of_class(class: Class) -> Operation {
         Operation { class, ..Operation::default() }
     }
 

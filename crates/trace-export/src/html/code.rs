@@ -11,7 +11,7 @@ use super::budget::{self, Budget, clipped};
 use super::data::{self, View};
 use super::scopes::{Functions, Scopes};
 use super::source::{Marks, Rows};
-use crate::text::{SourceLine, grouped, split_source};
+use crate::text::{SourceLine, grouped};
 
 /// One of the nested functions that an instruction is part of, and where in it.
 struct Level<'a> {
@@ -128,7 +128,7 @@ fn add_loops(explanation: &Explanation, rows: &FxHashMap<Place, usize>, lines: &
             .addresses
             .map(|address| rows.get(&Place { address, ..found.header.place }).map_or(header, |&row| row));
         let (median, slow) = (found.cycles_per_iteration.p50, found.cycles_per_iteration.p90);
-        let line = found.source.as_deref().and_then(|source| lines.get(&split_source(source)).copied());
+        let line = found.source.as_ref().and_then(|source| lines.get(&source.file_line()).copied());
         Some(data::Loop { time: found.cycles, trips: found.trips, median, slow, header, first, last, line })
     });
     view.loops = costliest(loops.collect(), |found| found.time, "loops", &mut view.notes.code);

@@ -54,7 +54,8 @@ fn loops_and_lines_are_matched_though_addresses_registers_and_line_numbers_chang
     assert_eq!(line["cycles"]["difference"], 400.0);
     for side in ["a", "b"] {
         let by_line = items(&kernel["lines"]).iter().filter_map(|line| line["cycles"][side]["mean"].as_f64());
-        assert_eq!(kernel["cycles"][side]["mean"], by_line.sum::<f64>());
+        // The cycles before a wave's first instruction and after its last are on no line.
+        assert_eq!(kernel["cycles"][side]["mean"], by_line.sum::<f64>() + 4.0 + 4.0);
     }
     let text = diff(&a, &b, &[]).ok().stdout;
     assert!(text.contains("slower per wave") && text.contains("kernel.s:9 (line 10 in A)"), "{text}");

@@ -3,7 +3,9 @@
 mod addresses;
 mod annotate;
 mod diff;
+mod findings;
 mod loops;
+mod peak;
 mod scopes;
 mod waits;
 

@@ -1,6 +1,5 @@
 //! The waits, exposed latency and barriers that `explain` finds.
 
-use trace_decoder::Category;
 use trace_decoder::encode::Seeded;
 
 use super::*;
@@ -49,56 +48,20 @@ const STREAMING: &str = "top: global_load_dword v1, v0, s[0:1] \n s_waitcnt vmcn
     v_mul_f32 v2, v2, v1 \n s_cbranch_scc1 top \n s_endpgm";
 
 #[test]
-fn only_a_wave_of_the_same_simd_hides_a_wait() {
-    let kernel = assemble("gfx942", STREAMING);
-    let exposed_beside = |simd| {
+fn only_work_on_the_same_simd_hides_a_wait() {
+    let kernel = assemble(
+        "gfx942",
+        &STREAMING.replace("v_mul_f32", "spin: v_mul_f32 v2, v2, v1 \n s_cbranch_vccz spin \n v_mul_f32"),
+    );
+    let exposed_beside = |simd, rules: Rules| {
         let waiting = starting_at(1000, wave(&kernel, 0, 0, Rules::default().stall("s_waitcnt", 4000)));
-        let busy = wave(&kernel, simd, 1, Rules::default().stall("v_add", 2900));
-        number(&Scene::new(&kernel, [waiting, busy]).explained()["exposed"])
+        number(&Scene::new(&kernel, [waiting, wave(&kernel, simd, 1, rules)]).explained()["waits"][0]["exposed"])
     };
-    // The busy wave ends about half way through the wait.
-    assert!((1950..2050).contains(&exposed_beside(0)), "{}", exposed_beside(0));
-    assert_eq!(exposed_beside(1), 4004 + 4);
-}
-
-#[test]
-fn exposed_latency_equals_a_count_of_cycles_over_many_segments_and_waves() {
-    let kernel = assemble("gfx942", STREAMING);
-    let plan = |index: u8| Plan {
-        waves: 1 + u64::from(index),
-        ..starting_at(
-            100 + 5000 * u64::from(index),
-            wave(&kernel, index / 3, index, Seeded::new(index.into()).with_trips(3000 / (1 + u64::from(index)))),
-        )
-    };
-    let scene = Scene::new(&kernel, (0..6).map(plan));
-
-    // By SIMD and cycle: the waves that have issued their first instruction and not ended, and those that wait.
-    let length = scene.rows().map(|(.., row)| row.end().0).max().unwrap() as usize + 8;
-    let (mut running, mut waiting) = ([vec![0; length], vec![0; length]], [vec![0; length], vec![0; length]]);
-    let mut first_rows = [None; 6];
-    for truth in &scene.truths {
-        match *truth {
-            Truth::Row { slot, row, .. } => {
-                first_rows[usize::from(slot.wave())].get_or_insert(row.time.0 as usize);
-                if matches!(row.category, Category::Immediate | Category::Message) {
-                    waiting[usize::from(slot.simd())][row.time.0 as usize..][..row.stall as usize]
-                        .iter_mut()
-                        .for_each(|it| *it += 1);
-                }
-            }
-            Truth::End { slot, time } => {
-                let life = first_rows[usize::from(slot.wave())].take().unwrap()..time.0 as usize + 4;
-                running[usize::from(slot.simd())][life].iter_mut().for_each(|it| *it += 1);
-            }
-            _ => {}
-        }
-    }
-    let cycles = || running.iter().flatten().zip(waiting.iter().flatten());
-    let exposed: u64 = cycles().filter(|(running, waiting)| running == waiting).map(|(_, waiting)| waiting).sum();
-    let waited: u64 = cycles().map(|(_, waiting)| waiting).sum();
-    let explained = scene.explained();
-    assert_eq!([&explained["exposed"], &explained["hidden"], &explained["estimated"]], [exposed, waited - exposed, 0]);
+    // The other wave ends about half way through the wait.
+    let (working, stalled) = (Rules::default().trips("s_cbranch_vccz", 360), Rules::default().stall("v_add", 2900));
+    assert!((1950..2050).contains(&exposed_beside(0, working.clone())));
+    assert_eq!(exposed_beside(1, working), 4004 + 4);
+    assert!(exposed_beside(0, stalled) > 3950);
 }
 
 #[test]
@@ -141,7 +104,7 @@ fn a_barrier_names_the_wave_that_came_last_and_what_held_it() {
 }
 
 #[test]
-fn a_busy_kernel_fits_one_screen_until_all_is_asked_for() {
+fn a_busy_kernel_is_answered_on_one_screen_and_its_lists_are_cut_until_all_is_asked_for() {
     let stage = |index| {
         format!(
             "top{index}: s_load_dword s4, s[0:1], 0x0 \n {} \n s_barrier \n s_cbranch_scc1 top{index} \n",
@@ -151,7 +114,19 @@ fn a_busy_kernel_fits_one_screen_until_all_is_asked_for() {
     let kernel = assemble("gfx942", &((0..12).map(stage).collect::<String>() + "s_endpgm"));
     let scene = Scene::new(&kernel, (0..4).map(|slot| wave(&kernel, 0, slot, Seeded::new(slot.into()))));
     let screen = scene.text("explain");
-    assert!(screen.lines().count() <= 45 && screen.lines().all(|line| line.chars().count() <= 120), "{screen}");
+    let answer = screen.lines().take_while(|line| !line.starts_with("Units"));
+    assert!(answer.count() <= 32 && screen.lines().all(|line| line.chars().count() <= 120), "{screen}");
     assert!(screen.contains("Loops (3 of 12)") && screen.contains("Waits for memory (3 of 12)"), "{screen}");
     assert_eq!(sqtt(["explain", "--all"]).arg(scene.path()).ok().stdout.matches("  s_waitcnt lgkmcnt(0)").count(), 12);
+
+    let top = sqtt(["explain", "--top", "2"]).arg(scene.path()).ok().stdout;
+    assert!(top.contains("Loops (2 of 12)") && top.contains("Waits for memory (2 of 12)"), "{top}");
+    let (all, top) = (scene.explained(), sqtt(["explain", "--json", "--top", "2"]).arg(scene.path()).ok().json());
+    for list in ["loops", "waits", "barriers", "findings"] {
+        let firsts = |kernel: &Value| {
+            Vec::from_iter(items(&kernel[list]).iter().map(|it| [&it["cycles"], &it["share"]].map(Value::clone)))
+        };
+        assert!(items(&all[list]).len() > 2);
+        assert_eq!(firsts(&top["kernels"][0]), firsts(&all)[..2], "{list}");
+    }
 }
