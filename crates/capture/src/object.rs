@@ -13,6 +13,13 @@ use crate::{CodeFile, Error, Markers, file_name};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub(crate) u32);
 
+impl ObjectId {
+    /// Its place among the capture's code objects.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// An instruction in a capture's code, the same for all traces and threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {

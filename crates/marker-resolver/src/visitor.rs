@@ -181,6 +181,12 @@ impl<'a> Context<'a> {
         self.library.function_at(place)
     }
 
+    /// The scopes that the code alone puts around an instruction, outermost first: inlined calls, loops, phases and the
+    /// user's scopes. Its function is not among them.
+    pub fn scopes_at(&self, place: Place) -> Vec<Scope> {
+        self.library.scopes_at(place).unwrap_or_default()
+    }
+
     /// One scope.
     #[inline]
     pub fn scope(&self, id: ScopeId) -> &Scope {

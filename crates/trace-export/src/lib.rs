@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`timeline`] | Perfetto's protobuf or Chrome's JSON |
 //! | [`flame_graph`] | Folded stacks or an interactive SVG |
-//! | [`html_page`] | One page that opens offline |
+//! | [`html_page`] | One page that opens offline; [`LivePage`] is the same for a server |
 //! | [`viewer_folders`] | The JSON that ROCprof Compute Viewer opens |
 //! | [`parquet_tables`] | Tables for DuckDB, Polars or Spark |
 //! | [`tables::read`] | The same tables in memory, for Arrow |
@@ -48,7 +48,7 @@ mod varint;
 
 pub use error::{Error, Result};
 pub use flame::{FlameFormat, flame_graph};
-pub use html::html_page;
+pub use html::{LivePage, Resource, html_page};
 pub use output::abandon_output;
 pub use parquet::parquet_tables;
 pub use rcv::{ViewerExport, viewer_folders};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use marker_resolver::time::{Residents, dispatch_length};
 use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, Run, ScopeId, Trace, Unit, Visitor};
-use trace_decoder::{Change, Cycles, Occupancy, Slot};
+use trace_decoder::{Cycles, Occupancy, Slot};
 
 use crate::Result;
 
@@ -20,8 +20,6 @@ pub(crate) struct Outline {
     pub clock: Option<Clock>,
     /// The kernel of its first wave.
     pub kernel: Option<Arc<str>>,
-    /// How many of the slots whose instructions are traced it uses.
-    pub traced_slots: usize,
 }
 
 /// The outlines of all traces of a capture.
@@ -59,16 +57,6 @@ impl<'a> Survey<'a> {
 
     pub fn kernel(&self, dispatch: &Dispatch) -> Option<&str> {
         self.outlines[dispatch.traces.clone()].iter().find_map(|outline| outline.kernel.as_deref())
-    }
-
-    /// `Dispatch 3: gemm`.
-    pub fn title(&self, dispatch: &Dispatch) -> String {
-        match (dispatch.id, self.kernel(dispatch)) {
-            (Some(id), Some(kernel)) => format!("Dispatch {id}: {kernel}"),
-            (Some(id), None) => format!("Dispatch {id}"),
-            (None, Some(kernel)) => kernel.to_owned(),
-            (None, None) => device_name(self.capture, dispatch),
-        }
     }
 }
 
@@ -128,31 +116,10 @@ pub(crate) fn lanes(capture: &Capture) -> Vec<Lane> {
     lanes
 }
 
-/// A set of slots that knows its size.
-#[derive(Debug, Default)]
-pub(crate) struct SlotSet {
-    members: Vec<bool>,
-    pub count: u32,
-}
-
-impl SlotSet {
-    fn set(&mut self, slot: Slot, is_member: bool) {
-        self.members.resize(Slot::COUNT, false);
-        let was_member = std::mem::replace(&mut self.members[slot.index()], is_member);
-        self.count = self.count + u32::from(is_member) - u32::from(was_member);
-    }
-
-    /// Keeps the set to the slots that hold a wave. One whose start the trace lacks is never counted.
-    pub fn follow(&mut self, record: &Occupancy) {
-        self.set(record.slot, matches!(record.change, Change::Start | Change::Restored));
-    }
-}
-
 #[derive(Default)]
 struct Surveyor {
     outline: Outline,
     residents: Residents,
-    traced: SlotSet,
 }
 
 impl Visitor for Surveyor {
@@ -165,7 +132,6 @@ impl Visitor for Surveyor {
     fn occupancy(&mut self, record: &Occupancy, kernel: ScopeId, cx: &Context<'_>) {
         self.outline.kernel.get_or_insert_with(|| cx.scope(kernel).name.clone());
         self.residents.record(record);
-        self.traced.set(record.slot, record.traced);
     }
 
     fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Outline {
@@ -173,7 +139,6 @@ impl Visitor for Surveyor {
             Unit::Cycles => self.residents.busy(Cycles(ending.end)).map(|busy| busy.start.0..busy.end.0),
             Unit::Nanoseconds => Some(0..ending.end),
         };
-        let traced_slots = self.traced.count as usize;
-        Outline { busy, end: ending.end, clock: ending.clock.clone(), traced_slots, ..self.outline }
+        Outline { busy, end: ending.end, clock: ending.clock.clone(), ..self.outline }
     }
 }

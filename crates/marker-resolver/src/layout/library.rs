@@ -9,6 +9,7 @@ use super::user::UserScopes;
 use super::{functions, gather, loops, markers};
 use crate::code::FunctionCode;
 use crate::once_map::OnceMap;
+use crate::scope::Scope;
 
 /// The regions that only some visitors want.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +68,14 @@ impl<'a> Library<'a> {
     pub fn layout(&self, object: ObjectId, code: &FunctionCode, detail: Detail) -> Result<Arc<Layout>, Error> {
         let start = Place { object, address: code.function.address };
         self.layouts.get((start, detail), || self.lay_out(object, code, detail).map(Arc::new))
+    }
+
+    pub fn scopes_at(&self, place: Place) -> Option<Vec<Scope>> {
+        let code = self.function_at(place)?;
+        let layout = self.layout(place.object, &code, Detail { lines: false, trips: false }).ok()?;
+        let Placement { block, run, .. } = layout.placements[code.index_of(place.address)?];
+        let chain = &layout.blocks[block as usize][run as usize];
+        Some(chain.iter().map(|&region| layout.regions[region as usize].scope.clone()).collect())
     }
 
     /// To be called after spans were made of the whole capture. Fails if a scope that the user gave has matched nothing.

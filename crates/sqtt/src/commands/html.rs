@@ -9,9 +9,9 @@ use crate::{exporting, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The page, which includes the source around the code that ran; - for standard output
+    /// The page, which includes the source around the code that ran; - for standard output [default: CAPTURE.html]
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    output: Option<PathBuf>,
 
     #[command(flatten)]
     capture: CaptureArgs,
@@ -21,9 +21,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    exporting::refuse_terminal(&args.output)?;
-    let capture = exporting::open(&args.capture, &args.output)?;
-    let title = exporting::capture_name(&args.capture);
-    output::warn_unless_ok(&trace_export::html_page(&capture, &args.output, &title, args.sources.sources())?);
+    let verdict = exporting::write_file(args.output.as_deref(), &args.capture, "html", |path| {
+        exporting::refuse_terminal(path)?;
+        let capture = exporting::open(&args.capture, path)?;
+        Ok(trace_export::html_page(&capture, path, &exporting::capture_name(&args.capture), args.sources.sources())?)
+    })?;
+    output::warn_unless_ok(&verdict);
     Ok(ExitCode::SUCCESS)
 }

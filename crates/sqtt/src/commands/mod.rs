@@ -15,6 +15,7 @@ mod record;
 mod report;
 mod stats;
 mod timeline;
+mod view;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,8 @@ pub enum Command {
     Flamegraph(flamegraph::Args),
     /// Write one web page with functions, timeline, loops, source and instructions
     Html(html::Args),
+    /// Serve that page for a capture of any size, down to single instructions
+    View(view::Args),
     /// Write folders for AMD's viewer, or Parquet tables
     Export(export::Args),
     /// Print the tokens or records of one trace file
@@ -73,6 +76,7 @@ impl Command {
             Command::Timeline(args) => timeline::run(args),
             Command::Flamegraph(args) => flamegraph::run(args),
             Command::Html(args) => html::run(args),
+            Command::View(args) => view::run(args),
             Command::Export(args) => export::run(args),
         }
     }

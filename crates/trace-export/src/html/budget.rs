@@ -1,36 +1,43 @@
-//! How much of each kind of thing a view may hold, which is what bounds the page.
+//! How much of each kind of thing a view or a file may hold, which is what bounds the page.
 
-/// No further dispatch gets a view once the views take this many bytes.
-pub(super) const PAGE_BYTES: usize = 14 << 20;
-/// Dispatches with a view of their own.
+/// The size of a file, unless its first view alone is larger.
+pub(super) const FILE_BYTES: usize = 10_000_000;
+/// The executed instructions in a file.
+pub(super) const FILE_INSTRUCTIONS: u64 = 2_000_000;
+/// The spans in a file, beyond two for each instruction.
+pub(super) const FILE_SPANS: u64 = 500_000;
+/// The dispatches that have a view of their own in a file.
 pub(super) const DISPATCHES: usize = 32;
-/// Rows of nested scopes in a track.
-pub(super) const DEPTH: u32 = 16;
-/// Loops, waits and lost stretches, each.
+/// The instructions and spans of a tile, about.
+pub(super) const TILE_ITEMS: u64 = 32_000;
+/// The traces that one view draws.
+pub(super) const TRACES: usize = 1024;
+/// Rows of nested scopes in a track. Points lie in the row below.
+pub(super) const DEPTH: u32 = 32;
+/// Loops, waits and a trace's lost stretches, each.
 pub(super) const LIST: usize = 500;
-pub(super) const OCCUPANCY_COLUMNS: u64 = 2048;
+/// The characters of a name where there is little room.
+pub(super) const SHORT_NAME: usize = 48;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Budget {
     pub functions: usize,
     pub frames: usize,
-    pub tracks: usize,
     pub slices: usize,
-    pub state_columns: usize,
+    pub columns: usize,
     pub instructions: usize,
     pub lines: usize,
 }
 
 impl Budget {
-    /// For one of `views` that share the page. The first few have all that a browser draws with ease.
+    /// For one of `views` that share a file. The first few have all that a browser draws with ease.
     pub fn for_one_of(views: usize) -> Budget {
         let share = |whole: usize| whole * 3 / views.max(3);
         Budget {
             functions: share(10_000),
             frames: share(20_000),
-            tracks: share(4_096),
             slices: share(100_000),
-            state_columns: share(400_000),
+            columns: share(600_000),
             instructions: share(100_000),
             lines: share(50_000),
         }

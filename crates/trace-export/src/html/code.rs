@@ -1,17 +1,21 @@
-//! The instructions of a view, and the loops and waits that point into them.
+//! The listing of a view's instructions.
 
 use std::cmp::Reverse;
 
-use marker_resolver::Place;
+use marker_resolver::{ObjectId, Place};
 use rustc_hash::FxHashMap;
 use trace_analysis::annotate::{ListedFunction, ListedInstruction, ListedLine};
-use trace_analysis::explain::Explanation;
+use trace_analysis::wording::count;
 
-use super::budget::{self, Budget, clipped};
+use super::budget::{Budget, clipped};
 use super::data::{self, View};
 use super::scopes::{Functions, Scopes};
 use super::source::{Marks, Rows};
-use crate::text::{SourceLine, grouped};
+use super::timeline::CodeDrawing;
+use crate::text::SourceLine;
+
+/// The row of each instruction that is shown.
+pub(super) type Listing = FxHashMap<Place, usize>;
 
 /// One of the nested functions that an instruction is part of, and where in it.
 struct Level<'a> {
@@ -55,14 +59,20 @@ fn cycles(instruction: &ListedInstruction) -> u64 {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(functions: &'a [ListedFunction], scopes: &Scopes, budget: &Budget, view: &mut View) -> Code<'a> {
+    pub fn new(
+        functions: &'a [ListedFunction],
+        distrusted: &[&str],
+        scopes: &Scopes,
+        budget: &Budget,
+        view: &mut View,
+    ) -> Code<'a> {
         let of_line = |function, line: &'a ListedLine| line.instructions.iter().map(move |each| (function, line, each));
         let of_function =
             |function: &'a ListedFunction| function.lines.iter().flat_map(move |line| of_line(function, line));
         let mut all: Vec<_> = functions.iter().flat_map(of_function).enumerate().collect();
         if all.len() > budget.instructions {
-            let (shown, count) = (grouped(budget.instructions as u64), grouped(all.len() as u64));
-            view.notes.code.push(format!("The {shown} instructions with the most time are shown, of {count}."));
+            let (shown, total) = (count(budget.instructions as u64), count(all.len() as u64));
+            view.notes.code.push(format!("The {shown} instructions with the most time are shown, of {total}."));
             all.sort_by_key(|&(_, (_, _, instruction))| Reverse(cycles(instruction)));
             all.truncate(budget.instructions);
             all.sort_by_key(|&(position, _)| position);
@@ -70,7 +80,10 @@ impl<'a> Code<'a> {
 
         let finder = scopes.functions();
         let show = |(_, (function, line, instruction))| Shown::new(function, line, instruction, &finder);
-        Code(all.into_iter().map(show).collect())
+        let mut shown: Vec<_> = all.into_iter().map(show).collect();
+        let unsure = shown.iter_mut().filter(|it| distrusted.contains(&it.function.path.as_str()));
+        unsure.flat_map(|it| &mut it.levels).for_each(|level| level.line = None);
+        Code(shown)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -89,7 +102,8 @@ impl<'a> Code<'a> {
         }
     }
 
-    pub fn finish(&self, explanation: &Explanation, lines: &Rows<'_>, view: &mut View) {
+    /// Fills the listing, and returns the row of each instruction.
+    pub fn finish(&self, lines: &Rows<'_>, scopes: &Scopes, drawing: &CodeDrawing, view: &mut View) -> Listing {
         let mut rows = FxHashMap::default();
         let mut branches = Vec::new();
         for function in self.0.chunk_by(|a, b| std::ptr::eq(a.function, b.function)) {
@@ -100,15 +114,25 @@ impl<'a> Code<'a> {
                 let (row, cost) = (view.instructions.len(), instruction.cost.unwrap_or_default());
                 rows.extend(place(instruction.address).map(|place| (place, row)));
                 branches.extend(instruction.branch_target.and_then(place).map(|target| (row, target)));
+                let drawn = place(instruction.address).and_then(|place| drawing.instructions.get(&place));
+                let mut around: Vec<_> =
+                    drawn.iter().flat_map(|it| &it.1).rev().filter_map(|it| scopes.find(it)).collect();
+                // Functions that markers measure are known only by name.
+                around.extend(Vec::from_iter(
+                    levels.iter().filter_map(|level| level.scope).filter(|it| !around.contains(it)),
+                ));
                 view.instructions.push(data::Instruction {
-                    address: Some(format!("{:#x}", instruction.address)),
+                    object: function.object.map_or(0, ObjectId::index),
+                    address: Some(instruction.address),
+                    time: cost.time,
+                    examples: drawn.and_then(|(examples, _)| examples.finish()),
                     text: instruction.text.clone(),
                     hits: cost.hits,
                     latency: cost.latency,
                     stall: cost.stall,
                     idle: cost.idle,
                     lines: levels.iter().filter_map(|level| lines.get(&level.line?).copied()).collect(),
-                    scopes: levels.iter().filter_map(|level| level.scope).collect(),
+                    scopes: around,
                     target: None,
                 });
             }
@@ -116,44 +140,6 @@ impl<'a> Code<'a> {
         for (row, target) in branches {
             view.instructions[row].target = rows.get(&target).copied();
         }
-        add_loops(explanation, &rows, lines, view);
-        add_waits(explanation, &rows, view);
+        rows
     }
-}
-
-fn add_loops(explanation: &Explanation, rows: &FxHashMap<Place, usize>, lines: &Rows<'_>, view: &mut View) {
-    let loops = explanation.kernels.iter().flat_map(|kernel| &kernel.loops).filter_map(|found| {
-        let header = *rows.get(&found.header.place)?;
-        let [first, last] = found
-            .addresses
-            .map(|address| rows.get(&Place { address, ..found.header.place }).map_or(header, |&row| row));
-        let (median, slow) = (found.cycles_per_iteration.p50, found.cycles_per_iteration.p90);
-        let line = found.source.as_ref().and_then(|source| lines.get(&source.file_line()).copied());
-        Some(data::Loop { time: found.cycles, trips: found.trips, median, slow, header, first, last, line })
-    });
-    view.loops = costliest(loops.collect(), |found| found.time, "loops", &mut view.notes.code);
-}
-
-fn add_waits(explanation: &Explanation, rows: &FxHashMap<Place, usize>, view: &mut View) {
-    let waits =
-        explanation.kernels.iter().flat_map(|kernel| &kernel.waits).filter(|wait| wait.cycles > 0).filter_map(|wait| {
-            let charged = wait.accesses.iter().filter(|access| access.cycles > 0);
-            let loads = charged.filter_map(|access| rows.get(&access.site.place).copied()).collect();
-            Some(data::Wait {
-                instruction: *rows.get(&wait.site.place)?,
-                time: wait.cycles,
-                loads,
-                ambiguous: wait.ambiguous > 0,
-            })
-        });
-    view.waits = costliest(waits.collect(), |wait| wait.time, "waits", &mut view.notes.code);
-}
-
-fn costliest<T>(mut items: Vec<T>, time: impl Fn(&T) -> u64, what: &str, notes: &mut Vec<String>) -> Vec<T> {
-    items.sort_by_key(|item| Reverse(time(item)));
-    if items.len() > budget::LIST {
-        notes.push(format!("The {} costliest {what} are listed, of {}.", budget::LIST, grouped(items.len() as u64)));
-        items.truncate(budget::LIST);
-    }
-    items
 }

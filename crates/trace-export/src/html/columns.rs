@@ -1,44 +1,89 @@
 //! Time cut into columns of one width, each with how much of it went to what.
 
-/// The columns that a stretch of the timeline touches, with `N` sums in each.
+use std::ops::Range;
+
+/// `N` sums for each column, from time 0. Columns double in width whenever time outruns their number.
 #[derive(Clone, Debug)]
 pub(super) struct Columns<const N: usize> {
-    width: u64,
-    /// The column that `sums` starts with, and the time at which the last one ends.
-    first: usize,
-    limit: u64,
+    /// Each is `1 << shift` wide.
+    shift: u32,
+    most: usize,
     sums: Vec<[u64; N]>,
 }
 
 impl<const N: usize> Columns<N> {
-    /// For times within `stretch`. Others are left out, so that no trace can make the columns outgrow it.
-    pub fn new(width: u64, stretch: &std::ops::Range<u64>) -> Self {
-        let (first, end) = ((stretch.start / width) as usize, stretch.end.div_ceil(width) as usize);
-        Columns { width, first, limit: stretch.end, sums: vec![[0; N]; end - first] }
+    /// At most `most` columns, and none narrower than `least_width`, which is a power of two.
+    pub fn new(least_width: u64, most: usize) -> Self {
+        Columns { shift: least_width.ilog2(), most: most.max(2), sums: Vec::new() }
     }
 
-    /// Adds the time from `begin` to `end`, `times` times, to sum number `kind`.
-    pub fn add(&mut self, kind: usize, begin: u64, end: u64, times: u64) {
-        let (mut time, end) = (begin.max(self.first as u64 * self.width), end.min(self.limit));
-        let mut column = time / self.width;
-        while time < end {
-            let until = end.min((column + 1).saturating_mul(self.width));
-            let sum = &mut self.sums[column as usize - self.first][kind];
-            *sum = sum.saturating_add((until - time).saturating_mul(times));
-            (time, column) = (until, column + 1);
-        }
+    pub fn width(&self) -> u64 {
+        1 << self.shift
     }
 
-    /// Adds columns of the same width and of a stretch within this one.
-    pub fn merge(&mut self, other: &Columns<N>) {
-        for (ours, theirs) in self.sums[other.first - self.first..].iter_mut().zip(&other.sums) {
-            *ours = std::array::from_fn(|kind| ours[kind].saturating_add(theirs[kind]));
-        }
+    pub fn sums(&self) -> &[[u64; N]] {
+        &self.sums
     }
 
     /// Each column's sums, divided by its width.
     pub fn means(&self) -> impl Iterator<Item = [f64; N]> {
-        self.sums.iter().map(|sums| sums.map(|sum| sum as f64 / self.width as f64))
+        self.sums.iter().map(|sums| sums.map(|sum| sum as f64 / self.width() as f64))
+    }
+
+    /// The sums of the column that holds a time.
+    #[inline(always)]
+    pub fn at(&mut self, time: u64) -> &mut [u64; N] {
+        if (time >> self.shift) as usize >= self.sums.len() {
+            self.reach(time);
+        }
+        &mut self.sums[(time >> self.shift) as usize]
+    }
+
+    /// Adds a stretch of time, `times` times, to sum number `kind`.
+    #[inline(always)]
+    pub fn add(&mut self, kind: usize, time: Range<u64>, times: u64) {
+        if (time.start ^ time.end) >> self.shift == 0 {
+            self.at(time.start)[kind] += time.end.saturating_sub(time.start) * times;
+        } else {
+            self.add_across(kind, time, times);
+        }
+    }
+
+    #[inline(never)]
+    fn add_across(&mut self, kind: usize, mut time: Range<u64>, times: u64) {
+        self.at(time.end);
+        while !time.is_empty() {
+            let end = time.end.min((time.start | (self.width() - 1)).saturating_add(1));
+            let sum = &mut self.at(time.start)[kind];
+            *sum = sum.saturating_add((end - time.start).saturating_mul(times));
+            time.start = end;
+        }
+    }
+
+    /// Lowers the number of columns that it may have.
+    pub fn limit(&mut self, most: usize) {
+        self.most = most.max(2);
+        while self.sums.len() > self.most {
+            self.widen_to(self.width() * 2);
+        }
+    }
+
+    pub fn widen_to(&mut self, width: u64) {
+        while self.width() < width {
+            self.shift += 1;
+            let add = |pair: &[[u64; N]]| {
+                std::array::from_fn(|kind| pair.iter().map(|sums| sums[kind]).fold(0, u64::saturating_add))
+            };
+            self.sums = self.sums.chunks(2).map(add).collect();
+        }
+    }
+
+    #[cold]
+    fn reach(&mut self, time: u64) {
+        while time >> self.shift >= self.most as u64 {
+            self.widen_to(self.width() * 2);
+        }
+        self.sums.resize(self.sums.len().max((time >> self.shift) as usize + 1), [0; N]);
     }
 }
 
@@ -48,11 +93,19 @@ mod tests {
 
     #[test]
     fn time_is_shared_among_the_columns_that_it_crosses() {
-        let mut part = Columns::<2>::new(10, &(15..40));
-        part.add(0, 15, 32, 1);
-        part.add(1, 35, 900, 2);
-        let mut whole = Columns::new(10, &(0..50));
-        whole.merge(&part);
-        assert_eq!(whole.means().collect::<Vec<_>>(), [[0., 0.], [0.5, 0.], [1., 0.], [0.2, 1.], [0., 0.]]);
+        let mut columns = Columns::<2>::new(8, 100);
+        columns.add(0, 12..26, 1);
+        columns.add(1, 28..30, 2);
+        assert_eq!(columns.means().collect::<Vec<_>>(), [[0., 0.], [0.5, 0.], [1., 0.], [0.25, 0.5]]);
+    }
+
+    #[test]
+    fn columns_widen_rather_than_grow_and_lose_nothing() {
+        let mut columns = Columns::<1>::new(1, 4);
+        columns.add(0, 1..3, 1);
+        columns.add(0, 9..14, 1);
+        assert_eq!((columns.width(), columns.sums()), (4, &[[2], [0], [3], [2]][..]));
+        columns.add(0, 20..u64::MAX, 1);
+        assert_eq!(columns.sums().len(), 4);
     }
 }

@@ -1,34 +1,52 @@
 //! The names that the panels of a view share, with the function table and the flame graph.
 
-use marker_resolver::{Location, Scope, ScopeKind};
+use marker_resolver::{Location, Origin, Scope, ScopeKind};
 use rustc_hash::FxHashMap;
-use trace_analysis::Report;
+use trace_analysis::wording::count;
+use trace_analysis::{Report, ShortNames};
 
-use super::budget::{Budget, clipped};
+use super::budget::{self, Budget, clipped};
 use super::data::{self, View};
+use super::examples::Examples;
 use crate::flame::Graph;
-use crate::text::{SourceLine, grouped};
+use crate::text::SourceLine;
 
 /// Numbers scopes as they are first mentioned.
 #[derive(Default)]
 pub(super) struct Scopes {
     pub list: Vec<Scope>,
+    pub examples: Vec<Examples>,
     numbers: FxHashMap<Scope, usize>,
 }
 
 impl Scopes {
+    pub fn find(&self, scope: &Scope) -> Option<usize> {
+        self.numbers.get(scope).copied()
+    }
+
     pub fn number(&mut self, scope: &Scope) -> usize {
-        self.numbers.get(scope).copied().unwrap_or_else(|| {
+        self.find(scope).unwrap_or_else(|| {
             self.numbers.insert(scope.clone(), self.list.len());
             self.list.push(scope.clone());
+            self.examples.push(Examples::default());
             self.list.len() - 1
         })
+    }
+
+    /// Takes in other scopes with their examples, and returns their numbers here.
+    pub fn merge(&mut self, other: &Scopes) -> Vec<usize> {
+        let add = |(scope, examples)| {
+            let number = self.number(scope);
+            self.examples[number].merge(examples);
+            number
+        };
+        other.list.iter().zip(&other.examples).map(add).collect()
     }
 
     /// Takes the report's functions, which must be the first to be mentioned, and returns their costs.
     pub fn add_functions(&mut self, report: &Report, budget: &Budget, view: &mut View) -> Vec<data::Cost> {
         if report.functions.len() > budget.functions {
-            let (shown, all) = (grouped(budget.functions as u64), grouped(report.functions.len() as u64));
+            let (shown, all) = (count(budget.functions as u64), count(report.functions.len() as u64));
             view.notes.functions.push(format!("The {shown} with the most self time, of {all}."));
         }
         let shown = report.functions.iter().take(budget.functions);
@@ -42,7 +60,9 @@ impl Scopes {
                     kind: row.kind,
                 });
                 let states = row.own_states.map(|split| [split.executing, split.stalled, split.waiting, split.idle]);
-                data::Cost { calls: row.calls, total: row.total, own: row.own, median: row.p50, states }
+                let are_calls_estimated = row.origins.contains(&Origin::Inline);
+                let (calls, total, own) = (row.calls, row.total, row.own);
+                data::Cost { calls, are_calls_estimated, total, own, median: row.p50, slowest: row.max, states }
             })
             .collect()
     }
@@ -51,8 +71,8 @@ impl Scopes {
         let least = graph.least_weight_for(budget.frames);
         if least > 1 {
             view.notes
-                .flame
-                .push(format!("Frames that weigh less than {} count towards their callers.", grouped(least)));
+                .functions
+                .push(format!("Frames that weigh less than {} count towards their callers.", count(least)));
         }
         let frames = graph.placed(least);
         view.flame = frames.map(|frame| (self.number(frame.scope), frame.depth, frame.start, frame.total)).collect();
@@ -73,8 +93,12 @@ impl Scopes {
     /// `line` finds the row of a line in the source panel.
     pub fn finish(&self, costs: Vec<data::Cost>, line: impl Fn(SourceLine<'_>) -> Option<usize>) -> Vec<data::Scope> {
         let mut costs = costs.into_iter();
+        let names = ShortNames::new(self.list.iter().map(|scope| &*scope.name), budget::SHORT_NAME);
         let describe = |(number, scope): (usize, &Scope)| data::Scope {
             name: clipped(&scope.name),
+            short: names.get(&scope.name).to_owned(),
+            kind: scope.kind,
+            examples: self.examples[number].finish(),
             source: scope.source.as_ref().map(|source| clipped(&source.to_string())),
             // Steps of the golden angle keep the costliest functions, which come first, furthest apart.
             hue: ((210 + number * 137) % 360) as u16,

@@ -1,132 +1,241 @@
-//! One trace's slices, wave states and occupancy, at the resolution that the budget allows.
+//! The overview of one trace, at the resolution that the budget allows.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
+use marker_resolver::loops::{LoopInCode, LoopTable, Trips};
+use marker_resolver::time::{Residents, State, Step, WaveStates};
 use marker_resolver::{
-    Actor, Context, Ending, Loss, Needs, Point, Scope, ScopeId, Sites, Span, Trace, Track, Unit, Visitor,
+    Actor, Context, Ending, Loss, Needs, Place, Point, Scope, ScopeId, Sites, Span, Trace, Track, Visitor,
 };
-use rustc_hash::FxHashMap;
-use trace_decoder::{Occupancy, State, States, WaveSegment};
+use rustc_hash::FxHashSet;
+use trace_analysis::pipeline::SimdUnits;
+use trace_decoder::{CounterSample, Cycles, Occupancy, Pc, Slot, WaveSegment};
 
 use super::budget::{self, Budget};
 use super::columns::Columns;
-use super::slices::{Slice, Slices};
-use crate::survey::{Lane, SlotSet, Survey};
+use super::data::Occurrence;
+use super::examples::Examples;
+use super::operations::Operations;
+use super::samples::{Samples, Slice};
+use super::span_log::{LogWriter, SpanLog};
+use super::stretch::RowOrigin;
+use super::tiling::Tiling;
+use super::trips::{self, OpenTrips};
 
-/// Points take the row below all depths.
-pub(super) const POINTS: u32 = u32::MAX;
-/// A wave ends this soon after the record that says so.
-const TAIL: u64 = 16;
-/// Leaves room for slots that the survey missed, because no wave starts or ends in them.
-const LEAST_SLOTS: usize = 8;
+/// The units that have a lane are the first so many.
+pub(super) const LANES: usize = 4;
+/// The page draws single instructions where narrower columns would show.
+const LEAST_COLUMN: u64 = 8;
+const LEAST_COLUMNS: usize = 512;
+const LEAST_SLICES: usize = 256;
+/// A small trace is soon shown from its tiles, and so needs fewer columns than the budget has.
+const BYTES_PER_COLUMN: u64 = 16;
+/// A series, such as occupancy, has the trace's columns divided by this.
+const SERIES_SHARE: usize = 16;
+/// A tile is about a hundred kilobytes of trace, and can end at the edge of a column of so many bytes.
+const BYTES_PER_CUT: u64 = 2048;
 
-/// What is decided before the pass: where each dispatch goes, and how fine the columns are.
-pub(super) struct Plan<'a> {
-    pub survey: &'a Survey<'a>,
-    pub lanes: &'a [Lane],
-    pub budget: Budget,
-    /// By dispatch: its time that is shown, and where on the timeline.
-    pub placed: BTreeMap<usize, (u64, Range<u64>)>,
-    pub length: u64,
-    pub state_width: u64,
-    bytes: u64,
-}
+/// A counter's rate is summed in whole numbers, as this many times its counts in a cycle.
+pub(super) const COUNTER_SCALE: u64 = 1 << 20;
 
-impl<'a> Plan<'a> {
-    /// GPU dispatches follow each other, without the time in which no wave ran. CPU processes share one clock.
-    pub fn new(survey: &'a Survey<'a>, lanes: &'a [Lane], dispatches: Range<usize>, budget: Budget) -> Plan<'a> {
-        let capture = survey.capture;
-        let (mut placed, mut length, mut bytes) = (BTreeMap::new(), 0u64, 0);
-        let mut traced_slots = FxHashMap::<Lane, usize>::default();
-        for index in dispatches {
-            let dispatch = &capture.dispatches()[index];
-            // A stretch from the middle of a long run may hold no wave's start or end.
-            let whole = || 0..dispatch.traces.clone().map(|trace| survey.outlines[trace].end).max().unwrap_or(0);
-            let busy = survey.busy(dispatch, |_, time| time).unwrap_or_else(whole);
-            let begin = if capture.unit() == Unit::Cycles { length } else { 0 };
-            let end = begin.saturating_add(busy.end - busy.start).saturating_add(TAIL);
-            placed.insert(index, (busy.start, begin..end));
-            length = length.max(end);
-            for trace in dispatch.traces.clone() {
-                let slots = traced_slots.entry(lanes[trace]).or_default();
-                *slots = survey.outlines[trace].traced_slots.max(*slots);
-                bytes += capture.traces()[trace].size;
-            }
-        }
-        let columns = budget.state_columns / traced_slots.values().sum::<usize>().max(LEAST_SLOTS);
-        Plan {
-            survey,
-            lanes,
-            budget,
-            placed,
-            length,
-            state_width: length.div_ceil(columns.max(1) as u64).max(1),
-            bytes,
-        }
-    }
-
-    pub fn occupancy_width(&self) -> u64 {
-        self.length.div_ceil(budget::OCCUPANCY_COLUMNS).max(1)
-    }
-
-    pub fn visitor(&self, trace: &Trace) -> Sketcher {
-        let (origin, stretch) = self.placed[&trace.dispatch].clone();
-        let share = trace.size as f64 / self.bytes.max(1) as f64;
-        let sketch = Sketch {
-            slices: Slices::new(((self.budget.slices as f64 * share) as usize).max(256)),
-            scopes: Vec::new(),
-            states: FxHashMap::default(),
-            occupancy: Columns::new(self.occupancy_width(), &stretch),
-            losses: Vec::new(),
-            is_too_deep: false,
-        };
-        let (waves, resident) = Default::default();
-        Sketcher { origin, state_width: self.state_width, waves, resident, counted: stretch.start, stretch, sketch }
-    }
-}
-
-/// One trace's part of the timeline, in the timeline's time.
+/// One trace's overview, in its own time.
 pub(super) struct Sketch {
-    /// By track and depth.
-    pub slices: Slices<(Track, u32)>,
     pub scopes: Vec<Scope>,
-    pub states: FxHashMap<Track, Columns<4>>,
+    /// That of its first wave.
+    pub kernel: Option<Arc<str>>,
+    /// From its first wave to its last.
+    pub busy: Option<Range<Cycles>>,
+    /// The end of its last span.
+    pub end: u64,
+    /// By slot index. A thread is slot 0.
+    pub tracks: BTreeMap<u16, TrackSketch>,
+    /// By the index of the SIMD's first slot.
+    pub units: BTreeMap<u16, Columns<LANES>>,
+    pub slices: Samples,
+    /// The waves of compute units that are not traced have a budget of their own, or they would take all of it.
+    pub bare_slices: Samples,
     pub occupancy: Columns<1>,
+    /// By counter index, summed over the compute units.
+    pub counters: BTreeMap<usize, Columns<1>>,
     pub losses: Vec<Loss>,
+    /// By scope index.
+    pub scope_examples: Vec<Examples>,
+    /// The header of each loop, and the examples of its trips.
+    pub loops: Vec<Place>,
+    pub trip_examples: Vec<Examples>,
+    /// Each instruction that ran, with the scopes around it.
+    pub instructions: Vec<(Place, Examples, Vec<Scope>)>,
     pub is_too_deep: bool,
 }
 
-pub(super) struct Sketcher {
-    origin: u64,
-    stretch: Range<u64>,
-    state_width: u64,
-    /// Each running wave's states, and how far they have come.
-    waves: FxHashMap<Track, (States, u64)>,
-    resident: SlotSet,
-    /// Occupancy is summed up to here.
-    counted: u64,
-    sketch: Sketch,
+pub(super) struct TrackSketch {
+    pub track: Track,
+    pub states: Option<Columns<4>>,
+    /// A bit for each depth that has a slice.
+    pub depths: u64,
+    /// The time of its trips, by how deep their loops lie.
+    pub trip_time: [u64; trips::LEVELS],
+    pub is_detailed: bool,
 }
 
-impl Sketcher {
+#[derive(Default)]
+struct RunningWave {
+    account: WaveStates,
+    /// The overview adds up each wave's own use, since the waves of a SIMD do not come in order of time.
+    units: SimdUnits,
+    trips: Trips,
+    open_trips: OpenTrips,
+}
+
+pub(super) struct Sketcher<'a> {
+    trace: u32,
+    sketch: Sketch,
+    columns: usize,
+    waves: BTreeMap<Slot, RunningWave>,
+    loops: LoopTable,
+    traced_slots: usize,
+    entries: FxHashSet<Pc>,
+    operations: Operations,
+    site_examples: Vec<Examples>,
+    residents: Residents,
+    /// Occupancy is summed up to here.
+    counted: u64,
+    /// When each compute unit's bank of counters was last read.
+    last_read: BTreeMap<(u8, u8), u64>,
+    /// How many instructions and spans begin in each column.
+    load: Columns<2>,
+    log: Option<LogWriter<'a>>,
+    /// For a preview, which reads only the first megabyte or so.
+    stops_early: bool,
+}
+
+impl<'a> Sketcher<'a> {
+    /// The trace gets the part of the budget that it has of the view's `bytes`.
+    pub fn new(trace: &Trace, bytes: u64, budget: &Budget, log: Option<&'a SpanLog>, stops_early: bool) -> Self {
+        let share = |whole: usize| (whole as f64 * trace.size as f64 / bytes.max(1) as f64) as usize;
+        let columns = share(budget.columns).min((trace.size / BYTES_PER_COLUMN) as usize).max(LEAST_COLUMNS);
+        let slices = share(budget.slices).max(LEAST_SLICES);
+        let sketch = Sketch {
+            scopes: Vec::new(),
+            kernel: None,
+            busy: None,
+            end: 0,
+            tracks: BTreeMap::new(),
+            units: BTreeMap::new(),
+            slices: Samples::new(slices),
+            bare_slices: Samples::new(slices),
+            occupancy: Columns::new(1, (columns / SERIES_SHARE).max(LEAST_COLUMNS)),
+            counters: BTreeMap::new(),
+            losses: Vec::new(),
+            scope_examples: Vec::new(),
+            loops: Vec::new(),
+            trip_examples: Vec::new(),
+            instructions: Vec::new(),
+            is_too_deep: false,
+        };
+        Sketcher {
+            trace: trace.index as u32,
+            sketch,
+            columns,
+            waves: BTreeMap::new(),
+            loops: LoopTable::default(),
+            traced_slots: 0,
+            entries: FxHashSet::default(),
+            operations: Operations::default(),
+            site_examples: Vec::new(),
+            residents: Residents::default(),
+            counted: 0,
+            last_read: BTreeMap::new(),
+            load: Columns::new(1, (trace.size / BYTES_PER_CUT) as usize),
+            log: log.map(SpanLog::writer),
+            stops_early,
+        }
+    }
+
+    /// The columns of each slot's states and each SIMD's units.
+    fn columns_each(&self) -> usize {
+        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST_COLUMNS / SERIES_SHARE)
+    }
+
     #[inline]
-    fn time(&self, time: u64) -> u64 {
-        time.saturating_sub(self.origin).saturating_add(self.stretch.start).min(self.stretch.end)
+    fn add_slice(&mut self, actor: &Actor, slice: Slice) {
+        let is_bare = slice.flags & Slice::BARE != 0;
+        let track = self.sketch.track(actor.track);
+        track.depths |= 1 << slice.depth;
+        track.is_detailed |= !is_bare;
+        if slice.trip > 0 {
+            track.trip_time[usize::from(slice.depth - Slice::TRIPS)] += slice.end - slice.begin;
+        }
+        self.sketch.end = self.sketch.end.max(slice.end);
+        self.load.at(slice.begin)[1] += 1;
+        if is_bare { &mut self.sketch.bare_slices } else { &mut self.sketch.slices }.push(slice);
+        if let Some(log) = &mut self.log {
+            log.push(&slice);
+        }
+    }
+
+    #[inline]
+    fn add_example(&mut self, slice: &Slice, earlier: u64) {
+        let examples = if slice.trip > 0 { &mut self.sketch.trip_examples } else { &mut self.sketch.scope_examples };
+        let scope = slice.scope as usize;
+        if scope >= examples.len() {
+            examples.resize(scope + 1, Examples::default());
+        }
+        let (slot, depth, begin, length) = (slice.slot, slice.depth as i8, slice.begin, slice.end - slice.begin);
+        examples[scope].add(Occurrence { trace: self.trace, slot, depth, begin, length }, earlier + length);
     }
 
     fn count_until(&mut self, time: u64) {
-        let time = self.time(time).max(self.counted);
-        self.sketch.occupancy.add(0, self.counted, time, self.resident.count.into());
-        self.counted = time;
+        self.sketch.occupancy.add(0, self.counted..time.max(self.counted), self.residents.count().into());
+        self.counted = time.max(self.counted);
     }
 }
 
-impl Visitor for Sketcher {
-    type Output = Sketch;
+impl Sketch {
+    #[inline]
+    fn track(&mut self, track: Track) -> &mut TrackSketch {
+        let new = || TrackSketch { track, states: None, depths: 0, trip_time: [0; _], is_detailed: false };
+        self.tracks.entry(slot_index(track)).or_insert_with(new)
+    }
+
+    fn all_columns(&mut self) -> impl Iterator<Item = &mut Columns<4>> {
+        self.tracks.values_mut().filter_map(|track| track.states.as_mut()).chain(self.units.values_mut())
+    }
+}
+
+fn slot_index(track: Track) -> u16 {
+    match track {
+        Track::Slot(slot) => slot.index() as u16,
+        Track::Thread { .. } => 0,
+    }
+}
+
+/// The index of the first slot of the same SIMD.
+pub(super) fn simd_index(slot: Slot) -> u16 {
+    slot.index() as u16 - u16::from(slot.wave())
+}
+
+#[inline(always)]
+fn add_step(columns: &mut Columns<4>, step: Step) {
+    for (state, time) in step.stretches() {
+        let kind = match state {
+            State::Executing => 0,
+            State::Stalled => 1,
+            State::Waiting => 2,
+            State::Idle => 3,
+        };
+        columns.add(kind, time.start.0..time.end.0, 1);
+    }
+}
+
+impl Visitor for Sketcher<'_> {
+    type Output = (Sketch, io::Result<Tiling>);
 
     fn needs(&self) -> Needs {
-        Needs { spans: true, points: true, instructions: true, ..Needs::default() }
+        Needs { spans: true, points: true, instructions: true, hardware: true, ..Needs::default() }
     }
 
     #[inline]
@@ -135,63 +244,131 @@ impl Visitor for Sketcher {
             self.sketch.is_too_deep = true;
             return;
         }
-        let slice = Slice::new(self.time(span.begin), self.time(span.end), span.scope.index() as u32, span.cut_off);
-        self.sketch.slices.push((actor.track, span.depth), slice);
-    }
-
-    fn point(&mut self, actor: &Actor, point: &Point<'_>, _: &Context<'_>) {
-        let time = self.time(point.time);
-        self.sketch.slices.push((actor.track, POINTS), Slice::new(time, time, point.scope.index() as u32, false));
-    }
-
-    fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, _: &Sites<'_>, _: &Context<'_>) {
-        let fresh = (States::new(segment.wave.begin), self.time(segment.wave.begin.0));
-        let (mut states, mut reached) = match self.waves.remove(&actor.track) {
-            Some(running) => running,
-            // Without instructions a wave's states are unknown, not idle.
-            None if segment.rows.is_empty() => return,
-            None => fresh,
+        let flag = |flag, is_set| if is_set { flag } else { 0 };
+        let slice = Slice {
+            slot: slot_index(actor.track),
+            depth: span.depth as u8,
+            begin: span.begin,
+            end: span.end,
+            scope: span.scope.index() as u32,
+            flags: flag(Slice::CUT_OFF, span.cut_off)
+                | flag(Slice::GATHERED, span.gathered)
+                | flag(Slice::BARE, span.bare),
+            trip: 0,
         };
-        let columns =
-            self.sketch.states.entry(actor.track).or_insert_with(|| Columns::new(self.state_width, &self.stretch));
-        let mut add = |state, cycles: u64| {
-            let kind = match state {
-                State::Executing => 0,
-                State::Stalled => 1,
-                State::Waiting => 2,
-                State::Idle => 3,
-            };
-            let begin = reached;
-            reached = begin.saturating_add(cycles);
-            columns.add(kind, begin, reached, 1);
-        };
-        states.extend(segment.rows, &mut add);
-        match segment.end {
-            Some(end) => states.finish(end.time, add),
-            None => drop(self.waves.insert(actor.track, (states, reached))),
+        self.add_slice(actor, slice);
+        if !span.bare {
+            self.add_example(&slice, span.earlier);
         }
     }
 
-    fn occupancy(&mut self, record: &Occupancy, _: ScopeId, _: &Context<'_>) {
+    fn point(&mut self, actor: &Actor, point: &Point<'_>, _: &Context<'_>) {
+        let (slot, scope, time) = (slot_index(actor.track), point.scope.index() as u32, point.time);
+        let slice = Slice { slot, depth: Slice::POINTS, begin: time, end: time, scope, flags: 0, trip: 0 };
+        self.add_slice(actor, slice);
+        self.add_example(&slice, 0);
+    }
+
+    fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>) {
+        let slot = segment.wave.slot;
+        let mut wave = match self.waves.remove(&slot) {
+            Some(running) => running,
+            // Without instructions a wave's states are unknown, not idle.
+            None if segment.rows.is_empty() => return,
+            None => {
+                self.entries.insert(segment.wave.launch.entry);
+                RunningWave { account: WaveStates::new(segment.wave.begin), ..RunningWave::default() }
+            }
+        };
+        let most = self.columns_each();
+        let mut states = self.sketch.track(actor.track).states.take().unwrap_or_else(|| {
+            self.traced_slots += 1;
+            Columns::new(LEAST_COLUMN, most)
+        });
+        let unit_use = self.sketch.units.entry(simd_index(slot)).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
+        states.limit(most);
+        unit_use.limit(most);
+        self.site_examples.resize(sites.program().site_count(), Examples::default());
+
+        let in_slot = Occurrence { trace: self.trace, slot: slot.index() as u16, depth: -1, begin: 0, length: 0 };
+        let mut trips = Vec::new();
+        let mut follow = |event, time: Cycles| trips.extend(wave.open_trips.follow(event, in_slot.slot, time.0));
+        wave.account.segment(segment, |row, step| {
+            add_step(&mut states, step);
+            let operation = self.operations.of(row, cx.capture(), || sites.place(row.site).zip(cx.architecture()));
+            if let Some(unit) = operation.unit().filter(|&unit| (unit as usize) < LANES) {
+                let held = wave.units.take(unit, row.issued(), operation.cycles(row));
+                unit_use.add(unit as usize, held.start.0..held.end.0, 1);
+            }
+            wave.trips.row(row, &mut self.loops, sites, cx, |event| follow(event, step.idle_from));
+            let (begin, length) = (row.time.0, row.duration.into());
+            self.site_examples[row.site.index()].add(Occurrence { begin, length, ..in_slot }, length);
+            self.load.at(begin)[0] += 1;
+        });
+        if let Some(end) = segment.end {
+            let step = wave.account.finish(end);
+            add_step(&mut states, step);
+            wave.trips.finish(|event| follow(event, step.idle_from));
+        } else {
+            self.waves.insert(slot, wave);
+        }
+        self.sketch.track(actor.track).states = Some(states);
+        for trip in trips {
+            self.add_slice(actor, trip);
+            if trip.flags & Slice::CUT_OFF == 0 {
+                self.add_example(&trip, 0);
+            }
+        }
+    }
+
+    fn occupancy(&mut self, record: &Occupancy, kernel: ScopeId, cx: &Context<'_>) {
+        self.sketch.kernel.get_or_insert_with(|| cx.scope(kernel).name.clone());
         self.count_until(record.time.0);
-        self.resident.follow(record);
+        self.residents.record(record);
     }
 
+    /// A sample counts what happened since the one before, so it is spread over that time.
+    fn counters(&mut self, sample: &CounterSample) {
+        let now = sample.time.0;
+        let since = self.last_read.insert((sample.cu, sample.bank), now).unwrap_or(now).min(now.saturating_sub(1));
+        let most = (self.columns / SERIES_SHARE).max(LEAST_COLUMNS);
+        for (index, &count) in (usize::from(sample.bank) * sample.counts.len()..).zip(&sample.counts) {
+            let columns = self.sketch.counters.entry(index).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
+            columns.add(0, since..now, u64::from(count) * COUNTER_SCALE / (now - since).max(1));
+        }
+    }
+
+    /// Past the budget the last loss grows, so that no lost time looks sound.
     fn lost(&mut self, loss: &Loss) {
-        let loss = Loss { begin: self.time(loss.begin), end: self.time(loss.end), ..*loss };
-        add_loss(&mut self.sketch.losses, loss);
+        match self.sketch.losses.get_mut(budget::LIST - 1) {
+            Some(last) => (last.begin, last.end) = (last.begin.min(loss.begin), last.end.max(loss.end)),
+            None => self.sketch.losses.push(*loss),
+        }
     }
 
-    fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Sketch {
-        self.count_until(ending.end);
-        Sketch { scopes: cx.scopes().to_vec(), ..self.sketch }
+    fn wants_more(&self) -> bool {
+        !self.stops_early || self.load.sums().is_empty()
     }
-}
 
-/// Past the budget the last loss grows, so that no lost time looks sound.
-pub(super) fn add_loss(losses: &mut Vec<Loss>, loss: Loss) {
-    match losses.get_mut(budget::LIST - 1) {
-        Some(last) => (last.begin, last.end) = (last.begin.min(loss.begin), last.end.max(loss.end)),
-        None => losses.push(loss),
+    fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
+        let busy = self.residents.busy(Cycles(ending.end));
+        let busy_end = busy.as_ref().map_or(0, |busy| busy.end.0);
+        self.count_until(busy_end);
+        let most = self.columns_each();
+        let mut sketch = self.sketch;
+        sketch.all_columns().for_each(|columns| columns.limit(most));
+        let width = sketch.all_columns().map(|columns| columns.width()).max().unwrap_or(0);
+        sketch.all_columns().for_each(|columns| columns.widen_to(width));
+
+        let examples = ending.sites.program().sites().iter().zip(self.site_examples).filter(|(_, it)| !it.is_empty());
+        let located = examples.filter_map(|(site, examples)| Some((ending.sites.locate(site.pc)?, examples)));
+        sketch.instructions = located.map(|(place, examples)| (place, examples, cx.scopes_at(place))).collect();
+        sketch.loops = self.loops.loops().iter().map(LoopInCode::header).collect();
+        sketch.end = sketch.losses.iter().map(|loss| loss.end).fold(sketch.end.max(busy_end), u64::max);
+        let time = busy.as_ref().map_or(0, |busy| busy.start.0)..sketch.end.saturating_add(1);
+        let origin = RowOrigin { architecture: cx.architecture(), entries: self.entries };
+        let blocks = self.log.map_or(Ok(Vec::new()), LogWriter::finish);
+        let tiling = blocks.map(|blocks| Tiling::new(&self.load, time, origin, blocks));
+        (Sketch { scopes: cx.scopes().to_vec(), busy, ..sketch }, tiling)
     }
 }

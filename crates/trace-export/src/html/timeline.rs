@@ -1,135 +1,264 @@
-//! The page's timeline, joined from the sketches of its traces.
+//! The timeline of a view, joined from the sketches of its traces.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use marker_resolver::{Loss, Trace, Track, Unit};
+use marker_resolver::time::dispatch_length;
+use marker_resolver::{Capture, Place, Scope, Trace, Track, Unit};
+use rustc_hash::FxHashMap;
+use trace_analysis::ShortNames;
+use trace_analysis::wording::count;
 
 use super::budget;
 use super::columns::Columns;
 use super::data::{self, View};
+use super::examples::Examples;
+use super::samples::Slice;
 use super::scopes::Scopes;
-use super::sketch::{POINTS, Plan, Sketch, add_loss};
-use super::slices::{Slice, Slices};
-use crate::survey::{Lane, device_name, lane_name, unit_name};
-use crate::text::grouped;
+use super::sketch::{COUNTER_SCALE, Sketch, TrackSketch};
+use super::trips;
+use crate::survey::{Lane, device_name, lane_name, lanes, unit_name};
 
-/// The sketches of a view's traces, joined.
+/// Between two dispatches, as a part of the first one's length.
+const GAP_DIVISOR: u64 = 100;
+
 pub(super) struct Drawing<'a> {
-    plan: &'a Plan<'a>,
-    slices: Slices<(Lane, Track, u32)>,
+    capture: &'a Capture,
+    lanes: Vec<Lane>,
+    /// Numbered as the traces mention them. The view's numbers are known only at the end.
     scopes: Scopes,
+    dispatches: Vec<DispatchDrawing>,
     tracks: BTreeMap<(Lane, Track), TrackDrawing>,
-    occupancy: Columns<1>,
-    losses: Vec<Loss>,
-    grain: u64,
+    traces: Vec<data::Trace>,
+    pub code: CodeDrawing,
+    left_out: usize,
     is_too_deep: bool,
 }
 
+/// What the timeline knows about instructions and loops.
+#[derive(Default)]
+pub(super) struct CodeDrawing {
+    /// The examples of each instruction that ran, and the scopes around it, outermost first.
+    pub instructions: FxHashMap<Place, (Examples, Vec<Scope>)>,
+    /// The examples of each loop's trips, by its header.
+    pub trips: FxHashMap<Place, Examples>,
+    /// The headers of each drawn trace's loops.
+    pub loops: Vec<Vec<Place>>,
+}
+
+struct DispatchDrawing {
+    number: usize,
+    kernel: Option<Arc<str>>,
+    begin: u64,
+    /// The dispatch's length, and that of all that is drawn of it.
+    length: u64,
+    extent: u64,
+}
+
 struct TrackDrawing {
+    /// In the order in which tracks were met.
+    number: usize,
     /// The first that has the track.
     trace: usize,
-    detailed: bool,
-    states: Option<Columns<4>>,
+    has_instructions: bool,
+    is_detailed: bool,
+    depths: u64,
+    trip_time: [u64; trips::LEVELS],
 }
 
 impl<'a> Drawing<'a> {
-    pub fn new(plan: &'a Plan<'a>) -> Drawing<'a> {
-        let occupancy = Columns::new(plan.occupancy_width(), &(0..plan.length));
-        let (scopes, tracks, losses) = Default::default();
-        let slices = Slices::new(plan.budget.slices);
-        Drawing { plan, slices, scopes, tracks, occupancy, losses, grain: 0, is_too_deep: false }
+    pub fn new(capture: &'a Capture) -> Drawing<'a> {
+        let (scopes, dispatches, tracks, traces, code, left_out, is_too_deep) = Default::default();
+        let lanes = lanes(capture);
+        Drawing { capture, lanes, scopes, dispatches, tracks, traces, code, left_out, is_too_deep }
     }
 
-    pub fn merge(&mut self, trace: &Trace, sketch: Sketch) {
-        let (plan, lane) = (self.plan, self.plan.lanes[trace.index]);
-        let numbers: Vec<_> = sketch.scopes.iter().map(|scope| self.scopes.number(scope) as u32).collect();
-        for ((track, depth), slices) in sketch.slices.rows.into_iter().collect::<BTreeMap<_, _>>() {
-            let new = TrackDrawing { trace: trace.index, detailed: false, states: None };
-            let drawing = self.tracks.entry((lane, track)).or_insert(new);
-            drawing.detailed |= depth > 0 || matches!(track, Track::Thread { .. });
-            for mut slice in slices {
-                slice.scope = numbers[slice.scope as usize];
-                self.slices.push((lane, track, depth), slice);
-            }
+    pub fn merge(&mut self, trace: &Trace, mut sketch: Sketch, cuts: &[u64]) {
+        let numbers: Vec<_> = sketch.scopes.iter().map(|scope| self.scopes.number(scope)).collect();
+        for (&scope, examples) in numbers.iter().zip(&sketch.scope_examples) {
+            self.scopes.examples[scope].merge(examples);
         }
-        for (track, columns) in sketch.states {
-            if let Some(drawing) = self.tracks.get_mut(&(lane, track)) {
-                drawing.detailed = true;
-                drawing.states.get_or_insert_with(|| Columns::new(plan.state_width, &(0..plan.length))).merge(&columns);
-            }
+        for (place, examples, scopes) in std::mem::take(&mut sketch.instructions) {
+            self.code.instructions.entry(place).or_insert((Examples::default(), scopes)).0.merge(&examples);
         }
-        self.occupancy.merge(&sketch.occupancy);
-        sketch.losses.into_iter().for_each(|loss| add_loss(&mut self.losses, loss));
-        self.grain = self.grain.max(sketch.slices.grain).max(self.slices.grain);
+        for (&header, examples) in sketch.loops.iter().zip(&sketch.trip_examples) {
+            self.code.trips.entry(header).or_default().merge(examples);
+        }
         self.is_too_deep |= sketch.is_too_deep;
-    }
 
-    pub fn finish(self, scopes: &mut Scopes, view: &mut View) {
-        let plan = self.plan;
-        view.notes.timeline = self.notes();
-        let mut shown: Vec<_> = self.tracks.iter().collect();
-        shown.sort_by_key(|(_, drawing)| !drawing.detailed);
-        shown.truncate(plan.budget.tracks);
-        shown.sort_by_key(|&(key, _)| key);
-
-        let mut describe = |slice: &Slice| {
-            let scope = scopes.number(&self.scopes.list[slice.scope as usize]);
-            (slice.begin, slice.end - slice.begin, scope, slice.count, u8::from(slice.cut_off))
-        };
-        let tracks = shown.into_iter().map(|(&(lane, track), drawing)| {
-            let rows =
-                (0..budget::DEPTH).chain([POINTS]).filter_map(|depth| self.slices.rows.get(&(lane, track, depth)));
-            let (group, name) = self.names(track, drawing.trace);
-            let rows = rows.map(|slices| slices.iter().map(&mut describe).collect()).collect();
-            let states = drawing.states.as_ref().map_or_else(String::new, state_digits);
-            data::Track { group, name, detailed: drawing.detailed, rows, states }
-        });
-        view.timeline = data::Timeline {
-            length: plan.length,
-            tracks: tracks.collect(),
-            state_width: plan.state_width,
-            occupancy: self.occupancy.means().map(|[waves]| (waves * 10.0).round() / 10.0).collect(),
-            occupancy_width: plan.occupancy_width(),
-            losses: self.losses.iter().map(|loss| (loss.begin, loss.end, loss.cause.to_string())).collect(),
-        };
-    }
-
-    fn names(&self, track: Track, trace: usize) -> (String, String) {
-        let capture = self.plan.survey.capture;
-        let trace = &capture.traces()[trace];
-        let (device, lane) = (device_name(capture, &capture.dispatches()[trace.dispatch]), lane_name(trace));
-        let has_one_device =
-            self.tracks.keys().next().map(|key| key.0.device) == self.tracks.keys().next_back().map(|key| key.0.device);
-        match track {
-            Track::Thread { thread, .. } => (device, format!("{lane} {thread}")),
-            Track::Slot(slot) => {
-                let device = if has_one_device { String::new() } else { device + " · " };
-                (format!("{device}{lane} · {}", unit_name(slot)), format!("SIMD {} slot {}", slot.simd(), slot.wave()))
-            }
+        let is_empty = sketch.tracks.is_empty() && sketch.counters.is_empty();
+        if is_empty && self.capture.options().kernel.is_some() {
+            return;
+        }
+        let offset = self.place(trace, &sketch);
+        if self.traces.len() >= budget::TRACES {
+            self.left_out += 1;
+        } else if !is_empty {
+            self.code.loops.push(std::mem::take(&mut sketch.loops));
+            let drawn = self.draw(trace, sketch);
+            self.traces.push(data::Trace { offset, cuts: cuts.to_vec(), scopes: numbers, ..drawn });
         }
     }
 
-    fn notes(&self) -> Vec<String> {
-        let (plan, unit) = (self.plan, self.plan.survey.capture.unit());
-        let has_states = self.tracks.values().any(|drawing| drawing.states.is_some());
+    /// Returns the trace's offset. GPU dispatches follow each other, and their engines line up at their first waves.
+    /// CPU processes share one clock.
+    fn place(&mut self, trace: &Trace, sketch: &Sketch) -> i64 {
+        let is_gpu = self.capture.unit() == Unit::Cycles;
+        if self.dispatches.last().is_none_or(|last| last.number != trace.dispatch) {
+            let before = self.dispatches.last().filter(|_| is_gpu);
+            let begin =
+                before.map_or(0, |it| it.begin.saturating_add(it.extent).saturating_add(it.extent / GAP_DIVISOR));
+            self.dispatches.push(DispatchDrawing { number: trace.dispatch, kernel: None, begin, length: 0, extent: 0 });
+        }
+        let last = self.dispatches.len() - 1;
+        let dispatch = &mut self.dispatches[last];
+        let origin = sketch.busy.as_ref().map_or(0, |busy| busy.start.0);
+        dispatch.kernel = dispatch.kernel.take().or_else(|| sketch.kernel.clone());
+        dispatch.extent = dispatch.extent.max(sketch.end - origin);
+        dispatch.length =
+            if is_gpu { dispatch.length.max(dispatch_length(sketch.busy.clone())) } else { dispatch.extent };
+        dispatch.begin.wrapping_sub(origin) as i64
+    }
+
+    fn draw(&mut self, trace: &Trace, sketch: Sketch) -> data::Trace {
+        let mut slots = BTreeMap::new();
+        for (&slot, own) in &sketch.tracks {
+            let (track, states) =
+                (self.add_track(trace, own), own.states.as_ref().map(state_digits).unwrap_or_default());
+            slots.insert(slot, data::Slot { slot, track, states, grain: 0, rows: BTreeMap::new() });
+        }
+        for samples in [sketch.slices, sketch.bare_slices] {
+            let grain = samples.grain();
+            for (slice, drawn) in samples.finish() {
+                let Some(slot) = slots.get_mut(&slice.slot) else { continue };
+                let (length, before, after) =
+                    (slice.end - slice.begin, slice.begin - drawn.start, drawn.end - slice.end);
+                slot.rows.entry(slice.depth).or_default().push((
+                    slice.begin,
+                    length,
+                    slice.scope,
+                    slice.flags,
+                    slice.trip,
+                    before,
+                    after,
+                ));
+                slot.grain = slot.grain.max(grain);
+            }
+            // A slot of which the sample holds nothing may still have had slices.
+            slots.values_mut().filter(|slot| slot.rows.is_empty()).for_each(|slot| slot.grain = grain);
+        }
+        slots.values_mut().flat_map(|slot| slot.rows.values_mut()).for_each(|row| row.sort());
+
+        let counter = |(&index, columns)| series(format!("counter {index}"), columns, COUNTER_SCALE);
+        data::Trace {
+            number: trace.index,
+            dispatch: trace.dispatch,
+            column_width: sketch.units.values().next().map_or(1, Columns::width),
+            slots: slots.into_values().collect(),
+            units: sketch.units.iter().map(|(&simd, columns)| (simd, unit_digits(columns))).collect(),
+            occupancy: series(String::new(), &sketch.occupancy, 1),
+            counters: sketch.counters.iter().map(counter).collect(),
+            losses: sketch.losses.iter().map(|loss| (loss.begin, loss.end, loss.cause.to_string())).collect(),
+            ..data::Trace::default()
+        }
+    }
+
+    fn add_track(&mut self, trace: &Trace, sketch: &TrackSketch) -> usize {
+        let (number, (has_instructions, is_detailed, depths, trip_time)) = (self.tracks.len(), Default::default());
+        let new = TrackDrawing { number, trace: trace.index, has_instructions, is_detailed, depths, trip_time };
+        let track = self.tracks.entry((self.lanes[trace.index], sketch.track)).or_insert(new);
+        track.has_instructions |= sketch.states.is_some();
+        track.is_detailed |= sketch.is_detailed;
+        track.depths |= sketch.depths;
+        track.trip_time.iter_mut().zip(sketch.trip_time).for_each(|(sum, time)| *sum = sum.saturating_add(time));
+        track.number
+    }
+
+    pub fn finish(&mut self, scopes: &mut Scopes, view: &mut View) {
+        let numbers = scopes.merge(&self.scopes);
+        let mut positions = vec![0; self.tracks.len()];
+        self.tracks.values().enumerate().for_each(|(position, track)| positions[track.number] = position);
+        for trace in &mut self.traces {
+            trace.scopes.iter_mut().for_each(|scope| *scope = numbers[*scope]);
+            trace.slots.iter_mut().for_each(|slot| slot.track = positions[slot.track]);
+        }
+
         let notes = [
-            (plan.placed.len() > 1 && unit == Unit::Cycles, "Dispatches are laid end to end.".to_owned()),
             (
-                self.grain > 0,
-                format!("Runs of slices within {} {unit} are merged and drawn thinner.", grouped(self.grain)),
-            ),
-            (
-                has_states && plan.state_width > 1,
-                format!("States are averaged over {} {unit}.", grouped(plan.state_width)),
+                self.dispatches.len() > 1 && self.capture.unit() == Unit::Cycles,
+                "Dispatches are laid end to end.".to_owned(),
             ),
             (self.is_too_deep, format!("Scopes below depth {} are left out.", budget::DEPTH)),
-            (
-                self.tracks.len() > plan.budget.tracks,
-                format!("Only {} tracks are shown.", grouped(plan.budget.tracks as u64)),
-            ),
+            (self.left_out > 0, format!("The last {} traces are not drawn in this view.", count(self.left_out as u64))),
         ];
-        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
+        view.notes.timeline = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+        let names = ShortNames::new(self.dispatches.iter().filter_map(|it| it.kernel.as_deref()), budget::SHORT_NAME);
+        let has_one_device = self.lanes.iter().all(|lane| lane.device == 0);
+        view.timeline = data::Timeline {
+            length: self.dispatches.iter().map(|it| it.begin.saturating_add(it.extent)).max().unwrap_or(0),
+            dispatches: self.dispatches.iter().map(|it| self.describe_dispatch(it, &names, has_one_device)).collect(),
+            tracks: self
+                .tracks
+                .iter()
+                .map(|(&(_, track), it)| self.describe_track(track, it, has_one_device))
+                .collect(),
+            traces: std::mem::take(&mut self.traces),
+        };
     }
+
+    fn describe_dispatch(&self, drawn: &DispatchDrawing, names: &ShortNames, has_one_device: bool) -> data::Dispatch {
+        let dispatch = &self.capture.dispatches()[drawn.number];
+        let device = device_name(self.capture, dispatch);
+        let parts =
+            [dispatch.id.map(|id| format!("Dispatch {id}")), drawn.kernel.as_deref().map(|it| names.get(it).into())];
+        let label = match parts.into_iter().flatten().collect::<Vec<_>>().join(": ") {
+            label if label.is_empty() => device,
+            label if has_one_device => label,
+            label => format!("{label} on {device}"),
+        };
+        data::Dispatch {
+            number: drawn.number,
+            label,
+            kernel: drawn.kernel.clone(),
+            begin: drawn.begin,
+            length: drawn.length,
+        }
+    }
+
+    fn describe_track(&self, track: Track, drawn: &TrackDrawing, has_one_device: bool) -> data::Track {
+        let trace = &self.capture.traces()[drawn.trace];
+        let (device, lane) = (device_name(self.capture, &self.capture.dispatches()[trace.dispatch]), lane_name(trace));
+        let (engine, unit, simd, name) = match track {
+            Track::Thread { thread, .. } => (device, String::new(), None, format!("{lane} {thread}")),
+            Track::Slot(slot) => {
+                let engine = if has_one_device { lane } else { format!("{device} · {lane}") };
+                (engine, unit_name(slot), Some(slot.simd()), format!("slot {}", slot.wave()))
+            }
+        };
+        // The main loop is the innermost that has at least half of the time in loops.
+        let main_level = drawn.trip_time.iter().rposition(|&time| time > 0 && time >= drawn.trip_time[0] / 2);
+        let main_depth = main_level.map_or(0, |level| Slice::TRIPS + level as u8);
+        let depths = (Slice::TRIPS..Slice::TRIPS + trips::LEVELS as u8).chain(0..Slice::TRIPS);
+        data::Track {
+            engine,
+            unit,
+            simd,
+            name,
+            has_instructions: drawn.has_instructions,
+            is_detailed: drawn.is_detailed,
+            depths: depths.filter(|depth| drawn.depths >> depth & 1 != 0).collect(),
+            main_depth,
+        }
+    }
+}
+
+fn series(name: String, columns: &Columns<1>, scale: u64) -> data::Series {
+    let rounded = |[mean]: [f64; 1]| (mean / scale as f64 * 1000.0).round() / 1000.0;
+    data::Series { name, width: columns.width(), values: columns.means().map(rounded).collect() }
+}
+
+fn digit(fifteenths: u32) -> char {
+    char::from_digit(fifteenths, 16).unwrap_or('f')
 }
 
 /// Four hex digits a column. The running sum is what is rounded, so that a full column is full.
@@ -139,8 +268,12 @@ fn state_digits(columns: &Columns<4>) -> String {
         shares.map(|share| {
             sum += share;
             let before = std::mem::replace(&mut rounded, (sum.min(1.0) * 15.0 + 0.5) as u32);
-            char::from_digit(rounded - before, 16).unwrap_or('0')
+            digit(rounded - before)
         })
     });
     digits.collect()
+}
+
+fn unit_digits(columns: &Columns<4>) -> String {
+    columns.means().flatten().map(|share| digit((share * 15.0 + 0.5) as u32)).collect()
 }

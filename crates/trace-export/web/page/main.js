@@ -1,100 +1,110 @@
-// Shows the verdict, and the panels of the dispatch that is chosen.
+// Starts the page, and shows the view that the address names. docs/page.md describes how the modules fit together.
 
-import { showInstructions, showLoops, showSource, showWaits } from "#code";
-import { byId, count, element, hideTooltip, inputById } from "#dom";
-import { showFlame } from "#flame";
-import { showFunctions } from "#functions";
+import { showFindings } from "#panels/findings";
+import { showFlame } from "#panels/flame";
+import { showFunctions } from "#panels/functions";
+import { showPicker, showProgress, showVerdict, wireHeader } from "#panels/header";
+import { showInspector } from "#panels/inspector";
+import { showInstructions, showSource } from "#panels/listings";
+import { showLoops, showWaits } from "#panels/loops-and-waits";
+import { showResults } from "#panels/results";
+import { showTabs } from "#panels/tabs";
+import { has, load, progress } from "#parts";
+import { Search } from "#search";
 import { Selection } from "#selection";
-import { Timeline } from "#timeline";
+import { State } from "#state";
+import { Occurrences } from "#timeline/occurrences";
+import { Tiles } from "#timeline/tiles";
+import { Timeline } from "#timeline/timeline";
+import { byId, hideTooltip, status } from "#ui/dom";
+import { wireSplitters } from "#ui/splitters";
 
-/** @import {Page, View} from "./data.d.ts" */
+/** @import {View} from "./data.d.ts" */
 
-const MEANINGS = {
-  ok: "The capture is sound",
-  partial: "Some of this page is missing or unsure",
-  empty: "The capture holds nothing to show",
-  damaged: "The capture is damaged",
-};
+/**
+ * What each panel is given.
+ * @typedef {object} App
+ * @property {View} view
+ * @property {State} state
+ * @property {Selection} selection
+ * @property {Search} search
+ * @property {Tiles} tiles
+ * @property {Occurrences} occurrences
+ * @property {AbortSignal} signal ends the panel's listeners when another view is shown
+ */
 
-/** @type {Page} */
-const page = JSON.parse(byId("data").textContent ?? "");
-const picker = inputById("dispatch");
-/** @type {{selection: Selection, timeline: Timeline} | null} */
-let shown = null;
+const PANELS = [
+  showVerdict,
+  showTabs,
+  showFindings,
+  showFunctions,
+  showFlame,
+  showLoops,
+  showWaits,
+  showResults,
+  showInspector,
+  showSource,
+  showInstructions,
+];
+const POLL_MS = 250;
 
-function showVerdict() {
-  document.title = `${page.title} · sqtt`;
-  byId("title").textContent = page.title;
-  byId("verdict").className = page.verdict;
-  byId("grade").textContent = page.verdict;
-  byId("meaning").textContent = MEANINGS[page.verdict];
-  byId("facts").append(...page.facts.map(([label, n]) => element("span", "", element("b", "", count(n)), ` ${label}`)));
-  byId("problems").append(
-    ...page.problems.map((problem) => element("li", "", problem)),
-    ...page.notes.map((note) => element("li", "faint", note)),
-  );
+const state = new State();
+let shown = new AbortController();
+
+/** @param {string} path @returns {Promise<View>} */
+async function loadView(path) {
+  return (await load(path)).json();
 }
 
-/** @param {string} packed @returns {Promise<View>} */
-function unpack(packed) {
-  const text = atob(packed);
-  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-async function showView() {
-  const wanted = picker.value;
-  document.body.ariaBusy = "true";
-  const view = await unpack(page.views[Number(wanted)].packed);
-  if (picker.value !== wanted) return;
-
-  const contents = {
-    functions: view.flame,
-    flame: view.flame,
-    timeline: view.timeline.tracks,
-    loops: view.loops,
-    waits: view.waits,
-    source: view.lines,
-    isa: view.instructions,
-  };
-  for (const [panel, items] of Object.entries(contents)) byId(`${panel}-panel`).hidden = items.length === 0;
+/** @param {View} view */
+function show(view) {
+  shown.abort();
+  const { signal } = (shown = new AbortController());
+  const selection = new Selection(view, state, signal);
+  const tiles = new Tiles(view);
+  const occurrences = new Occurrences(view, state, selection, tiles);
+  const app = { view, state, selection, search: new Search(view, state, signal), tiles, occurrences, signal };
   for (const [panel, notes] of Object.entries(view.notes)) byId(`${panel}-notes`).textContent = notes.join(" ");
+  PANELS.forEach((showPanel) => showPanel(app));
+  new Timeline(app);
+}
 
-  const selection = new Selection(view);
-  for (const show of [showFunctions, showFlame, showLoops, showWaits, showSource, showInstructions]) {
-    show(view, selection, page.unit);
+/** `sqtt view` first reads the start of a large capture, and that is shown while it reads the rest. */
+async function awaitFirstPass() {
+  let reached = await progress();
+  if (!reached.isComplete) loadView("preview").then((view) => view.isPreview && !reached.isComplete && show(view));
+  for (; !reached.isComplete; reached = await progress()) {
+    showProgress(reached);
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
-  shown = { selection, timeline: new Timeline(view, selection, page.unit) };
-  selection.onChange(() => {
-    byId("choice").hidden = selection.current.label === "";
-    byId("choice-label").textContent = selection.current.label;
-  });
-  byId("choice").hidden = true;
-  document.body.ariaBusy = "false";
+  showProgress(reached);
 }
 
-/** @param {boolean} isDark */
-function setTheme(isDark) {
-  document.documentElement.classList.toggle("dark", isDark);
-  byId("theme").textContent = isDark ? "Light" : "Dark";
-  shown?.timeline.redraw();
+/** @param {View} whole */
+async function followPicker(whole) {
+  /** @type {string | null} */
+  let wanted = null;
+  const follow = async () => {
+    if (wanted === state.values.dispatch) return;
+    const dispatch = (wanted = state.values.dispatch);
+    const isOwn =
+      whole.timeline.dispatches.some(({ number }) => String(number) === dispatch) && has(`views/${dispatch}`);
+    document.body.ariaBusy = "true";
+    const view = isOwn ? await loadView(`views/${dispatch}`) : whole;
+    if (dispatch !== wanted) return;
+    show(view);
+    document.body.ariaBusy = "false";
+  };
+  state.watch(["dispatch"], follow);
+  await follow();
 }
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-prefersDark.onchange = () => setTheme(prefersDark.matches);
-byId("theme").onclick = () => setTheme(!document.documentElement.classList.contains("dark"));
-byId("choice").onclick = () => shown?.selection.clear();
+addEventListener("unhandledrejection", (event) => status(event.reason.message));
 addEventListener("scroll", hideTooltip, true);
-addEventListener("keydown", (event) => {
-  if (event.key === "Escape") shown?.selection.clear();
-  if (event.key === "/" && event.target !== byId("search")) {
-    event.preventDefault();
-    byId("search").focus();
-  }
+wireHeader(state);
+wireSplitters();
+awaitFirstPass().then(async () => {
+  const whole = await loadView("views/all");
+  showPicker(whole, state);
+  await followPicker(whole);
 });
-
-setTheme(prefersDark.matches);
-showVerdict();
-picker.append(...page.views.map((view, index) => new Option(view.label, String(index))));
-picker.onchange = showView;
-await showView();

@@ -222,7 +222,7 @@ pub fn python(script: &str, arguments: &[&dyn AsRef<OsStr>]) -> Value {
     serde_json::from_str(&tool(Command::new("python3").arg(script).args(arguments))).unwrap()
 }
 
-/// Opens `file` in headless Chromium, and runs one of the scenarios in the export crate's web/tests on it.
+/// Opens `file`, or an address, in Chromium and Firefox, and runs one of the scenarios in the export crate's web/tests on it.
 #[track_caller]
 pub fn browse(scenario: &str, file: &Path, expected: &Value) {
     let script = format!("{EXPORT_CRATE}/web/tests/run.js");

@@ -1,9 +1,11 @@
 // The flame graph, with callers on top.
 
-import { byId, count, element, hideTooltip, percent, tooltip } from "#dom";
+import { page } from "#parts";
+import { byId, element, hideTooltip, tooltip } from "#ui/dom";
+import { count, percent } from "#ui/numbers";
 
-/** @import {Selection} from "#selection" */
-/** @import {Frame, View} from "./data.d.ts" */
+/** @import {App} from "#main" */
+/** @import {Frame} from "../data.d.ts" */
 
 /** Frames below this share of the width appear once they are zoomed into. */
 const NARROWEST = 0.001;
@@ -13,8 +15,8 @@ function overlap(a, b) {
   return a[2] < b[2] + b[3] && b[2] < a[2] + a[3];
 }
 
-/** @param {View} view @param {Selection} selection @param {string} unit */
-export function showFlame({ flame, scopes, total }, selection, unit) {
+/** @param {App} app */
+export function showFlame({ view: { flame, scopes, total }, selection, search }) {
   const holder = byId("flame");
   const reset = byId("flame-reset");
   /** @type {Frame} */
@@ -24,8 +26,22 @@ export function showFlame({ flame, scopes, total }, selection, unit) {
 
   function highlight() {
     const chosen = selection.current.scope;
-    holder.classList.toggle("has-choice", chosen !== null);
-    drawn.forEach((button, [scope]) => (button.ariaPressed = String(scope === chosen)));
+    drawn.forEach((button, [scope]) => {
+      const isFound = search.found.scope.has(scope);
+      button.ariaPressed = String(scope === chosen);
+      button.classList.toggle("found", isFound);
+      button.classList.toggle("dimmed", (search.isActive || chosen !== null) && scope !== chosen && !isFound);
+    });
+  }
+
+  /** Brings the widest frame of the selection into sight, even if it is too narrow or outside the zoom. */
+  function followSelection() {
+    const own = flame.filter(([scope]) => scope === selection.current.scope).sort((a, b) => b[3] - a[3]);
+    if (own.length > 0 && !own.some((frame) => drawn.has(frame)))
+      draw(own[0][3] >= total * NARROWEST ? everything : own[0]);
+    highlight();
+    if (!holder.contains(document.activeElement))
+      holder.querySelector('[aria-pressed="true"]')?.scrollIntoView({ block: "nearest" });
   }
 
   /** Only one frame is a tab stop; the arrow keys reach the others. @param {Frame | undefined} frame */
@@ -33,7 +49,7 @@ export function showFlame({ flame, scopes, total }, selection, unit) {
     if (!frame) return;
     drawn.forEach((button, each) => (button.tabIndex = each === frame ? 0 : -1));
     drawn.get(frame)?.focus();
-    selection.chooseScope(frame[0]);
+    selection.choose("scope", frame[0]);
   }
 
   /** @param {KeyboardEvent} event @param {Frame} frame */
@@ -61,9 +77,9 @@ export function showFlame({ flame, scopes, total }, selection, unit) {
   /** @param {Frame} frame @param {Frame} zoomed */
   function button(frame, zoomed) {
     const [scope, depth, start, weight] = frame;
-    const { name, source, hue } = scopes[scope];
-    const node = element("button", "frame", element("span", "", name));
-    const facts = `${count(weight)} ${unit}, ${percent(weight, total)}`;
+    const { name, short, source, hue } = scopes[scope];
+    const node = element("button", "frame", element("span", "", short));
+    const facts = `${count(weight)} ${page.unit}, ${percent(weight, total)}`;
     node.ariaLabel = `${name}, ${facts}`;
     node.tabIndex = -1;
     node.style.setProperty("--hue", String(hue));
@@ -89,6 +105,7 @@ export function showFlame({ flame, scopes, total }, selection, unit) {
 
   holder.onpointerleave = hideTooltip;
   reset.onclick = () => draw(everything);
-  selection.onChange(highlight);
   draw(everything);
+  selection.onChange(followSelection);
+  search.onChange(highlight);
 }

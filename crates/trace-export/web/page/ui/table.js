@@ -1,9 +1,10 @@
 // A table that draws only the rows in sight, so that its length does not matter.
 
-import { clamp, element } from "#dom";
+import { element } from "#ui/dom";
+import { clamp } from "#ui/numbers";
 
 /** Equals `--row` in page.css. */
-const ROW = 22;
+const ROW = 20;
 
 /**
  * @typedef {object} Column
@@ -30,6 +31,10 @@ export class Table {
   #order = null;
   /** The row that the keyboard is on. */
   #cursor = -1;
+  /** While a row is being chosen here, it must not move from under the pointer. */
+  #isChoosing = false;
+  /** A hidden table cannot scroll, so it does when it is next shown. */
+  #isRevealDue = false;
   #body = element("div", "body");
   #head = element("div", "row head");
   #grid = element("div", "grid", this.#head, this.#body);
@@ -59,7 +64,7 @@ export class Table {
       this.#moveTo(Math.floor((event.clientY - this.#body.getBoundingClientRect().top) / ROW));
     });
     holder.replaceChildren(grid);
-    new ResizeObserver(() => this.#draw()).observe(grid);
+    new ResizeObserver(() => this.#settle()).observe(grid);
   }
 
   /** @param {Iterable<number>} items */
@@ -89,12 +94,19 @@ export class Table {
    */
   reveal(item) {
     const row = this.#items.indexOf(item ?? -1);
-    const { scrollTop, clientHeight } = this.#grid;
-    // The row under the cursor was chosen here, and must not move from under the pointer.
-    if (row >= 0 && row !== this.#cursor) {
+    if (row >= 0 && !this.#isChoosing) {
       this.#cursor = row;
-      const isInSight = row * ROW >= scrollTop && (row + 5) * ROW <= scrollTop + clientHeight;
-      if (!isInSight) this.#grid.scrollTop = Math.floor(row - clientHeight / ROW / 3) * ROW;
+      this.#isRevealDue = true;
+    }
+    this.#settle();
+  }
+
+  #settle() {
+    const { scrollTop, clientHeight } = this.#grid;
+    if (this.#isRevealDue && clientHeight > 0) {
+      this.#isRevealDue = false;
+      const isInSight = this.#cursor * ROW >= scrollTop && (this.#cursor + 3) * ROW <= scrollTop + clientHeight;
+      if (!isInSight) this.#grid.scrollTop = Math.floor(this.#cursor - clientHeight / ROW / 3) * ROW;
     }
     this.#draw();
   }
@@ -130,7 +142,10 @@ export class Table {
     const grid = this.#grid;
     this.#cursor = clamp(row, 0, this.#items.length - 1);
     grid.scrollTop = clamp(grid.scrollTop, (this.#cursor + 2) * ROW - grid.clientHeight, this.#cursor * ROW);
+    this.#isChoosing = true;
     this.behaviour.choose(this.#items[this.#cursor]);
+    this.#isChoosing = false;
+    this.#draw();
   }
 
   #draw() {
@@ -149,6 +164,7 @@ export class Table {
         : [element("div", "heading", heading)];
     cells.forEach((cell) => (cell.role = "gridcell"));
     const row = element("div", `row ${this.behaviour.rowKind?.(item) ?? ""}`, ...cells);
+    row.classList.toggle("cursor", position === this.#cursor);
     row.role = "row";
     row.id = `${this.id}-${position}`;
     row.ariaRowIndex = String(position + 2);

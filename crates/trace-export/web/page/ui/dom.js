@@ -1,4 +1,4 @@
-// Small helpers for elements and numbers. Text always enters the page as text nodes, never as markup.
+// Small helpers for elements. Text always enters the page as text nodes, never as markup.
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -13,6 +13,13 @@ export function element(tag, className, ...children) {
   return node;
 }
 
+/** @param {string} className @param {() => void} action @param {...(Node | string)} children */
+export function button(className, action, ...children) {
+  const node = element("button", className, ...children);
+  node.onclick = action;
+  return node;
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
@@ -23,22 +30,10 @@ export function inputById(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
 
-/** @param {number} value @param {number} least @param {number} most */
-export function clamp(value, least, most) {
-  return Math.max(least, Math.min(most, value));
-}
-
-const grouping = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
-
-/** @param {number} value */
-export function count(value) {
-  return grouping.format(value);
-}
-
-/** @param {number} part @param {number} whole */
-export function percent(part, whole) {
-  const share = (100 * part) / whole;
-  return share > 0 && share < 0.05 ? "<0.1%" : `${(share || 0).toFixed(1)}%`;
+/** Whether a key is meant for a text field or a menu, or is a shortcut of the browser. @param {KeyboardEvent} event */
+export function isKeyTaken(event) {
+  const isTyping = event.target instanceof Element && event.target.matches('input[type="search"], select');
+  return isTyping || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented;
 }
 
 /**
@@ -53,14 +48,18 @@ export function meter(text, share, kind) {
   return node;
 }
 
-/**
- * A name with its colour.
- * @param {import("./data.d.ts").Scope} scope
- */
+/** Text that may be cut off, with the whole of it on hover. @param {string} text @param {string} [whole] */
+export function titled(text, whole = text) {
+  const node = element("span", "", text);
+  node.title = whole;
+  return node;
+}
+
+/** A name with its colour. @param {import("../data.d.ts").Scope} scope */
 export function scopeName(scope) {
-  const node = element("span", "scope", scope.name);
+  const node = titled(scope.short, scope.name);
+  node.className = "scope";
   node.style.setProperty("--hue", String(scope.hue));
-  node.title = scope.name;
   return node;
 }
 
@@ -74,10 +73,15 @@ export function tooltip(x, y, lines) {
   box.hidden = lines.length === 0;
   box.replaceChildren(...lines.map((line) => element("div", "", line)));
   const isLow = y + 18 + box.offsetHeight > innerHeight;
-  box.style.left = `${clamp(x + 14, 4, innerWidth - box.offsetWidth - 20)}px`;
+  box.style.left = `${Math.max(4, Math.min(x + 14, innerWidth - box.offsetWidth - 8))}px`;
   box.style.top = `${isLow ? y - box.offsetHeight - 10 : y + 18}px`;
 }
 
 export function hideTooltip() {
   byId("tooltip").hidden = true;
+}
+
+/** Tells the user what is going on, or why something could not be done. @param {string} text */
+export function status(text) {
+  byId("status").textContent = text;
 }

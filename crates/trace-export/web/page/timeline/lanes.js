@@ -1,0 +1,90 @@
+// The timeline's rows, from top to bottom.
+
+import { UNITS } from "#timeline/palette";
+
+/** @import {Slot, Timeline, Trace} from "../data.d.ts" */
+
+/** The depth of a wave's instructions, above its spans. */
+export const INSTRUCTIONS = -1;
+
+/**
+ * One row on the screen.
+ * @typedef {object} Lane
+ * @property {"heading" | "counter" | "unit" | "instructions" | "spans"} kind
+ * @property {number} index which counter or unit it shows, or at which depth it lies
+ * @property {number | null} track null unless it belongs to one wave slot or thread
+ * @property {{trace: Trace, slot: Slot}[]} parts what it shows in each dispatch
+ * @property {string} label
+ * @property {boolean} isRuled whether a line sets it off from the lane above
+ * @property {number} top
+ * @property {number} height
+ */
+
+const HEIGHTS = { heading: 18, counter: 26, unit: 10, instructions: 17, spans: 13 };
+
+/**
+ * @param {Timeline} timeline
+ * @param {(track: number) => boolean} isShown
+ * @param {(track: number) => boolean} isUnfolded
+ */
+export function arrange({ tracks, traces }, isShown, isUnfolded) {
+  /** @type {Lane["parts"][]} */
+  const partsByTrack = tracks.map(() => []);
+  for (const trace of traces) for (const slot of trace.slots) partsByTrack[slot.track].push({ trace, slot });
+  const usedUnits = [...UNITS.keys()].filter((unit) => traces.some((trace) => usesUnit(trace, unit)));
+
+  /** @type {Lane[]} */
+  const lanes = [];
+  let top = 0;
+  /** @param {Lane["kind"]} kind @param {number} index @param {string} label @param {Partial<Lane>} rest */
+  const add = (kind, index, label, rest) => {
+    lanes.push({ kind, index, label, track: null, parts: [], isRuled: false, top, height: HEIGHTS[kind], ...rest });
+    top += HEIGHTS[kind];
+  };
+
+  const shown = [...tracks.keys()].filter(isShown);
+  for (const [position, track] of shown.entries()) {
+    const { engine, unit, simd, name, hasInstructions, depths, mainDepth } = tracks[track];
+    const before = tracks[shown[position - 1]];
+    /** One part for each trace that has any of the tracks like this one. @param {(other: typeof before) => boolean} isLike */
+    const partsOfAll = (isLike) => {
+      const parts = shown
+        .filter((other) => tracks[other].engine === engine && isLike(tracks[other]))
+        .flatMap((other) => partsByTrack[other]);
+      return [...new Map(parts.map((part) => [part.trace, part])).values()];
+    };
+    const isNewUnit = engine !== before?.engine || unit !== before.unit;
+    if (isNewUnit) add("heading", 0, [engine, unit].filter(Boolean).join(" · "), {});
+    if (engine !== before?.engine) {
+      const parts = partsOfAll(() => true);
+      const counters = parts.find(({ trace }) => trace.counters.length > 0)?.trace.counters ?? [];
+      counters.forEach((counter, index) => add("counter", index, counter.name, { parts, isRuled: index > 0 }));
+    }
+    if (hasInstructions && (isNewUnit || simd !== before.simd || !before.hasInstructions)) {
+      const parts = partsOfAll((other) => other.unit === unit && other.simd === simd);
+      top += 3;
+      for (const index of usedUnits) {
+        const isFirst = index === usedUnits[0];
+        add("unit", index, isFirst ? `SIMD ${simd}` : "", { parts, isRuled: isFirst && !isNewUnit });
+      }
+    }
+
+    const wanted = isUnfolded(track) ? depths : hasInstructions && mainDepth === 0 ? [] : [mainDepth];
+    const arrow = depths.length > 1 ? (isUnfolded(track) ? "▾ " : "▸ ") : "";
+    const label = arrow + (simd === null || hasInstructions ? name : `SIMD ${simd} ${name}`);
+    top += 3;
+    for (const [row, depth] of (hasInstructions ? [INSTRUCTIONS, ...wanted] : wanted).entries()) {
+      add(depth === INSTRUCTIONS ? "instructions" : "spans", depth, row === 0 ? label : "", {
+        track,
+        parts: partsByTrack[track],
+      });
+    }
+  }
+  return { lanes, height: top + 4 };
+}
+
+/** @param {Trace} trace @param {number} unit */
+function usesUnit({ units }, unit) {
+  const pattern = new RegExp(`^(?:....)*?.{${unit}}[^0]`);
+  return Object.values(units).some((digits) => pattern.test(digits));
+}

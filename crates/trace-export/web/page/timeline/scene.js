@@ -1,0 +1,200 @@
+// What one frame of the timeline shows: which lanes are in sight, and for which stretches it has exact data.
+
+import { INSTRUCTIONS } from "#timeline/lanes";
+import { duration, rowAt, simdOf } from "#timeline/tile";
+import { tileAt } from "#timeline/tiles";
+import { firstWhere } from "#ui/numbers";
+
+/** @import {Lane} from "#timeline/lanes" */
+/** @import {Executed, Tile} from "#timeline/tile" */
+/** @import {Tiles} from "#timeline/tiles" */
+/** @import {Viewport} from "#timeline/viewport" */
+/** @import {Occurrence, Slice, Slot, Trace, View} from "../data.d.ts" */
+
+/** The height of the part that does not scroll: the axis, and below it dispatches and occupancy. */
+export const AXIS = 18;
+export const HEADER = AXIS + 32;
+/** With more cycles under a pixel than this, single instructions cannot be told apart. */
+const MOST_PER_PIXEL = 8;
+/** A frame that would need more tiles shows the overview. */
+const MOST_TILES = 40;
+/** How many pixels the pointer may be off. */
+const SLACK = 3;
+
+/** A stretch of a trace, in its own time. Without a tile, the overview stands for it. @typedef {{from: number, to: number, tile: Tile | null}} Piece */
+/** @typedef {{lane: Lane, trace: Trace, slot: Slot}} Part */
+/** @typedef {Part & ({tile: Tile, executed: Executed} | {slice: Slice})} Item */
+
+export class Scene {
+  /** Some of what is in sight is not in the page's file. */
+  lacksTiles = false;
+  /** The traces of the lanes in sight, each with the length below which its slices there are a sample. @type {Map<Trace, number>} */
+  grains = new Map();
+  /** @type {Map<Trace, Piece[]>} */
+  #pieces = new Map();
+
+  /**
+   * @param {View} view @param {Tiles} tiles @param {Viewport} viewport
+   * @param {Lane[]} allLanes @param {number} scroll @param {number} height
+   */
+  constructor(view, tiles, viewport, allLanes, scroll, height) {
+    this.view = view;
+    this.viewport = viewport;
+    this.allLanes = allLanes;
+    this.scroll = scroll;
+    this.lanes = allLanes.filter((lane) => this.top(lane) + lane.height > HEADER && this.top(lane) < height);
+    this.traces = view.timeline.traces.filter(
+      ({ offset, cuts }) => offset <= viewport.end && offset + cuts[cuts.length - 1] >= viewport.begin,
+    );
+
+    for (const { kind, parts } of this.lanes) {
+      for (const { trace, slot } of parts)
+        this.grains.set(trace, Math.max(this.grains.get(trace) ?? 0, kind === "spans" ? slot.grain : 0));
+    }
+    const stretches = this.traces
+      .filter((trace) => this.grains.has(trace))
+      .map((trace) => {
+        const [from, to] = [viewport.begin - trace.offset, viewport.end - trace.offset];
+        const isWanted = this.showsInstructions(trace) || (this.grains.get(trace) ?? 0) > viewport.perPixel;
+        return {
+          trace,
+          from,
+          to,
+          first: tileAt(trace, from),
+          count: isWanted ? tileAt(trace, to) - tileAt(trace, from) + 1 : 0,
+        };
+      });
+    const isAffordable = stretches.reduce((sum, { count }) => sum + count, 0) <= MOST_TILES;
+    for (const { trace, from, to, first, count } of stretches) {
+      const pieces = Array.from({ length: isAffordable ? count : 0 }, (_, each) => {
+        const index = first + each;
+        this.lacksTiles ||= !tiles.isHeld(trace, index);
+        return {
+          from: Math.max(from, trace.cuts[index]),
+          to: Math.min(to, trace.cuts[index + 1]),
+          tile: tiles.peek(trace, index),
+        };
+      });
+      this.#pieces.set(
+        trace,
+        pieces.length > 0
+          ? pieces
+          : [{ from: Math.max(from, 0), to: Math.min(to, trace.cuts[trace.cuts.length - 1]), tile: null }],
+      );
+    }
+  }
+
+  /** @param {Lane} lane */
+  top(lane) {
+    return HEADER + lane.top - this.scroll;
+  }
+
+  /** Whether the zoom calls for single instructions rather than averages. @param {Trace} trace */
+  showsInstructions({ columnWidth, units }) {
+    return Object.keys(units).length > 0 && this.viewport.perPixel <= Math.max(MOST_PER_PIXEL, columnWidth / 3);
+  }
+
+  /** The stretches in sight, each with the tile that a lane of this kind draws from. @param {Lane["kind"]} kind @param {Trace} trace */
+  pieces(kind, trace) {
+    const pieces = this.#pieces.get(trace) ?? [];
+    return kind === "spans" || this.showsInstructions(trace)
+      ? pieces
+      : pieces.map((piece) => ({ ...piece, tile: null }));
+  }
+
+  /** @param {Part} part @param {Tile | null} tile */
+  slices({ lane, slot }, tile) {
+    return (tile ? tile.spans.get(slot.slot) : slot.rows)?.[lane.index] ?? [];
+  }
+
+  /** @param {number} y */
+  laneAt(y) {
+    return y < HEADER ? undefined : this.lanes.find((lane) => this.top(lane) <= y && y < this.top(lane) + lane.height);
+  }
+
+  /** The lane of a slot at a depth, whether in sight or not. @param {Trace} trace @param {number} slot @param {number} depth */
+  laneOf(trace, slot, depth) {
+    const track = trace.slots.find((each) => each.slot === slot)?.track;
+    return this.allLanes.find((lane) => lane.track === track && lane.index === depth);
+  }
+
+  /** What a lane shows at a time of the timeline. @param {Lane} lane @param {number} time */
+  partAt(lane, time) {
+    for (const { trace, slot } of lane.parts) {
+      const own = time - trace.offset;
+      const piece = this.pieces(lane.kind, trace).find(({ from, to }) => from <= own && own < to);
+      if (piece) return { part: { lane, trace, slot }, tile: piece.tile, time: own };
+    }
+    return null;
+  }
+
+  /** The instruction or slice at a time of the timeline, or within `slack` of it. @param {Lane} lane @param {number} at @returns {Item | null} */
+  itemAt(lane, at, slack = SLACK * this.viewport.perPixel) {
+    const found = this.partAt(lane, at);
+    if (!found) return null;
+    const { part, tile, time } = found;
+    /** @param {number} count @param {(index: number) => [number, number]} extent */
+    const nearest = (count, extent) => {
+      const next = firstWhere(count, (index) => extent(index)[0] > time);
+      const [before, after] = [
+        next > 0 ? time - extent(next - 1)[1] : Infinity,
+        next < count ? extent(next)[0] - time : Infinity,
+      ];
+      return Math.min(before, after) > slack || count === 0 ? -1 : before <= after ? next - 1 : next;
+    };
+    if (lane.kind === "spans") {
+      const slices = this.slices(part, tile);
+      const slice = slices[nearest(slices.length, (index) => drawnExtent(slices[index]))];
+      return slice ? { ...part, slice } : null;
+    }
+    if (tile && lane.kind === "unit") {
+      const holds = tile.holds(simdOf(part.slot), lane.index);
+      const executed = holds[nearest(holds.length, (index) => [holds[index].begin, holds[index].end])];
+      return executed ? { ...part, tile, executed } : null;
+    }
+    const rows = lane.kind === "instructions" && tile?.rows.get(part.slot.slot);
+    if (!tile || !rows) return null;
+    const row = nearest(rows.time.length, (row) => [rows.time[row], rows.time[row] + duration({ rows, row })]);
+    return row < 0 ? null : { ...part, tile, executed: { rows, row } };
+  }
+
+  /** The item that an occurrence names, if it is drawn. @param {Occurrence} occurrence @returns {Item | null} */
+  find([number, slotNumber, depth, begin, length]) {
+    const trace = this.traces.find((each) => each.number === number);
+    const slot = trace?.slots.find((each) => each.slot === slotNumber);
+    const lane = trace && this.laneOf(trace, slotNumber, depth);
+    if (!trace || !slot || !lane) return null;
+    const part = { lane, trace, slot };
+    for (const { tile } of this.pieces(lane.kind, trace)) {
+      const slice = this.slices(part, tile).find((each) => each[0] === begin && each[1] === length);
+      if (slice) return { ...part, slice };
+      const rows = depth === INSTRUCTIONS && tile?.rows.get(slotNumber);
+      if (!tile || !rows) continue;
+      for (let row = rowAt(rows, begin); rows.time[row] === begin; row--) {
+        if (duration({ rows, row }) === length) return { ...part, tile, executed: { rows, row } };
+      }
+    }
+    return null;
+  }
+}
+
+/** @param {Slice} slice @returns {[number, number]} */
+export function drawnExtent(slice) {
+  return [slice[0] - (slice[5] ?? 0), slice[0] + slice[1] + (slice[6] ?? 0)];
+}
+
+/**
+ * What a slice is an occurrence of. The index is -1 for a loop that is not listed.
+ * @param {Trace} trace @param {Slice} slice
+ * @returns {{kind: "scope" | "loop", index: number}}
+ */
+export function subjectOf({ scopes, loops }, slice) {
+  return slice[4] > 0 ? { kind: "loop", index: loops[slice[2]] ?? -1 } : { kind: "scope", index: scopes[slice[2]] };
+}
+
+/** @param {Item} item @returns {Occurrence} */
+export function occurrenceOf(item) {
+  if ("slice" in item) return [item.trace.number, item.slot.slot, item.lane.index, item.slice[0], item.slice[1]];
+  const { rows, row } = item.executed;
+  return [item.trace.number, rows.slot, INSTRUCTIONS, rows.time[row], duration(item.executed)];
+}
