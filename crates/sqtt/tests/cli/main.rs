@@ -16,4 +16,5 @@ mod limits;
 mod markers;
 mod stats;
 mod terminal;
+mod triton;
 mod verdict;
