@@ -122,7 +122,7 @@ pub fn diff(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
     let are_alone = a.len() == 1 && b.len() == 1;
     let likeness = |a: &Side, b: &Side| {
         let (a, b) = (a.explainer.kernel, b.explainer.kernel);
-        let [a_code, b_code] = [a, b].map(|kernel| kernel.entry.as_ref().map(|(_, code)| code.fingerprint));
+        let [a_code, b_code] = [a, b].map(|kernel| kernel.entry.as_ref().map(|(_, code)| code.build));
         let [a_stem, b_stem] = [a, b].map(|kernel| kernel.name.split(['<', '(']).next());
         let points = [a_stem == b_stem || are_alone, a.name == b.name, a_code == b_code];
         points[0].then(|| points.into_iter().filter(|&point| point).count() as f64)

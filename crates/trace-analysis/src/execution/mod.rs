@@ -5,23 +5,22 @@
 
 mod code;
 mod launch;
-mod nest;
 mod parts;
 mod presence;
 mod simds;
 mod tally;
-mod trips;
 mod visitor;
+mod visits;
 mod wave;
 
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use marker_resolver::{Capture, ObjectId, Place, Run, Verdict};
+use marker_resolver::{Build, Capture, ObjectId, Place, Run, Verdict};
 use rustc_hash::FxHashMap;
 
+pub(crate) use code::Code;
 pub use code::CodeCache;
-pub(crate) use code::FunctionCode;
 pub(crate) use launch::Launch;
 pub(crate) use parts::{Part, Samples};
 pub(crate) use simds::Charges;
@@ -43,7 +42,7 @@ impl Id {
 pub(crate) struct Entered {
     pub kernel: usize,
     pub object: ObjectId,
-    pub code: Arc<FunctionCode>,
+    pub code: Arc<Code>,
     first: usize,
     first_loop: usize,
 }
@@ -76,8 +75,8 @@ pub struct Execution {
     /// One for each tally.
     pub(crate) charges: Vec<Charges>,
     pub(crate) loops: Vec<LoopTally>,
-    kernel_by_identity: FxHashMap<(Arc<str>, Option<u64>), usize>,
-    function_by_identity: FxHashMap<(usize, u64), usize>,
+    kernel_by_identity: FxHashMap<(Arc<str>, Option<Build>), usize>,
+    function_by_identity: FxHashMap<(usize, Build), usize>,
 }
 
 impl Execution {
@@ -112,14 +111,18 @@ impl Execution {
     }
 
     /// The function's stretch of the tables, which is added if it is new to the kernel.
-    fn enter(&mut self, kernel: usize, object: ObjectId, code: &Arc<FunctionCode>) -> &Entered {
-        let index = *self.function_by_identity.entry((kernel, code.fingerprint)).or_insert(self.functions.len());
+    fn enter(&mut self, kernel: usize, object: ObjectId, code: &Arc<Code>) -> &Entered {
+        let index = *self.function_by_identity.entry((kernel, code.build)).or_insert(self.functions.len());
         if index == self.functions.len() {
             let (first, first_loop) = (self.add_instructions(code.instructions.len()), self.loops.len());
             self.loops.resize_with(first_loop + code.nest.loops.len(), LoopTally::default);
             self.functions.push(Entered { kernel, object, code: code.clone(), first, first_loop });
         }
         &self.functions[index]
+    }
+
+    fn entered(&self, kernel: usize, build: Build) -> Option<&Entered> {
+        Some(&self.functions[*self.function_by_identity.get(&(kernel, build))?])
     }
 
     /// The function that holds an instruction, and the instruction's index there. `None` for a stand-in.
@@ -134,7 +137,7 @@ impl Execution {
         let mut ids = vec![Id::default(); other.tallies.len()];
         let mut kernels = Vec::new();
         for kernel in other.kernels {
-            let identity = (kernel.name.clone(), kernel.entry.as_ref().map(|(_, code)| code.fingerprint));
+            let identity = (kernel.name.clone(), kernel.entry.as_ref().map(|(_, code)| code.build));
             let index = self.kernel_by_identity.get(&identity).copied();
             let index = index.unwrap_or_else(|| self.add_kernel(kernel.name.clone()));
             self.kernel_by_identity.insert(identity, index);

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use marker_resolver::Capture;
+use marker_resolver::{Build, Capture};
 use rustc_hash::FxHashMap;
 use trace_decoder::Cycles;
 
@@ -20,8 +20,8 @@ const UNKNOWN_FUNCTION: &str = "[unknown]";
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Part {
     Lifetime,
-    /// By the fingerprint of its function, and its index there.
-    Loop(u64, usize),
+    /// By the build of its function, and its index there.
+    Loop(Build, usize),
     /// A function's own code, inlined or not.
     Function(Arc<str>),
     /// A file and a line in it.
@@ -36,7 +36,7 @@ impl Part {
             return [Some(Part::Function(owner.map_or_else(|| UNKNOWN_FUNCTION.into(), |it| it.name.clone()))), None];
         };
         let place = function.place(at);
-        let frame = capture.code(place.object).frames(place.address).into_iter().next();
+        let frame = capture.frames(place).into_iter().next();
         let inlined = frame.as_ref().filter(|frame| frame.inlined).map(|frame| frame.name.clone());
         let name = inlined.unwrap_or_else(|| function.code.name.clone());
         let line = frame.and_then(|frame| frame.location).map(|location| Part::Line(location.file, location.line));
@@ -45,7 +45,7 @@ impl Part {
 
     fn of_loop(execution: &Execution, index: usize) -> Part {
         let function = &execution.functions[execution.functions.partition_point(|it| it.loops().end <= index)];
-        Part::Loop(function.code.fingerprint, index - function.loops().start)
+        Part::Loop(function.code.build, index - function.loops().start)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use marker_resolver::ObjectId;
 use trace_decoder::Slot;
 
-use super::{FunctionCode, Id, Launch, Samples};
+use super::{Code, Id, Launch, Samples};
 use crate::Histogram;
 use crate::explain::TimeSplit;
 use crate::isa::Class;
@@ -121,7 +121,8 @@ impl Tally {
 #[derive(Debug, Default)]
 pub(crate) struct LoopTally {
     pub entries: u64,
-    pub back_edges: u64,
+    /// Some wave began a second trip.
+    pub went_round: bool,
     pub iterations: Histogram,
     pub iteration_cycles: u64,
     /// The waves that entered, and how their lifetimes divide.
@@ -139,7 +140,7 @@ pub(crate) struct LoopTally {
 impl LoopTally {
     pub(super) fn merge(&mut self, other: &LoopTally) {
         self.entries += other.entries;
-        self.back_edges += other.back_edges;
+        self.went_round |= other.went_round;
         self.iterations.merge(&other.iterations);
         self.iteration_cycles += other.iteration_cycles;
         self.waves += other.waves;
@@ -155,7 +156,7 @@ impl LoopTally {
 #[derive(Debug)]
 pub(crate) struct KernelTally {
     pub name: Arc<str>,
-    pub entry: Option<(ObjectId, Arc<FunctionCode>)>,
+    pub entry: Option<(ObjectId, Arc<Code>)>,
     pub stand_ins: StandIns,
     pub waves: u64,
     pub cycles: u64,

@@ -10,9 +10,8 @@ use super::launch::LaunchFollower;
 use super::parts::{PartNumbers, Sampler};
 use super::simds::SIMDS;
 use super::tally::{StandIns, entry};
-use super::trips::Shape;
 use super::wave::{BarrierVisit, Facts, Follower, Tables};
-use super::{CodeCache, Entered, Execution, Id};
+use super::{CodeCache, Execution, Id};
 use crate::isa::{Class, Effect};
 use crate::pipeline::{Barriers, Operation};
 
@@ -182,47 +181,21 @@ impl Tables {
     #[cold]
     fn identify(&mut self, kernel: usize, site: SiteId, sites: &Sites, cache: &CodeCache, cx: &Context) -> Id {
         let found = sites.place(site).and_then(|place| {
-            let code = cache.function_at(cx.capture(), place)?;
+            let code = cache.function_at(place, cx)?;
             let at = code.index_of(place.address)?;
             let function = self.execution.enter(kernel, place.object, &code);
             if function.instructions().start == self.facts.len() {
                 let is_gfx9 = cx.header().is_some_and(|header| header.generation == Generation::Gfx9);
-                describe(function, is_gfx9, &mut self.facts, &mut self.shapes);
+                self.facts.extend(code.operations.iter().map(|&operation| Facts {
+                    is_known: true,
+                    operation,
+                    unit: operation.unit(),
+                    takes_two_rows: is_gfx9 && operation.effect == Effect::Barrier,
+                }));
             }
             Some(function.id(at))
         });
         found.unwrap_or(self.execution.kernels[kernel].stand_ins.of_class(Class::Other))
-    }
-}
-
-/// Appends the facts and loops of a function that has just been given its stretch of the tables.
-fn describe(function: &Entered, is_gfx9: bool, facts: &mut Vec<Facts>, shapes: &mut Vec<Shape>) {
-    let (ops, nest, first_loop) = (&function.code.operations, &function.code.nest, function.loops().start);
-    let in_tables = |index: usize| (first_loop + index) as u32;
-    shapes.extend(nest.loops.iter().map(|it| Shape { parent: it.parent.map(in_tables), depth: 0 }));
-    for index in function.loops().rev() {
-        shapes[index].depth = shapes[index].parent.map_or(0, |parent| shapes[parent as usize].depth + 1);
-    }
-    let is_quiet = |op: &Operation| op.class == Class::Other && op.effect == Effect::None;
-    for (at, op) in ops.iter().enumerate() {
-        let innermost = nest.innermost[at].map(|index| &nest.loops[index]);
-        let is_header = innermost.is_some_and(|it| it.header == at);
-        let above = at.checked_sub(1).map(|above| &ops[above]);
-        let quiet = facts.last().copied().filter(|_| above.is_some_and(is_quiet));
-        let target = function.code.instructions[at].branch_target.and_then(|address| function.code.index_of(address));
-        facts.push(Facts {
-            is_known: true,
-            operation: *op,
-            unit: op.unit(),
-            innermost: nest.innermost[at].map(in_tables),
-            is_header,
-            is_top_test: innermost.is_some_and(|it| it.top_test == Some(at)),
-            takes_two_rows: is_gfx9 && op.effect == Effect::Barrier,
-            branch_target: target.map(|target| function.id(target)),
-            quiet_before: quiet.map_or(0, |it| it.quiet_before + 1),
-            meets_header: is_header || quiet.is_some_and(|it| it.meets_header),
-            follows_call: above.is_some_and(|it| it.effect == Effect::Call) || quiet.is_some_and(|it| it.follows_call),
-        });
     }
 }
 
@@ -274,7 +247,7 @@ impl Visitor for ExecutionVisitor<'_> {
                 *kernel = follower.kernel as u32;
                 *id = tables.identify(follower.kernel, row.site, sites, self.cache, cx);
             }
-            follower.row(row, step, *id, &mut track, tables);
+            follower.row((row, step, *id), &mut track, tables, (sites, cx));
         });
         (*tables.simds.track(slot), follower.states) = (track, states);
         match segment.end {
@@ -296,8 +269,7 @@ impl Visitor for ExecutionVisitor<'_> {
         let (dispatch, header) = (cx.trace().dispatch, cx.header().filter(|header| header.is_architecture_certain()));
         for (index, (kernel, tally)) in self.kernels.into_iter().zip(&mut execution.kernels).enumerate() {
             let launched = ending.sites.locate(kernel.entry);
-            let launched =
-                launched.and_then(|place| Some((place.object, self.cache.function_at(cx.capture(), place)?)));
+            let launched = launched.and_then(|place| Some((place.object, self.cache.function_at(place, cx)?)));
             // A wave whose start the trace missed still shows which kernel it is in.
             let entered = execution.functions.iter().find(|it| it.kernel == index && it.code.function.is_kernel);
             tally.entry = launched.or_else(|| entered.map(|it| (it.object, it.code.clone())));

@@ -1,13 +1,15 @@
 //! The work done for each row of a wave.
 
+use marker_resolver::loops::{LoopEvent, LoopTable, Trips};
 use marker_resolver::time::{Step, WaveStates};
+use marker_resolver::{Context, Sites};
 use trace_decoder::{Category, Cycles, Row, Wave, WaveEnd};
 
 use super::parts::WaveCycles;
 use super::presence::Presence;
 use super::simds::{SIMDS, Simds, Track};
 use super::tally::{Link, StandIns, entry};
-use super::trips::{Arrival, Loops, Shape, Trips};
+use super::visits::{Moment, Visits};
 use super::{Execution, Id};
 use crate::explain::TimeSplit;
 use crate::isa::{Effect, Limits};
@@ -20,18 +22,8 @@ pub(super) struct Facts {
     pub is_known: bool,
     pub operation: Operation,
     pub unit: Option<SimdUnit>,
-    pub innermost: Option<u32>,
-    pub is_header: bool,
-    pub is_top_test: bool,
     /// A gfx9 barrier, which is a row for the arrival and a row for the wait.
     pub takes_two_rows: bool,
-    pub branch_target: Option<Id>,
-    /// How many instructions just before it may have run without leaving a row, as `s_delay_alu` does.
-    pub quiet_before: u32,
-    /// It, or one of those, is a loop's header.
-    pub meets_header: bool,
-    /// A call comes before those.
-    pub follows_call: bool,
 }
 
 /// What the waves of one trace share.
@@ -39,7 +31,9 @@ pub(super) struct Facts {
 pub(super) struct Tables {
     pub execution: Execution,
     pub facts: Vec<Facts>,
-    pub shapes: Vec<Shape>,
+    pub loop_table: LoopTable,
+    /// By [`LoopId::index`](marker_resolver::loops::LoopId): the kernel that last ran the loop, and its tally.
+    loop_tallies: Vec<(usize, u32)>,
     pub simds: Simds,
     pub presence: [Presence; SIMDS],
     pub barriers: Barriers<BarrierVisit>,
@@ -70,6 +64,9 @@ struct AtBarrier {
 pub(super) struct Buffers {
     pending: Pending<Id>,
     trips: Trips,
+    /// What `trips` has just reported.
+    events: Vec<LoopEvent>,
+    visits: Visits,
     pub cycles: WaveCycles,
 }
 
@@ -86,9 +83,6 @@ pub(super) struct Follower {
     /// All its time so far, but for the executing.
     delays: TimeSplit,
     previous: Option<Id>,
-    previous_jumped: bool,
-    /// The row before ends in a way that [`Follower::follow_path`] must see.
-    may_leave_function: bool,
     /// The longest row since the last barrier.
     longest: (u32, Id),
     at_barrier: Option<AtBarrier>,
@@ -108,8 +102,6 @@ impl Follower {
             keeps_cycles,
             delays: TimeSplit::default(),
             previous: None,
-            previous_jumped: false,
-            may_leave_function: false,
             longest: (0, stand_ins.launch()),
             at_barrier: None,
         }
@@ -117,25 +109,28 @@ impl Follower {
 
     /// `track` is the slot's, taken out of `tables`.
     #[inline(always)]
-    pub fn row(&mut self, row: &Row, mut step: Step, mut id: Id, track: &mut Track, tables: &mut Tables) {
+    pub fn row(
+        &mut self,
+        (row, mut step, mut id): (&Row, Step, Id),
+        track: &mut Track,
+        tables: &mut Tables,
+        (sites, cx): (&Sites, &Context),
+    ) {
         if self.previous.is_none() {
             step = self.launch(step, track);
         }
-        let facts = &tables.facts[id.index()];
-        if self.may_leave_function
-            || facts.meets_header
-            || facts.innermost != self.buffers.trips.current
-            || !facts.is_known
-        {
-            if !facts.is_known {
-                id = self.stand_ins.of_class(Operation::of_category(row.category).class);
-            }
-            self.follow_path(id, step.idle_from, tables);
+        let Buffers { trips, events, .. } = &mut self.buffers;
+        trips.row(row, &mut tables.loop_table, sites, cx, |event| events.push(event));
+        if !events.is_empty() {
+            self.follow_loops(step.idle_from, tables);
+        }
+        if !tables.facts[id.index()].is_known {
+            id = self.lose_sight(row);
         }
         if self.keeps_cycles {
             self.keep_cycles(&step, id);
         }
-        (self.previous, self.previous_jumped, self.reached) = (Some(id), row.category == Category::Jump, step.issued);
+        (self.previous, self.reached) = (Some(id), step.issued);
 
         let (facts, tally) = (&tables.facts[id.index()], &mut tables.execution.tallies[id.index()]);
         track.push(&step, id, facts.unit, facts.operation.cycles(row));
@@ -149,14 +144,12 @@ impl Follower {
             *self.delays.waits_in(facts.operation.class) += cycles.waiting;
         }
         match facts.operation.effect {
-            Effect::None => {}
+            Effect::None | Effect::End => {}
             Effect::Access(access) => self.buffers.pending.issue(access, id, step.issued),
             Effect::Wait(limits) => self.wait(&limits, step.tried, id, cycles.waiting, tables),
-            Effect::Call | Effect::IndirectJump => self.may_leave_function = true,
             Effect::BarrierSignal => return self.arrive(step.tried, 0),
             Effect::Barrier if is_arrival_only => return self.arrive(step.tried, cycles.waiting),
             Effect::Barrier | Effect::BarrierWait => return self.leave_barrier(&step, id, track.last_row(), tables),
-            Effect::ConditionalBranch | Effect::Jump | Effect::End => {}
         }
         if row.duration > self.longest.0 {
             self.longest = (row.duration, id);
@@ -183,37 +176,27 @@ impl Follower {
         cycles.add(id.0, step.idle() + step.held());
     }
 
-    fn follow_path(&mut self, id: Id, time: Cycles, tables: &mut Tables) {
-        let facts = tables.facts[id.index()];
-        let before = self.previous.map(|id| tables.facts[id.index()]).unwrap_or_default();
-        let presence = &mut tables.presence[usize::from(self.wave.slot.simd())];
-        let loops = &mut Loops { tallies: &mut tables.execution.loops, presence, delays: &self.delays };
-        let trips = &mut self.buffers.trips;
-        self.may_leave_function = false;
-        if !facts.is_known {
-            if before.is_known {
-                trips.lose(time, loops);
-                self.buffers.pending.clear();
-                self.at_barrier = None;
+    /// Forgets what is under way, and returns the stand-in for a row whose code is missing.
+    fn lose_sight(&mut self, row: &Row) -> Id {
+        self.buffers.pending.clear();
+        self.at_barrier = None;
+        self.stand_ins.of_class(Operation::of_category(row.category).class)
+    }
+
+    fn follow_loops(&mut self, time: Cycles, tables: &mut Tables) {
+        for event in self.buffers.events.drain(..) {
+            let (LoopEvent::Enter(id) | LoopEvent::BeginTrip(id, _) | LoopEvent::EndTrip(id, _) | LoopEvent::Leave(id)) =
+                event;
+            tables.loop_tallies.resize(tables.loop_table.loops().len(), (usize::MAX, 0));
+            let (kernel, index) = &mut tables.loop_tallies[id.index()];
+            if *kernel != self.kernel {
+                let found = &tables.loop_table.loops()[id.index()];
+                let Some(function) = tables.execution.entered(self.kernel, found.code.build) else { continue };
+                (*kernel, *index) = (self.kernel, (function.loops().start + found.index) as u32);
             }
-            return;
-        }
-        match before.operation.effect {
-            Effect::Call => trips.call(),
-            Effect::IndirectJump if facts.follows_call => trips.leave_call(time, loops),
-            _ => {}
-        }
-        if facts.takes_two_rows && self.previous == Some(id) {
-            return;
-        }
-        // The wave also passed the quiet instructions between where it went on and this row.
-        let next = if self.previous_jumped { before.branch_target } else { self.previous.map(|it| Id(it.0 + 1)) };
-        let quiet = Id(id.0 - facts.quiet_before)..=id;
-        let first = next.filter(|next| quiet.contains(next)).unwrap_or(*quiet.start());
-        for (nth, passed) in tables.facts[first.index()..=id.index()].iter().enumerate() {
-            let from_top_test = nth == 0 && before.is_top_test;
-            let arrival = Arrival { innermost: passed.innermost, at_header: passed.is_header, from_top_test, time };
-            trips.arrive(arrival, &tables.shapes, loops);
+            let (tally, now) = (&mut tables.execution.loops[*index as usize], Moment { time, delays: &self.delays });
+            let presence = &mut tables.presence[usize::from(self.wave.slot.simd())];
+            self.buffers.visits.follow(event, *index, now, tally, presence);
         }
     }
 
@@ -263,15 +246,15 @@ impl Follower {
         if self.keeps_cycles {
             self.keep_cycles(&step, id);
         }
+        self.buffers.trips.finish(|event| self.buffers.events.push(event));
+        self.follow_loops(step.idle_from, tables);
         self.reached = step.issued;
         self.delays.idle += step.idle();
         self.delays.other_waits += step.held();
         tables.execution.tallies[id.index()].waited += step.held();
 
-        let (life, presence) =
-            (self.wave.begin..self.reached, &mut tables.presence[usize::from(self.wave.slot.simd())]);
-        let loops = &mut Loops { tallies: &mut tables.execution.loops, presence, delays: &self.delays };
-        self.buffers.trips.finish(life.clone(), loops, &mut self.buffers.cycles.by_loop);
+        let life = self.wave.begin..self.reached;
+        self.buffers.visits.finish(life.clone(), &mut tables.execution.loops, &mut self.buffers.cycles.by_loop);
         let kernel = &mut tables.execution.kernels[self.kernel];
         kernel.waves += 1;
         kernel.cycles += life.end.since(life.start);

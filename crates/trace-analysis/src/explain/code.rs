@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use code_object::{CodeObject, Function, KernelMetadata, Location};
-use gpu_table::Gpu;
+use gpu_table::{Gpu, Kind};
+use marker_resolver::FunctionCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::mix::Demand;
 use super::operands::Scratch;
 use super::{BestMatrixUse, KernelResources, OccupancyLimit};
-use crate::execution::FunctionCode;
+use crate::execution::Code;
 use crate::isa::Class;
 
 /// The kernels of some code objects.
@@ -92,7 +93,7 @@ struct Body {
 impl CompiledKernel {
     fn new(object: &CodeObject, gpu: &Gpu, function: &Function, metadata: Option<&KernelMetadata>) -> CompiledKernel {
         let resources = KernelResources::new(object.resources(function), metadata, None);
-        let code = FunctionCode::new(object, function, gpu.architecture);
+        let code = Code::new(Arc::new(FunctionCode::new(object, function)), gpu.architecture);
         let texts = || code.instructions.iter().map(|instruction| &*instruction.text);
         let scratch = Scratch::new(resources.is_some_and(|it| it.has_scratch()), texts());
         let wave_size = resources.map_or(gpu.architecture.wave_size, |it| it.wave_size);
@@ -101,7 +102,7 @@ impl CompiledKernel {
         let mut bodies = vec![Body::default(); whole + 1];
         for (at, (text, operation)) in texts().zip(&code.operations).enumerate() {
             // As in a trace, which has no row for them.
-            if matches!(gpu_table::Kind::of(text), gpu_table::Kind::Untraced | gpu_table::Kind::Padding) {
+            if matches!(code.kinds[at], Kind::Untraced | Kind::Padding) {
                 continue;
             }
             for index in nest.around(at).chain([whole]) {
@@ -114,12 +115,11 @@ impl CompiledKernel {
         }
         let Body { mix, scratch_accesses, .. } = bodies.pop().unwrap_or_default();
 
-        let line = |at: usize| object.frames(code.instructions[at].address).into_iter().next()?.location?.whole_line();
         let describe = |(index, body): (usize, Body)| {
             let shape = &nest.loops[index];
             let found = CompiledLoop {
-                source: line(shape.latch).or_else(|| line(shape.header)),
-                addresses: code.loop_addresses(index),
+                source: code.loop_source(object, shape),
+                addresses: code.loop_addresses[index],
                 depth: nest.around(shape.header).count() - 1,
                 best_matrix_use: body.demand.best_matrix_use(),
                 scratch_accesses: body.scratch_accesses,

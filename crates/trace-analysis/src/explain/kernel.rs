@@ -176,8 +176,7 @@ impl<'a> Explainer<'a> {
 
     pub(super) fn site(&self, function: &Entered, at: usize) -> CodeSite {
         let place = function.place(at);
-        let source =
-            self.capture.code(place.object).frames(place.address).into_iter().next().and_then(|it| it.location);
+        let source = self.capture.frames(place).into_iter().next().and_then(|it| it.location);
         CodeSite {
             place,
             text: function.code.instructions[at].text.clone(),
@@ -238,7 +237,7 @@ impl<'a> Explainer<'a> {
         explanation
     }
 
-    /// The loops whose back edge was taken, the costliest first.
+    /// The loops that went round, the costliest first.
     pub fn loops(&self) -> Vec<(Loop, Part)> {
         let mut bodies: BTreeMap<usize, (&Entered, usize, Vec<&Item>)> = BTreeMap::new();
         for (item, (function, at)) in self.items().filter_map(|item| Some((item, item.code?))) {
@@ -246,11 +245,11 @@ impl<'a> Explainer<'a> {
                 bodies.entry(function.loops().start + index).or_insert((function, index, Vec::new())).2.push(item);
             }
         }
-        let went_round = bodies.into_iter().filter(|(number, _)| self.execution.loops[*number].back_edges > 0);
+        let went_round = bodies.into_iter().filter(|(number, _)| self.execution.loops[*number].went_round);
         let mut loops: Vec<_> = went_round
             .map(|(number, (function, index, body))| {
                 let found = self.describe_loop(function, index, &body, &self.execution.loops[number]);
-                (found, Part::Loop(function.code.fingerprint, index))
+                (found, Part::Loop(function.code.build, index))
             })
             .collect();
         loops.sort_by_key(|(found, _)| (Reverse(found.cycles), found.depth, found.header.place));
@@ -259,8 +258,8 @@ impl<'a> Explainer<'a> {
 
     fn describe_loop(&self, function: &Entered, index: usize, body: &[&Item], tally: &LoopTally) -> Loop {
         let (code, shape) = (&function.code, &function.code.nest.loops[index]);
-        let (header, latch) = (self.site(function, shape.header), self.site(function, shape.latch));
-        let closing = if latch.source.as_ref().is_some_and(|source| source.line != 0) { &latch } else { &header };
+        let (header, source) =
+            (self.site(function, shape.header), code.loop_source(self.capture.code(function.object), shape));
         let (histogram, iterations) = (&tally.iterations, tally.iterations.count());
         let (mut hits, mut demand) = (BTreeMap::new(), Demand::default());
         let architecture = self.capture.code(function.object).gpu().map(|gpu| gpu.architecture);
@@ -276,9 +275,9 @@ impl<'a> Explainer<'a> {
         let scratch =
             of_class(Class::Vmem).filter(|item| item.cause == Cause::Scratch).map(|item| item.tally.hits).sum();
         Loop {
-            source: closing.source.clone(),
-            source_text: closing.source_text.clone(),
-            addresses: code.loop_addresses(index),
+            source: source.clone(),
+            source_text: source.and_then(|source| self.source_text(function.object, &source)),
+            addresses: code.loop_addresses[index],
             depth: code.nest.around(shape.header).count() - 1,
             cycles: tally.inside,
             share: ratio(tally.inside, self.kernel.cycles),

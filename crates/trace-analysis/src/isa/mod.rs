@@ -9,7 +9,7 @@ pub(crate) use counters::{Access, Counter, Limits, Stream};
 pub use gpu_table::Class;
 pub(crate) use gpu_table::split;
 
-/// What an instruction does to a wave's path or to its dependencies.
+/// What an instruction does to a wave's dependencies, or to its progress.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Effect {
     #[default]
@@ -20,11 +20,6 @@ pub(crate) enum Effect {
     Barrier,
     BarrierSignal,
     BarrierWait,
-    ConditionalBranch,
-    Jump,
-    /// A return, a tail call or a jump too long for `s_branch`.
-    IndirectJump,
-    Call,
     End,
 }
 
@@ -46,10 +41,6 @@ impl Effect {
             Kind::Barrier => Effect::Barrier,
             Kind::BarrierSignal => Effect::BarrierSignal,
             Kind::BarrierWait => Effect::BarrierWait,
-            Kind::ConditionalBranch => Effect::ConditionalBranch,
-            Kind::Jump => Effect::Jump,
-            Kind::IndirectJump | Kind::TrapReturn => Effect::IndirectJump,
-            Kind::Call => Effect::Call,
             Kind::End | Kind::Padding => Effect::End,
             _ => Access::of(kind, mnemonic, operands, generation).map_or(Effect::None, Effect::Access),
         }
