@@ -5,6 +5,7 @@ mod capture_args;
 mod child;
 mod commands;
 mod exporting;
+mod extent;
 mod gpu_only;
 mod objects;
 mod output;

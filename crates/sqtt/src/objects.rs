@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use code_object::{CodeObject, Objects, Vendor};
+use trace_analysis::explain::{CodeExplanation, explain_code};
 
 use crate::output;
 
@@ -17,6 +18,16 @@ pub fn open_objects(paths: &[PathBuf]) -> anyhow::Result<Vec<(PathBuf, CodeObjec
     let mut objects = Vec::new();
     paths.iter().try_for_each(|path| add_objects(path, &mut objects))?;
     Ok(objects)
+}
+
+/// Explains the AMD kernels in some files and folders, or those of them whose name contains `wanted`.
+pub fn explain_objects(paths: &[PathBuf], wanted: Option<&str>) -> anyhow::Result<CodeExplanation> {
+    let explanation = explain_code(open_objects(paths)?.iter().map(|(_, code)| code), wanted.unwrap_or_default());
+    match wanted {
+        _ if !explanation.kernels.is_empty() => Ok(explanation),
+        Some(wanted) => bail!("no AMD kernel's name contains `{wanted}`"),
+        None => bail!("{}: the code has no AMD kernel", paths[0].display()),
+    }
 }
 
 /// Adds the GPU code in a file, or in the files of a folder.

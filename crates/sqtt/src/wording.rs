@@ -30,6 +30,11 @@ pub fn short_source(source: Option<&Location>) -> String {
     source.map(Location::short).unwrap_or_default()
 }
 
+/// A loop by its source line, or else by its first address.
+pub fn loop_name(source: Option<&Location>, address: u64) -> String {
+    source.map_or_else(|| format!("at {address:#x}"), Location::short)
+}
+
 /// Such as `0x1f40-0x25cc  gemm.py:89  (depth 2)`.
 pub fn loop_place([first, last]: [u64; 2], source: Option<&Location>, depth: usize) -> String {
     let source = source.map(|source| format!("  {}", source.short())).unwrap_or_default();

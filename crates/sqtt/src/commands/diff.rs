@@ -1,39 +1,46 @@
-//! `sqtt diff`: what changed between two captures.
+//! `sqtt diff`: what changed between two captures, two dispatches or two builds.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod compiled;
+mod kernel;
+mod phrases;
+mod scopes;
+
+use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::bail;
-use trace_analysis::diff::{Change, KernelChange, KernelRun, LineChange, LoopChange, Pair, PerWave, diff};
-use trace_analysis::explain::Loop;
-use trace_analysis::{Class, file_name, printable};
+use anyhow::{bail, ensure};
+use marker_resolver::{Capture, Options};
+use trace_analysis::diff::{Comparison, diff, diff_code};
+use trace_analysis::{printable, shorten};
 
 use crate::capture_args::Selection;
-use crate::gpu_only::require_gpu;
+use crate::extent::Extent;
+use crate::objects::{explain_objects, lacks_traces};
 use crate::output::{self, Format};
-use crate::table::{Column, Table, count, shorten};
-use crate::wording::amount;
 
-/// Differences of less than this part of a wave's time are left out, unless everything is asked for.
-const NEGLIGIBLE: f64 = 0.002;
-const MOST_ROWS: usize = 8;
+const NAME_WIDTH: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The capture to compare against
+    /// The capture or code object to compare against
     a: PathBuf,
-    /// The new capture
-    b: PathBuf,
+    /// The new one. Without it, two dispatches of A are compared: those of --dispatch, in that order
+    b: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
-    /// Exit with status 1 if a kernel's waves take over PERCENT longer in B, and that is more than noise
+    /// Exit with status 1 if a kernel's dispatch, or a CPU program, takes over PERCENT longer in B, beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
-    /// Also show the loops, functions and lines whose difference is small or within the noise
+    /// Also show what changed little or not at all, and what is within the noise
     #[arg(long)]
     all: bool,
+    /// Show the first N kernels and the first N entries of each list, in the JSON too
+    #[arg(long, value_name = "N", conflicts_with = "all")]
+    top: Option<NonZeroUsize>,
     #[command(flatten)]
     format: Format,
 }
@@ -44,197 +51,114 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (a, b) = (args.selection.open(vec![args.a.clone()])?, args.selection.open(vec![args.b.clone()])?);
-    require_gpu(&a, "diff")?;
-    require_gpu(&b, "diff")?;
-    let comparison = diff(&a, &b)?;
+    let open = |path: &PathBuf| match args.selection.open(vec![path.clone()]) {
+        Err(error) if lacks_traces(&error) && args.b.is_some() => Ok(None),
+        opened => opened.map(Some),
+    };
+    let (a, b) = match (open(&args.a)?, &args.b) {
+        (Some(both), None) => two_dispatches(&both)?,
+        (a, b_path) => match (a, b_path.as_ref().map(open).transpose()?.flatten()) {
+            (Some(a), Some(b)) => (a, b),
+            (None, None) => return compare_code(&args),
+            (a, _) => {
+                let path = b_path.as_ref().filter(|_| a.is_some()).unwrap_or(&args.a);
+                bail!("{}: no trace here; compare two captures, or two code objects", path.display())
+            }
+        },
+    };
+    ensure!(a.unit() == b.unit(), "one capture is of a GPU and the other of a CPU, so they cannot be compared");
+    let mut comparison = diff(&a, &b)?;
     output::warn_unless_ok(&comparison.verdicts.a);
     output::warn_unless_ok(&comparison.verdicts.b);
-    let alone = [(&args.a, &comparison.only_in_a), (&args.b, &comparison.only_in_b)];
-    if comparison.kernels.is_empty() {
-        match alone.iter().find(|(_, kernels)| kernels.is_empty()) {
-            Some((path, _)) => {
-                bail!("{}: no wave is traced from start to end, so there is nothing to compare", path.display())
-            }
-            None => bail!(
-                "the captures have no kernel in common; pick one of each with --kernel or by naming its .att files"
-            ),
-        }
-    }
+    ensure_comparable(&args, &comparison)?;
 
+    let (extent, verdicts) = (Extent::new(args.all, args.top), judge(&comparison, args.fail_above));
+    // The text tells a finding that is gone from one that is merely small, and so needs the whole lists.
+    comparison.truncate(if args.format.json { extent.most(usize::MAX) } else { usize::MAX });
     let printed = args.format.print(&comparison, |out| {
-        for (index, kernel) in comparison.kernels.iter().enumerate() {
+        for (index, change) in comparison.kernels.iter().take(extent.most(usize::MAX)).enumerate() {
             if index > 0 {
                 writeln!(out)?;
             }
-            write_kernel(out, kernel, args.all)?;
+            kernel::write(out, change, extent)?;
         }
-        for (side, kernels) in [("A", &comparison.only_in_a), ("B", &comparison.only_in_b)] {
-            kernels.iter().try_for_each(|name| writeln!(out, "only in {side}: {}", printable(&shorten(name, 100))))?;
-        }
-        Ok(())
+        scopes::write(out, &comparison, extent)?;
+        write_unmatched(out, [&comparison.only_in_a, &comparison.only_in_b])
     });
-
-    let mut has_failed = false;
-    for KernelChange { runs, cycles, .. } in &comparison.kernels {
-        if let Some((percent, limit)) = cycles.percent.zip(args.fail_above).filter(|(percent, limit)| percent > limit) {
-            let but = if cycles.significant { "" } else { ", but that is within the noise" };
-            output::note(format!(
-                "{} is {percent:.1}% slower in B, above the limit of {limit}%{but}",
-                shorten(&runs.b.name, 100)
-            ));
-            has_failed |= cycles.significant;
-        }
-    }
+    verdicts.iter().for_each(|(note, _)| output::note(note));
     // A closed pipe ends the command with success, which must not hide a regression.
-    if has_failed { Ok(ExitCode::FAILURE) } else { printed.map(|()| ExitCode::SUCCESS) }
+    if verdicts.iter().any(|&(_, fails)| fails) { Ok(ExitCode::FAILURE) } else { printed.map(|()| ExitCode::SUCCESS) }
 }
 
-fn write_kernel(out: &mut dyn Write, kernel: &KernelChange, all: bool) -> io::Result<()> {
-    let (Pair { a, b }, cycles) = (&kernel.runs, &kernel.cycles);
-    let name =
-        if a.name == b.name { shorten(&a.name, 160).into() } else { arrow(shorten(&a.name, 80), shorten(&b.name, 80)) };
-    writeln!(out, "{}", printable(&name))?;
-    let whole = cycles.a.map_or(0.0, |it| it.mean).max(1.0);
-    let (percent, noise) = (cycles.percent.unwrap_or(0.0), 100.0 * cycles.noise / whole);
-    let waves = arrow(count(a.whole_waves), count(b.whole_waves));
-    if cycles.significant {
-        let direction = if percent > 0.0 { "slower" } else { "faster" };
-        writeln!(out, "  B is {:.1}% {direction} per wave (noise ±{noise:.1}%; traced waves: {waves})", percent.abs())?;
-    } else {
-        writeln!(
-            out,
-            "  no change beyond the noise: {percent:+.1}% per wave (noise ±{noise:.1}%; traced waves: {waves})"
-        )?;
-    }
-    let matters = |change: &Change| all || (change.significant && change.difference.abs() >= whole * NEGLIGIBLE);
-    let most = if all { usize::MAX } else { MOST_ROWS };
-    let loops: Vec<_> = kernel.loops.iter().filter(|it| matters(&it.cycles)).take(most).collect();
-    let functions = kernel.functions.iter().filter(|it| kernel.functions.len() > 1 && matters(&it.cycles)).take(most);
-    let lines = kernel.lines.iter().filter(|it| matters(&it.cycles)).take(most);
-    let mut rows: Vec<_> = loops.iter().map(|it| (&it.cycles, format!("loop {}", loop_name(it)))).collect();
-    rows.extend(functions.map(|it| (&it.cycles, format!("function {}", shorten(&it.name, 60)))));
-    rows.extend(lines.map(|it| (&it.cycles, line_name(it))));
+/// Opens each of the two dispatches of `both` on its own.
+fn two_dispatches(both: &Capture) -> anyhow::Result<(Capture, Capture)> {
+    let present = Vec::from_iter(BTreeSet::from_iter(both.dispatches().iter().filter_map(|dispatch| dispatch.id)));
+    let chosen = if both.options().dispatches.is_empty() { &present } else { &both.options().dispatches };
+    let [a, b] = chosen[..] else {
+        let some = Vec::from_iter(present.iter().take(8).map(u64::to_string)).join(", ");
+        let have =
+            if present.len() > 2 && chosen == &present { format!("; this one has {some}") } else { String::new() };
+        let more = if have.is_empty() || present.len() <= 8 { "" } else { " and more" };
+        bail!("give a second capture, or choose two dispatches of one with --dispatch A,B{have}{more}")
+    };
+    let open = |id| Capture::open(&Options { dispatches: vec![id], ..both.options().clone() });
+    Ok((open(a)?, open(b)?))
+}
 
-    let launch = launch_changes(a, b);
-    if !launch.is_empty() {
-        writeln!(out, "  {}", launch.join("; "))?;
+fn ensure_comparable(args: &Args, comparison: &Comparison) -> anyhow::Result<()> {
+    let sides = [(&args.a, &comparison.only_in_a), (args.b.as_ref().unwrap_or(&args.a), &comparison.only_in_b)];
+    if let Some(time) = comparison.time {
+        let empty = sides.iter().zip([time.times.a, time.times.b]).find(|&(_, time)| time == 0.0);
+        return empty.map_or(Ok(()), |((path, _), _)| {
+            bail!("{}: no time is recorded, so there is nothing to compare", path.display())
+        });
     }
-    if rows.is_empty() && !cycles.significant {
-        return Ok(());
-    }
-    writeln!(out)?;
-    let numbers = ["A", "±", "B", "±", "B-A", "change"].map(Column::right);
-    let mut table = Table::new(&[&numbers[..], &[Column::left("cycles per wave")]].concat());
-    add_row(&mut table, cycles, "whole wave".into());
-    for ((state, in_a), (_, in_b)) in a.time.named().into_iter().zip(b.time.named()) {
-        let (in_a, in_b) = (in_a as f64 / a.waves as f64, in_b as f64 / b.waves as f64);
-        if in_a.max(in_b) >= whole * NEGLIGIBLE {
-            let cells = [rounded(in_a), String::new(), rounded(in_b), String::new(), signed(in_b - in_a)];
-            let [in_a, a_spread, in_b, b_spread, difference] = cells;
-            table.row([in_a, a_spread, in_b, b_spread, difference, String::new(), format!("  {state}")]);
+    match sides.iter().find(|(_, kernels)| kernels.is_empty()) {
+        _ if !comparison.kernels.is_empty() => Ok(()),
+        Some((path, _)) => {
+            bail!("{}: no wave is traced from start to end, so there is nothing to compare", path.display())
+        }
+        None => {
+            bail!("the captures have no kernel in common; pick one of each with --kernel or by naming its .att files")
         }
     }
-    rows.into_iter().for_each(|(change, name)| add_row(&mut table, change, name));
-    table.write(out)?;
-    if loops.is_empty() {
-        writeln!(out, "\neach wave: {}", mix_changes(&a.mix, &b.mix))?;
-    }
-    for change in loops {
-        if let Pair { a: Some(a), b: Some(b) } = &change.loops {
-            write_loop(out, &loop_name(change), a, b)?;
+}
+
+/// A note on each time that is above `limit` or unknown, and whether it fails the command.
+fn judge(comparison: &Comparison, limit: Option<f64>) -> Vec<(String, bool)> {
+    let Some(limit) = limit else { return Vec::new() };
+    let kernels = comparison.kernels.iter().map(|kernel| (shorten(&kernel.runs.b.name, NAME_WIDTH), kernel.time));
+    let program = comparison.time.map(|time| ("the program".into(), Some(time)));
+    let verdicts = kernels.chain(program).filter_map(|(name, time)| match time {
+        None => Some((format!("{name} cannot be judged: one trace lacks its dispatch's end, and one its waves"), true)),
+        Some(time) if time.percent > limit => {
+            let but = if time.significant { "" } else { ", but that is within the noise" };
+            Some((
+                format!("{name} is {:.1}% slower in B, above the limit of {limit}%{but}", time.percent),
+                time.significant,
+            ))
         }
-    }
-    Ok(())
+        Some(_) => None,
+    });
+    verdicts.collect()
 }
 
-fn arrow(a: impl std::fmt::Display, b: impl std::fmt::Display) -> String {
-    let (a, b) = (a.to_string(), b.to_string());
-    if a == b { a } else { format!("{a} -> {b}") }
+fn compare_code(args: &Args) -> anyhow::Result<ExitCode> {
+    let explain = |path| explain_objects(std::slice::from_ref(path), args.selection.kernel.as_deref());
+    let mut comparison = diff_code(explain(&args.a)?, explain(args.b.as_ref().unwrap_or(&args.a))?);
+    ensure!(args.fail_above.is_none(), "--fail-above needs two captures: code that has not run has no time");
+    ensure!(!comparison.kernels.is_empty(), "the objects have no kernel in common; pick one of each with --kernel");
+    let extent = Extent::new(args.all, args.top);
+    comparison.truncate(extent.most(usize::MAX));
+    args.format.print(&comparison, |out| {
+        compiled::write(out, &comparison.kernels, extent)?;
+        write_unmatched(out, [&comparison.only_in_a, &comparison.only_in_b])
+    })?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn rounded(cycles: f64) -> String {
-    count(cycles.round() as u64)
-}
-
-fn signed(cycles: f64) -> String {
-    format!("{}{}", if cycles <= -0.5 { '-' } else { '+' }, rounded(cycles.abs()))
-}
-
-/// Time per wave says nothing of how many waves there are or how many run at once, so these stand beside it.
-fn launch_changes(a: &KernelRun, b: &KernelRun) -> Vec<String> {
-    let mut changes = Vec::new();
-    if a.duration > 0.0 && b.duration > 0.0 && a.duration != b.duration {
-        let percent = 100.0 * (b.duration / a.duration - 1.0);
-        changes.push(format!(
-            "a dispatch takes {} cycles ({percent:+.1}%)",
-            arrow(rounded(a.duration), rounded(b.duration))
-        ));
-    }
-    let facts = |run: &KernelRun| {
-        let resource =
-            |get: fn(trace_analysis::explain::KernelResources) -> u32| run.resources.map(|it| f64::from(get(it)));
-        [
-            ("waves launched", Some(run.launched_waves)),
-            ("peak waves per SIMD", Some(run.peak_occupancy as f64)),
-            ("VGPRs", resource(|it| it.vgprs)),
-            ("B LDS", resource(|it| it.lds_bytes)),
-            ("B scratch", resource(|it| it.scratch_bytes.unwrap_or(0))),
-        ]
-    };
-    for ((what, in_a), (_, in_b)) in facts(a).into_iter().zip(facts(b)) {
-        let changed = in_a.zip(in_b).filter(|(in_a, in_b)| in_a != in_b);
-        changes.extend(changed.map(|(in_a, in_b)| format!("{} {what}", arrow(amount(in_a), amount(in_b)))));
-    }
-    changes
-}
-
-fn add_row(table: &mut Table, change: &Change, name: String) {
-    let side =
-        |side: Option<PerWave>| side.map_or(["-".into(), String::new()], |it| [it.mean, it.deviation].map(rounded));
-    let ([a, a_spread], [b, b_spread]) = (side(change.a), side(change.b));
-    let verdict = match (change.significant, change.percent, change.b) {
-        (false, ..) => "noise".to_owned(),
-        (true, None, _) => "new".to_owned(),
-        (true, _, None) => "gone".to_owned(),
-        (true, Some(percent), _) => format!("{percent:+.1}%"),
-    };
-    table.row([a, a_spread, b, b_spread, signed(change.difference), verdict, name]);
-}
-
-fn loop_name(change: &LoopChange) -> String {
-    let name = |found: &Loop| match &found.source {
-        Some(source) => source.short(),
-        None => format!("at {:#x}", found.addresses[0]),
-    };
-    match (change.loops.a.as_ref().map(name), change.loops.b.as_ref().map(name)) {
-        (Some(a), Some(b)) => arrow(a, b),
-        (a, b) => a.or(b).unwrap_or_default(),
-    }
-}
-
-fn line_name(change: &LineChange) -> String {
-    let file = file_name(&change.file);
-    match (change.line.a, change.line.b) {
-        (Some(0), _) | (_, Some(0)) => format!("{file}, no line"),
-        (Some(a), Some(b)) if a != b => format!("{file}:{b} (line {a} in A)"),
-        (_, Some(b)) => format!("{file}:{b}"),
-        (a, None) => format!("{file}:{} in A", a.unwrap_or(0)),
-    }
-}
-
-fn write_loop(out: &mut dyn Write, name: &str, a: &Loop, b: &Loop) -> io::Result<()> {
-    let both = |get: &dyn Fn(&Loop) -> f64| arrow(amount(get(a)), amount(get(b)));
-    let (trips, pace) = (both(&|it| it.trips), both(&|it| it.cycles_per_iteration.mean));
-    writeln!(out, "\nloop {}: {trips} trips of {pace} cycles", printable(name))?;
-    writeln!(out, "  each trip: {}", mix_changes(&a.mix, &b.mix))
-}
-
-fn mix_changes(a: &BTreeMap<Class, f64>, b: &BTreeMap<Class, f64>) -> String {
-    let change = |class: &Class| {
-        let [in_a, in_b] = [a, b].map(|mix| amount(mix.get(class).copied().unwrap_or(0.0)));
-        (in_a != in_b).then(|| format!("{in_a} -> {in_b} {}", class.name()))
-    };
-    let changes: Vec<_> = a.keys().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect();
-    if changes.is_empty() { "the same instruction mix".to_owned() } else { changes.join(", ") + " instructions" }
+fn write_unmatched(out: &mut dyn Write, names: [&[Arc<str>]; 2]) -> io::Result<()> {
+    let mut all =
+        ["A", "B"].into_iter().zip(names).flat_map(|(side, names)| names.iter().map(move |name| (side, name)));
+    all.try_for_each(|(side, name)| writeln!(out, "only in {side}: {}", printable(&shorten(name, NAME_WIDTH))))
 }

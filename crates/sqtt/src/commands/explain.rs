@@ -8,14 +8,14 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use anyhow::bail;
 use trace_analysis::ShortNames;
-use trace_analysis::explain::{KernelExplanation, explain, explain_code};
+use trace_analysis::explain::{KernelExplanation, explain};
 use trace_analysis::wording::percentage;
 
 use crate::capture_args::CaptureArgs;
+use crate::extent::Extent;
 use crate::gpu_only::require_gpu;
-use crate::objects::{lacks_traces, open_objects};
+use crate::objects::{explain_objects, lacks_traces};
 use crate::output::{self, Format};
 use crate::table::{Column, Table, count, counted, percent};
 
@@ -40,40 +40,18 @@ pub struct Args {
     format: Format,
 }
 
-/// How much of each list is shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Extent {
-    Usual,
-    Top(usize),
-    All,
-}
-
-impl Extent {
-    fn most(self, usually: usize) -> usize {
-        match self {
-            Extent::Usual => usually,
-            Extent::Top(most) => most,
-            Extent::All => usize::MAX,
-        }
-    }
-
-    fn names<'a>(self, names: impl IntoIterator<Item = &'a str>) -> ShortNames {
-        ShortNames::new(names, if self == Extent::All { usize::MAX } else { NAME_WIDTH })
-    }
+fn short_names<'a>(names: impl IntoIterator<Item = &'a str>, extent: Extent) -> ShortNames {
+    ShortNames::new(names, if extent == Extent::All { usize::MAX } else { NAME_WIDTH })
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let extent = if args.all { Extent::All } else { args.top.map_or(Extent::Usual, |top| Extent::Top(top.get())) };
-    let json_top = args.top.filter(|_| args.format.json).map_or(usize::MAX, NonZeroUsize::get);
+    let extent = Extent::new(args.all, args.top);
+    // The text says how much it leaves out, and so needs the whole lists.
+    let json_top = if args.format.json { extent.most(usize::MAX) } else { usize::MAX };
     let capture = match args.capture.open() {
         Err(error) if lacks_traces(&error) => {
-            let (objects, wanted) = (open_objects(&args.capture.paths)?, args.capture.selection.kernel.as_deref());
-            let mut explanation = explain_code(objects.iter().map(|(_, code)| code), wanted.unwrap_or_default());
-            match wanted {
-                _ if !explanation.kernels.is_empty() => explanation.truncate(json_top),
-                Some(wanted) => bail!("no AMD kernel's name contains `{wanted}`"),
-                None => bail!("{}: the code has no AMD kernel", args.capture.paths[0].display()),
-            }
+            let mut explanation = explain_objects(&args.capture.paths, args.capture.selection.kernel.as_deref())?;
+            explanation.truncate(json_top);
             args.format.print(&explanation, |out| compiled::write(out, &explanation.kernels, extent))?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -91,7 +69,7 @@ fn write_kernels(out: &mut dyn Write, kernels: &[KernelExplanation], extent: Ext
     if kernels.is_empty() {
         return writeln!(out, "No waves.");
     }
-    let names = extent.names(kernels.iter().map(|kernel| &*kernel.name));
+    let names = short_names(kernels.iter().map(|kernel| &*kernel.name), extent);
     let (shown, others) = kernels.split_at(kernels.len().min(extent.most(1)));
     for (index, kernel) in shown.iter().enumerate() {
         if index > 0 {

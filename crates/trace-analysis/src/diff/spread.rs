@@ -1,16 +1,17 @@
 //! Means over waves, and whether two of them differ by more than chance.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::execution::{Part, Samples};
 
 /// Three, not the usual two, because a comparison makes dozens of these tests.
-const STANDARD_ERRORS: f64 = 3.0;
+pub(super) const STANDARD_ERRORS: f64 = 3.0;
 /// Cycles of difference that may come from floating point alone.
 const ROUNDING: f64 = 0.01;
 
 /// Cycles per wave.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct PerWave {
     /// The mean.
     pub mean: f64,
@@ -36,7 +37,7 @@ impl PerWave {
 }
 
 /// One quantity in both captures.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Change {
     /// `None` if the first capture lacks it.
     pub a: Option<PerWave>,

@@ -6,7 +6,7 @@ use trace_analysis::explain::{Evidence, Finding, KernelExplanation};
 use trace_analysis::printable;
 use trace_analysis::wording::{percentage, times};
 
-use super::Extent;
+use crate::extent::Extent;
 use crate::table::{count, cut_end, percent};
 use crate::terminal::Style;
 use crate::wording::{paragraph, prose_width, resource_facts, short_source};

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use trace_analysis::explain::CompiledKernel;
 use trace_analysis::wording::amount;
 
-use super::Extent;
 use super::answer::write_title;
+use crate::extent::Extent;
 use crate::table::{Column, Table, count, counted};
 use crate::wording::{best_matrix_use, loop_place, mix, paragraph, resource_facts};
 
@@ -17,7 +17,7 @@ pub fn write(out: &mut dyn Write, kernels: &[CompiledKernel], extent: Extent) ->
     if extent == Extent::Usual && kernels.len() > MOST_KERNELS {
         return write_table(out, kernels);
     }
-    let names = extent.names(kernels.iter().map(|kernel| &*kernel.name));
+    let names = super::short_names(kernels.iter().map(|kernel| &*kernel.name), extent);
     for (index, kernel) in kernels.iter().take(extent.most(MOST_KERNELS)).enumerate() {
         if index > 0 {
             writeln!(out)?;

@@ -6,7 +6,7 @@ use trace_analysis::explain::{Barrier, CodeSite, KernelExplanation, Loop, Occupa
 use trace_analysis::printable;
 use trace_analysis::wording::percentage;
 
-use super::Extent;
+use crate::extent::Extent;
 use crate::table::{Column, Table, count, counted, cut_end, percent};
 use crate::terminal::Style;
 use crate::wording::{amount, best_matrix_use, loop_place, mix, paragraph, prose_width, short_source};

@@ -1,0 +1,111 @@
+//! Compares what markers and the user have named, on GPUs and CPUs alike.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use marker_resolver::{Actor, Context, Ending, Entry, Needs, Origin, ScopeKind, Visitor};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Pair;
+use super::matching::largest_first;
+use crate::Report;
+
+/// A function or scope of either capture, or of both.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ScopeChange {
+    /// Demangled.
+    pub name: Arc<str>,
+    /// What it is.
+    pub kind: ScopeKind,
+    /// How it ran in each.
+    #[serde(flatten)]
+    pub runs: Pair<Option<ScopeRun>>,
+    /// B's total less A's.
+    pub difference: f64,
+    /// The difference as a percentage of A's total.
+    pub percent: Option<f64>,
+}
+
+/// A function or scope in one capture. On a GPU, each figure is per traced wave of the capture.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct ScopeRun {
+    /// How often it was entered.
+    pub calls: f64,
+    /// The time in it and in what it calls.
+    pub total: f64,
+    /// The time in it alone.
+    #[serde(rename = "self")]
+    pub own: f64,
+}
+
+pub(super) fn has_markers(report: &Report) -> bool {
+    report.functions.iter().any(|row| row.origins.contains(&Origin::Marker))
+}
+
+fn named(report: &Report) -> BTreeMap<(Arc<str>, ScopeKind), ScopeRun> {
+    let waves: u64 = report.functions.iter().filter(|row| row.kind == ScopeKind::Kernel).map(|row| row.calls).sum();
+    let mut runs: BTreeMap<_, ScopeRun> = BTreeMap::new();
+    for row in &report.functions {
+        if row.origins.iter().any(|origin| matches!(origin, Origin::Marker | Origin::User)) {
+            // An edit moves a scope's line, so rows of one name are taken together.
+            let run = runs.entry((row.name.clone(), row.kind)).or_default();
+            let [calls, total, own] = [row.calls, row.total, row.own].map(|sum| sum as f64 / waves.max(1) as f64);
+            *run = ScopeRun { calls: run.calls + calls, total: run.total + total, own: run.own + own };
+        }
+    }
+    runs
+}
+
+pub(super) fn compare(a: &Report, b: &Report) -> Vec<ScopeChange> {
+    let mut pairs: BTreeMap<_, _> =
+        named(a).into_iter().map(|(key, run)| (key, Pair { a: Some(run), b: None })).collect();
+    for (key, run) in named(b) {
+        pairs.entry(key).or_insert(Pair { a: None, b: None }).b = Some(run);
+    }
+    let change = |((name, kind), runs): ((Arc<str>, ScopeKind), Pair<Option<ScopeRun>>)| {
+        let Pair { a, b } = runs.map(|run| run.unwrap_or_default().total);
+        ScopeChange { name, kind, runs, difference: b - a, percent: (a > 0.0).then(|| 100.0 * (b - a) / a) }
+    };
+    let mut changes: Vec<_> = pairs.into_iter().map(change).collect();
+    largest_first(&mut changes, |change| change.difference);
+    changes
+}
+
+/// From the first marker of some CPU threads to their last. All threads of a capture share one clock.
+#[derive(Debug, Default)]
+pub(super) struct Elapsed(Option<Range<u64>>);
+
+impl Elapsed {
+    pub fn merge(&mut self, other: Elapsed) {
+        let both = self.0.take().into_iter().chain(other.0);
+        self.0 = both.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end));
+    }
+
+    pub fn length(&self) -> u64 {
+        self.0.as_ref().map_or(0, |time| time.end.saturating_sub(time.start))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ElapsedVisitor {
+    begin: Option<u64>,
+}
+
+impl Visitor for ElapsedVisitor {
+    type Output = Elapsed;
+
+    fn needs(&self) -> Needs {
+        Needs { spans: true, ..Needs::default() }
+    }
+
+    #[inline]
+    fn enter(&mut self, _: &Actor, entry: &Entry, _: &Context<'_>) {
+        self.begin.get_or_insert(entry.begin);
+    }
+
+    fn finish(self, ending: &Ending<'_>, _: &Context<'_>) -> Elapsed {
+        Elapsed(self.begin.map(|begin| begin..ending.end))
+    }
+}
