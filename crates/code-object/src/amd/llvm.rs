@@ -19,9 +19,10 @@ unsafe extern "C" {
     safe fn LLVMInitializeAMDGPUTargetInfo();
     safe fn LLVMInitializeAMDGPUTargetMC();
     safe fn LLVMInitializeAMDGPUDisassembler();
-    fn LLVMCreateDisasmCPU(
+    fn LLVMCreateDisasmCPUFeatures(
         triple: *const c_char,
         cpu: *const c_char,
+        features: *const c_char,
         callback_data: *mut c_void,
         tag_type: c_int,
         operand_callback: *const c_void,
@@ -39,12 +40,15 @@ unsafe extern "C" {
 }
 
 pub(super) struct Context {
-    handle: NonNull<c_void>,
+    /// Tried in turn.
+    handles: Vec<Handle>,
     major: u32,
 }
 
+struct Handle(NonNull<c_void>);
+
 // SAFETY: a context belongs to no thread, and `&mut self` keeps it to one at a time.
-unsafe impl Send for Context {}
+unsafe impl Send for Handle {}
 
 impl Context {
     pub(super) fn new(gpu: &Gpu) -> Option<Self> {
@@ -57,12 +61,16 @@ impl Context {
             LLVMInitializeAMDGPUDisassembler();
         });
         let triple = c"amdgcn-amd-amdhsa";
-        // SAFETY: both strings are NUL-terminated, and the callbacks are optional.
-        let handle = unsafe { LLVMCreateDisasmCPU(triple.as_ptr(), cpu.as_ptr(), null_mut(), 0, null(), null()) };
-        Some(Self {
-            handle: NonNull::new(handle)?,
-            major: gpu.generation().map_or(OLDEST_MAJOR, Generation::major).into(),
-        })
+        let major = gpu.generation().map_or(OLDEST_MAJOR, Generation::major).into();
+        // Newer compilers, Triton's among them, use halves of registers on gfx12. LLVM 22 reads those only on request.
+        let features: &[&CStr] = if major >= 12 { &[c"", c"+real-true16"] } else { &[c""] };
+        let create = |features: &&CStr| {
+            let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
+            // SAFETY: the strings are NUL-terminated, and the callbacks are optional.
+            NonNull::new(unsafe { LLVMCreateDisasmCPUFeatures(triple, cpu, features, null_mut(), 0, null(), null()) })
+                .map(Handle)
+        };
+        Some(Self { handles: features.iter().map(create).collect::<Option<_>>()?, major })
     }
 
     /// The text and size of the instruction that `code` starts with.
@@ -75,18 +83,20 @@ impl Context {
             return None;
         }
         let mut text = [0u8; 512];
-        let (handle, room) = (self.handle.as_ptr(), text.len());
-        // SAFETY: the context is live, and each pointer comes with the length of its buffer.
-        let size =
-            unsafe { LLVMDisasmInstruction(handle, window.as_ptr(), WINDOW as u64, 0, text.as_mut_ptr().cast(), room) };
+        let disassemble = |handle: &Handle| {
+            let (handle, room) = (handle.0.as_ptr(), text.len());
+            // SAFETY: the context is live, and each pointer comes with the length of its buffer.
+            unsafe { LLVMDisasmInstruction(handle, window.as_ptr(), WINDOW as u64, 0, text.as_mut_ptr().cast(), room) }
+        };
+        let size = self.handles.iter().map(disassemble).find(|&size| size != 0)?;
         let text = CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.trim();
-        (1..=available).contains(&size).then(|| (text.to_owned(), size as u32))
+        (size <= available).then(|| (text.to_owned(), size as u32))
     }
 }
 
-impl Drop for Context {
+impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: the context is live, and is not used again.
-        unsafe { LLVMDisasmDispose(self.handle.as_ptr()) }
+        unsafe { LLVMDisasmDispose(self.0.as_ptr()) }
     }
 }
