@@ -110,6 +110,7 @@ pub(crate) struct PerfEvent {
     pub padding: [u8; 6],
 }
 
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct WaveState {
     pub state: i32,

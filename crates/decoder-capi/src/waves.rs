@@ -1,11 +1,13 @@
 //! Collects the decoder's segments into whole waves, which is how AMD's interface delivers them.
 
-use trace_decoder::{Program, Row, Slot, State, States, WaveEnd, WaveSegment};
+use trace_decoder::{Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
 
 use crate::callbacks::Consumer;
 use crate::{abi, convert};
 
 const MAX_STALL: u32 = (1 << 24) - 1;
+/// A row makes two states at most, and the first row of a wave one more.
+const STATES_AT_ONCE: usize = 2048;
 
 struct Partial {
     slot: Slot,
@@ -19,12 +21,21 @@ struct Arrays {
     timeline: Vec<abi::WaveState>,
 }
 
-#[derive(Default)]
 pub(crate) struct Waves {
     /// A few dozen at most, since one compute unit is traced.
     open: Vec<Partial>,
     /// Used last in, first out, so that short waves keep to memory that is in the cache.
     spare: Vec<Arrays>,
+    /// By site.
+    pcs: Vec<abi::Pc>,
+    states: Box<[abi::WaveState; STATES_AT_ONCE]>,
+}
+
+impl Default for Waves {
+    fn default() -> Waves {
+        let states = Box::new([wave_state(State::Idle, 0); STATES_AT_ONCE]);
+        Waves { open: Vec::new(), spare: Vec::new(), pcs: Vec::new(), states }
+    }
 }
 
 impl Waves {
@@ -36,20 +47,29 @@ impl Waves {
             self.open.len() - 1
         });
         let Partial { states, arrays, .. } = &mut self.open[index];
-        let sites = program.sites();
-        arrays.instructions.extend(segment.rows.iter().map(|row| instruction(row, sites[row.site.index()].pc)));
-        states.extend_with_empty(segment.rows, |state, cycles| push_state(&mut arrays.timeline, state, cycles));
+        self.pcs.extend(program.sites()[self.pcs.len()..].iter().map(|site| convert::pc(site.pc)));
+        push_instructions(&mut arrays.instructions, segment.rows, &self.pcs);
+        for rows in segment.rows.chunks(STATES_AT_ONCE / 2 - 1) {
+            // Whether a state has any length is hard to predict, so each is written and only counted if it has.
+            let (found, mut count) = (&mut *self.states, 0);
+            states.extend_with_empty(rows, |state, cycles| {
+                found[count % STATES_AT_ONCE] = wave_state(state, cycles);
+                count += usize::from(cycles > 0);
+            });
+            arrays.timeline.extend_from_slice(&found[..count]);
+        }
 
         if let Some(end) = segment.end {
             let Partial { states, mut arrays, .. } = self.open.swap_remove(index);
-            states.finish(end.time, |state, cycles| push_state(&mut arrays.timeline, state, cycles));
+            states.finish(end.time, |state, cycles| arrays.timeline.push(wave_state(state, cycles)));
             consumer.send(&mut [record(wave, end, &mut arrays)]);
             self.recycle(arrays);
         }
     }
 
-    /// Drops the waves that an interrupted decode left open.
+    /// Forgets the sites, and drops the waves that an interrupted decode left open.
     pub(crate) fn clear(&mut self) {
+        self.pcs.clear();
         while let Some(partial) = self.open.pop() {
             self.recycle(partial.arrays);
         }
@@ -70,16 +90,24 @@ pub(crate) fn capacity_bytes<T>(records: &Vec<T>) -> usize {
     records.capacity() * size_of::<T>()
 }
 
-#[inline]
-fn instruction(row: &Row, pc: trace_decoder::Pc) -> abi::Instruction {
-    let (stall, duration) =
-        if row.stall | row.duration <= MAX_STALL { (row.stall, row.duration) } else { clamped(row) };
-    abi::Instruction {
-        category_and_stall: row.category as u32 | stall << 8,
-        duration: duration.cast_signed(),
-        time: row.time.0,
-        pc: convert::pc(pc),
-    }
+#[inline(never)]
+fn push_instructions(instructions: &mut Vec<abi::Instruction>, rows: &[Row], pcs: &[abi::Pc]) {
+    /// The array of a long wave is in no cache, so memory is asked for this many records ahead.
+    const LEAD: usize = 48;
+    let first = instructions.len();
+    instructions.reserve(rows.len());
+    let ahead = instructions.as_ptr().wrapping_add(first + LEAD);
+    instructions.extend(rows.iter().enumerate().map(move |(index, row)| {
+        prefetch(ahead.wrapping_add(index));
+        let (stall, duration) =
+            if row.stall | row.duration <= MAX_STALL { (row.stall, row.duration) } else { clamped(row) };
+        abi::Instruction {
+            category_and_stall: row.category as u32 | stall << 8,
+            duration: duration.cast_signed(),
+            time: row.time.0,
+            pc: pcs[row.site.index()],
+        }
+    }));
 }
 
 #[cold]
@@ -88,10 +116,8 @@ fn clamped(row: &Row) -> (u32, u32) {
 }
 
 #[inline]
-fn push_state(timeline: &mut Vec<abi::WaveState>, state: State, cycles: u64) {
-    let kept = timeline.len() + usize::from(cycles > 0);
-    timeline.push(abi::WaveState { state: state as i32, duration: cycles.try_into().unwrap_or(i32::MAX) });
-    timeline.truncate(kept);
+fn wave_state(state: State, cycles: u64) -> abi::WaveState {
+    abi::WaveState { state: state as i32, duration: cycles.try_into().unwrap_or(i32::MAX) }
 }
 
 fn record(wave: &trace_decoder::Wave, end: WaveEnd, arrays: &mut Arrays) -> abi::Wave {

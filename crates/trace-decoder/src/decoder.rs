@@ -3,23 +3,25 @@
 use std::ops::{ControlFlow, Range};
 use std::thread;
 
+use crate::cut::{Chunks, Cutter, Keep, Place, Supply};
 use crate::engine::{Buffers, Engine, Flaw};
 use crate::index::{Checkpoint, WindowSink};
 use crate::relay::relay;
-use crate::token::blocks::{BLOCK_BYTES, Blocks, Keep, Progress};
 use crate::token::layout::Layout;
 use crate::token::{FIRST_TOKEN, Position, soundness};
 use crate::{Code, Cycles, Error, Header, Index, ProblemKind, Program, Sink, Summary};
 
 /// The sink hears of progress, and may release the input, in steps of this many bytes.
 pub(crate) const STRIDE: usize = 1 << 20;
-const LONGEST_TOKEN_BYTES: usize = 9;
+
+/// Cutting is at most two thirds of the work, so more threads than this would only wait for the engine.
+const MOST_HELPERS: usize = 4;
 
 /// Decodes traces, one at a time. It keeps its buffers and its [`Program`] from one to the next.
 #[derive(Debug)]
 pub struct Decoder {
     program: Program,
-    blocks: Box<Blocks>,
+    cutter: Box<Cutter>,
     buffers: Box<Buffers>,
 }
 
@@ -34,7 +36,7 @@ pub struct Pass<'a> {
 
 impl Default for Decoder {
     fn default() -> Decoder {
-        Decoder { program: Program::default(), blocks: Blocks::new(), buffers: Buffers::new() }
+        Decoder { program: Program::default(), cutter: Cutter::new(), buffers: Buffers::new() }
     }
 }
 
@@ -48,7 +50,7 @@ impl Decoder {
     ///
     /// Only a missing header is an error; any other flaw is a [`Problem`](crate::Problem).
     pub fn decode(&mut self, trace: &[u8], code: &mut dyn Code, sink: &mut dyn Sink) -> Result<Summary, Error> {
-        self.decode_here(trace, code, sink, None)
+        self.decode_here(trace, code, sink, None, None)
     }
 
     fn decode_here(
@@ -57,8 +59,10 @@ impl Decoder {
         code: &mut dyn Code,
         sink: &mut dyn Sink,
         index: Option<&mut Index>,
+        chunks: Option<&Chunks<'_>>,
     ) -> Result<Summary, Error> {
         let mut walk = self.walk(trace, code, sink)?;
+        walk.supply = chunks.map(Supply::new);
         walk.checkpoints = index.is_some().then(Vec::new);
         let summary = walk.run().continue_value().unwrap_or_default();
         if let Some((index, checkpoints)) = index.zip(walk.checkpoints) {
@@ -69,6 +73,9 @@ impl Decoder {
     }
 
     /// As [`decode`](Decoder::decode), with more threads or an index.
+    ///
+    /// The first helper builds and stitches rows, and the others cut tokens ahead of it. That helper and the caller's
+    /// thread cut tokens too, whenever they would wait.
     pub fn decode_with(
         &mut self,
         trace: &[u8],
@@ -77,18 +84,25 @@ impl Decoder {
         Pass { helpers, mut index }: Pass<'_>,
     ) -> Result<Summary, Error> {
         if helpers == 0 {
-            return self.decode_here(trace, code, sink, index);
+            return self.decode_here(trace, code, sink, index, None);
         }
-        let (mut recorder, player) = relay(sink.needs());
+        let (needs, layout, helpers) = (sink.needs(), Header::parse(trace)?.layout(), helpers.min(MOST_HELPERS));
+        let chunks = &Chunks::new(trace, (layout, Keep::for_needs(needs, layout)), helpers + 1);
+        let (mut recorder, player) = relay(needs);
         let (decoder, source, kept) = (&mut *self, &mut *code, index.as_deref_mut());
-        let decode = move || decoder.decode_here(trace, source, &mut recorder, kept).inspect(|_| recorder.send());
+        let decode =
+            move || decoder.decode_here(trace, source, &mut recorder, kept, Some(chunks)).inspect(|_| recorder.send());
         let relayed = thread::scope(|scope| {
-            let ahead = thread::Builder::new().spawn_scoped(scope, decode).ok()?;
-            let played = player.play(sink);
-            let decoded = ahead.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let _closer = chunks.closer();
+            let engine = thread::Builder::new().spawn_scoped(scope, decode).ok()?;
+            // The work of a thread that cannot be had falls to the others.
+            (1..helpers).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || chunks.serve())));
+            let mut cutter = Cutter::new();
+            let played = player.play(sink, || chunks.cut_next(&mut cutter));
+            let decoded = engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Some(if played.is_break() { Ok(Summary::default()) } else { decoded })
         });
-        relayed.unwrap_or_else(|| self.decode_here(trace, code, sink, index))
+        relayed.unwrap_or_else(|| self.decode_here(trace, code, sink, index, None))
     }
 
     /// Gives [`Sink::wave`] every row that overlaps or touches `times`, equal to that of the pass that made `index`.
@@ -122,12 +136,13 @@ impl Decoder {
             trace,
             layout: header.layout(),
             engine: Engine::new((trace, header), sink, code, &mut self.program, &mut self.buffers),
-            blocks: &mut self.blocks,
+            cutter: &mut self.cutter,
             progress: Progress::new(FIRST_TOKEN, 0),
             reported: 0,
             padding: 0,
             checkpoint_due: Checkpoint::FIRST,
             checkpoints: None,
+            supply: None,
         })
     }
 
@@ -142,12 +157,27 @@ impl Decoder {
     }
 }
 
+/// Where a walk through a trace stands.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress {
+    pub(crate) place: Place,
+    deltas: u64,
+    /// Where the token starts that the end of the trace cuts short.
+    cut_token: Option<Position>,
+}
+
+impl Progress {
+    fn new(position: Position, deltas: u64) -> Progress {
+        Progress { place: Place::at(position), deltas, cut_token: None }
+    }
+}
+
 /// One pass over a trace. `Break` means that the sink asked to stop.
 struct Walk<'a> {
     trace: &'a [u8],
     layout: &'static Layout,
     engine: Engine<'a>,
-    blocks: &'a mut Blocks,
+    cutter: &'a mut Cutter,
     progress: Progress,
     /// The byte up to which the sink has heard of progress.
     reported: usize,
@@ -156,6 +186,8 @@ struct Walk<'a> {
     checkpoint_due: usize,
     /// Those so far, if an index is wanted.
     checkpoints: Option<Vec<Checkpoint>>,
+    /// Blocks from other threads.
+    supply: Option<Supply<'a>>,
 }
 
 impl Walk<'_> {
@@ -201,7 +233,7 @@ impl Walk<'_> {
 
     /// The byte that it has come to.
     fn offset(&self) -> usize {
-        self.trace.len().min(self.progress.position / 2)
+        self.trace.len().min(self.progress.place.position / 2)
     }
 
     fn is_over(&self) -> bool {
@@ -210,21 +242,25 @@ impl Walk<'_> {
 
     /// Takes one block, or one stretch of zeros or damage.
     fn step(&mut self) -> ControlFlow<()> {
-        let (trace, layout, first) = (self.trace, self.layout, self.offset());
-        let limit = trace.len().min(first + BLOCK_BYTES);
-        // The last token may have reached into a hole.
-        let end = soundness::find_hole(trace, first.saturating_sub(LONGEST_TOKEN_BYTES)..limit).unwrap_or(limit);
-        if end <= first {
-            if self.skip_zeros(first)? < trace.len() {
-                return self.recover(self.progress.position);
+        let (trace, start) = (self.trace, self.progress.place);
+        let Some(end) = start.block_end(trace) else {
+            if self.skip_zeros(self.offset())? < trace.len() {
+                return self.recover(start.position);
             }
-            self.padding = trace.len() - first;
+            self.padding = trace.len() - self.offset();
             return ControlFlow::Continue(());
+        };
+        let (keep, block) = (Keep::for_needs(self.engine.needs(), self.layout), self.engine.block());
+        if !self.supply.as_mut().is_some_and(|supply| supply.take(start, block, self.cutter)) {
+            self.cutter.cut(trace, (self.layout, keep), start, end, block);
         }
-        let keep = if self.engine.wants_instruction_tokens() { Keep::Instructions } else { Keep::Waves };
-        let engine = &mut self.engine;
-        match self.blocks.walk(trace, (layout, keep), &mut self.progress, end, &mut |run| engine.consume(run)) {
-            ControlFlow::Continue(()) => self.engine.deliver(end),
+        match self.engine.consume(self.progress.deltas) {
+            ControlFlow::Continue(()) => {
+                let block = self.engine.block();
+                let deltas = self.progress.deltas + u64::from(block.deltas);
+                self.progress = Progress { place: block.end, deltas, cut_token: block.cut_token };
+                self.engine.deliver(end);
+            }
             ControlFlow::Break(Flaw { position, deltas }) => {
                 self.progress.deltas = deltas;
                 self.recover(position)?;

@@ -3,9 +3,9 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use crate::decoder::Progress;
 use crate::engine::{Bookmark, Snapshot};
 use crate::profiler::Loads;
-use crate::token::blocks::Progress;
 use crate::{Cycles, Needs, Program, Row, Sink, WaveSegment};
 
 /// The state of a walk between two blocks.
@@ -23,7 +23,7 @@ impl Checkpoint {
 
     /// The byte from which the next one is due.
     pub(crate) fn next_due(&self) -> usize {
-        self.progress.position / 2 + Checkpoint::SPACING * self.engine.bytes()
+        self.progress.place.position / 2 + Checkpoint::SPACING * self.engine.bytes()
     }
 }
 
@@ -46,7 +46,7 @@ impl Index {
 
     /// The byte of the trace at which its last state was saved.
     pub fn reach(&self) -> usize {
-        self.checkpoints.last().map_or(0, |checkpoint| checkpoint.progress.position / 2)
+        self.checkpoints.last().map_or(0, |checkpoint| checkpoint.progress.place.position / 2)
     }
 
     /// The last checkpoint before which no row reaches `time`.
@@ -56,7 +56,9 @@ impl Index {
 
     /// The last checkpoint past `progress` up to which none of `waves` has another segment.
     pub(crate) fn shortcut(&self, progress: &Progress, waves: &[Bookmark]) -> Option<&Checkpoint> {
-        let passed = self.checkpoints.partition_point(|checkpoint| checkpoint.progress.position <= progress.position);
+        let passed = self
+            .checkpoints
+            .partition_point(|checkpoint| checkpoint.progress.place.position <= progress.place.position);
         self.last_with(passed, |checkpoint| waves.iter().all(|&wave| checkpoint.engine.is_at(wave)))
     }
 

@@ -48,6 +48,7 @@
 mod bits;
 mod calibration;
 mod classify;
+mod cut;
 mod decoder;
 pub mod encode;
 mod engine;
@@ -69,6 +70,8 @@ mod stitch;
 mod token;
 
 pub use calibration::Calibration;
+#[doc(hidden)]
+pub use cut::prefetch;
 pub use decoder::{Decoder, Pass};
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
 pub use gpu_table::Generation;

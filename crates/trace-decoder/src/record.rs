@@ -4,7 +4,8 @@ use crate::{Cycles, Pc, Queue, SiteId, Slot};
 
 /// The kind of instruction that the hardware saw. The numbers are those of AMD's tools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(u8)]
+// Rows are written by the hundred million, and AMD processors take longer to store one byte than four.
+#[repr(u32)]
 pub enum Category {
     /// Issued, but the trace ended or lost data before it said what.
     #[default]

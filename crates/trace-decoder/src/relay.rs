@@ -1,7 +1,8 @@
 //! Carries a decoder's calls to a sink on another thread, in the same order and with the same arguments.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
+use std::time::Duration;
 
 use crate::*;
 
@@ -9,6 +10,8 @@ use crate::*;
 const BATCH_BYTES: usize = 256 << 10;
 /// How many batches the decoder may be ahead.
 const LEAD: usize = 8;
+/// How long the sink's thread waits for a batch before it looks for other work again.
+const PATIENCE: Duration = Duration::from_micros(200);
 
 /// A call of the [`Sink`]. Ranges point into the lists of its batch.
 enum Call {
@@ -169,14 +172,21 @@ pub(crate) struct Player {
 }
 
 impl Player {
-    /// Calls `sink` until the [`Recorder`] is dropped, or the sink asks to stop.
-    pub(crate) fn play(self, sink: &mut dyn Sink) -> ControlFlow<()> {
-        let mut program = Program::default();
-        for mut batch in self.full {
-            batch.play(&mut program, sink)?;
-            // After its last batch, the recorder is gone.
-            let _ = self.empty.send(batch);
+    /// Calls `sink` until the [`Recorder`] is dropped, or the sink asks to stop. While it has no calls to make, it
+    /// does `other_work`, which says whether there was any.
+    pub(crate) fn play(self, sink: &mut dyn Sink, mut other_work: impl FnMut() -> bool) -> ControlFlow<()> {
+        let (mut program, mut patience) = (Program::default(), Duration::ZERO);
+        loop {
+            match self.full.recv_timeout(std::mem::take(&mut patience)) {
+                Ok(mut batch) => {
+                    batch.play(&mut program, sink)?;
+                    // After its last batch, the recorder is gone.
+                    let _ = self.empty.send(batch);
+                }
+                Err(RecvTimeoutError::Timeout) if other_work() => {}
+                Err(RecvTimeoutError::Timeout) => patience = PATIENCE,
+                Err(RecvTimeoutError::Disconnected) => return ControlFlow::Continue(()),
+            }
         }
-        ControlFlow::Continue(())
     }
 }

@@ -1,15 +1,14 @@
 //! A quick pass that follows only registers and events, to find dispatches in a long trace and cut them out.
 
-use std::convert::Infallible;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use memchr::memmem::Finder;
 
+use crate::cut::{BLOCK_BYTES, Block, Cutter, Keep, Place};
 use crate::decoder::STRIDE;
 use crate::encode::Bits;
 use crate::profiler::{self, Loads};
 use crate::registers::Registers;
-use crate::token::blocks::{BLOCK_BYTES, Blocks, Keep, Progress};
 use crate::token::clock::Stamp;
 use crate::token::layout::Layout;
 use crate::token::{self, FIRST_TOKEN, Kind, Position};
@@ -36,7 +35,7 @@ impl Scanner {
 
     /// Reports the events of `chunk`, with offsets into it and time 0. The chunk may start with the trace's header.
     pub fn scan(&mut self, chunk: &[u8], emit: impl FnMut(Event)) {
-        self.advance(chunk, &mut self.start_of(chunk), chunk.len(), &mut Blocks::new(), emit);
+        self.advance(chunk, &mut self.start_of(chunk), chunk.len(), &mut (Cutter::new(), Block::new()), emit);
     }
 
     /// A trace that decodes alone: the header, the registers and code objects as they stand at the start of `bytes`,
@@ -44,44 +43,42 @@ impl Scanner {
     /// and it is reported as cut, which it is.
     pub fn standalone(&self, chunk: &[u8], bytes: Range<usize>) -> Vec<u8> {
         let end = bytes.end.min(chunk.len());
-        let (mut state, mut progress) = (self.clone(), self.start_of(chunk));
-        state.advance(chunk, &mut progress, bytes.start.min(end), &mut Blocks::new(), |_| {});
+        let (mut state, mut place) = (self.clone(), self.start_of(chunk));
+        state.advance(chunk, &mut place, bytes.start.min(end), &mut (Cutter::new(), Block::new()), |_| {});
 
         let mut out = Bits::new(self.header);
         state.registers.replay().into_iter().for_each(|write| out.register(write));
         let mut out = out.into_bytes();
         let first = out.len();
-        out.extend_from_slice(chunk.get(progress.position / 2..end).unwrap_or_default());
-        if let (1, Some(byte)) = (progress.position % 2, out.get_mut(first)) {
+        out.extend_from_slice(chunk.get(place.position / 2..end).unwrap_or_default());
+        if let (1, Some(byte)) = (place.position % 2, out.get_mut(first)) {
             // The slice starts in the middle of a byte: the half before it becomes padding.
             *byte &= 0xf0;
         }
         out
     }
 
-    fn start_of(&self, chunk: &[u8]) -> Progress {
-        Progress::new(if chunk.starts_with(&self.header.to_bytes()) { FIRST_TOKEN } else { 0 }, 0)
+    fn start_of(&self, chunk: &[u8]) -> Place {
+        Place::at(if chunk.starts_with(&self.header.to_bytes()) { FIRST_TOKEN } else { 0 })
     }
 
     /// Takes in the tokens that start before the byte `end`.
     fn advance(
         &mut self,
         trace: &[u8],
-        progress: &mut Progress,
+        place: &mut Place,
         end: usize,
-        blocks: &mut Blocks,
+        (cutter, block): &mut (Box<Cutter>, Block),
         mut emit: impl FnMut(Event),
     ) {
         let layout = Layout::of(self.header.generation);
-        while progress.position < 2 * end {
-            let limit = end.min(progress.position / 2 + BLOCK_BYTES);
-            let ControlFlow::<Infallible>::Continue(()) =
-                blocks.walk(trace, (layout, Keep::Engine), progress, limit, &mut |run| {
-                    for &token in run.tokens {
-                        self.apply(layout, token.kind(layout), trace, run.position(layout, token), &mut emit);
-                    }
-                    ControlFlow::Continue(())
-                });
+        while place.position < 2 * end {
+            let limit = end.min(place.position / 2 + BLOCK_BYTES);
+            cutter.cut(trace, (layout, Keep::Engine), *place, limit, block);
+            for token in &block.others {
+                self.apply(layout, token.kind(layout), trace, block.origin() + usize::from(token.position), &mut emit);
+            }
+            *place = block.end;
         }
     }
 
@@ -112,10 +109,10 @@ pub(crate) fn early_loads(trace: &[u8], header: Header, sink: &mut dyn Sink) -> 
     let mut loads = Loads::default();
     let mut walk = None;
     for start in (0..end).step_by(STRIDE) {
-        let (scanner, progress, blocks) =
-            walk.get_or_insert_with(|| (Scanner::new(header), Progress::new(FIRST_TOKEN, 0), Blocks::new()));
+        let (scanner, place, buffers) =
+            walk.get_or_insert_with(|| (Scanner::new(header), Place::at(FIRST_TOKEN), (Cutter::new(), Block::new())));
         let stride = start..end.min(start + STRIDE);
-        scanner.advance(trace, progress, stride.end, blocks, |event| match event.kind {
+        scanner.advance(trace, place, stride.end, buffers, |event| match event.kind {
             EventKind::Load(load) if load.from_start => loads.insert(load),
             _ => {}
         });

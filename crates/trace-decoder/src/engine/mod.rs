@@ -5,7 +5,6 @@ mod bins;
 mod counters;
 mod gfx9;
 pub(crate) mod opcodes;
-mod queues;
 mod ranks;
 mod rdna;
 mod rdna_rows;
@@ -20,16 +19,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use crate::cut::{Block, KeptToken, Queues};
 use crate::profiler::Loads;
 use crate::registers::Registers;
-use crate::token::blocks::{KeptToken, Run};
 use crate::token::clock::{Clock, Stamp};
 use crate::token::layout::{self, Layout};
 use crate::token::{self, Kind, Position, soundness};
 use crate::*;
 use bins::Bins;
 use counters::Counters;
-use queues::Queues;
 pub(crate) use ranks::Ranks;
 pub(crate) use snapshot::{Bookmark, Snapshot};
 use traced_slot::TracedSlot;
@@ -42,7 +40,8 @@ const TRACED_SLOTS: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Buffers {
     traced: [TracedSlot; TRACED_SLOTS],
-    queues: Queues,
+    /// The one that is being read.
+    block: Block,
     opcodes: rdna::Opcodes,
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
@@ -61,8 +60,8 @@ impl Buffers {
     pub(crate) fn new() -> Box<Buffers> {
         Box::new(Buffers {
             traced: std::array::from_fn(|_| TracedSlot::default()),
-            queues: Queues::new(),
-            opcodes: rdna::NO_OPCODES,
+            block: Block::new(),
+            opcodes: rdna::Opcodes::NONE,
             presence: [Presence::Free; _],
             launches: vec![Launch::default(); Slot::COUNT],
             words: Vec::new(),
@@ -78,7 +77,6 @@ impl Buffers {
     fn clear(&mut self) {
         self.traced.iter_mut().filter(|traced| traced.life != traced_slot::Life::Vacant).for_each(TracedSlot::vacate);
         self.presence.fill(Presence::Free);
-        self.queues.clear();
         self.words.clear();
         self.bins.clear();
         self.stitch_problems.clear();
@@ -106,6 +104,22 @@ pub(crate) struct Engine<'a> {
     pub(crate) early_loads: Option<Arc<Loads>>,
     reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
     state: State,
+    reading: Reading,
+}
+
+/// How far an [`Engine`] has come in its block.
+#[derive(Clone, Copy, Debug, Default)]
+struct Reading {
+    /// The sum of deltas before the block.
+    deltas: u64,
+    /// The position of the token at hand, on gfx9. Queued entries before it may be taken.
+    position: u16,
+    /// The same from gfx10 on: how many entries come before that token.
+    queued: u16,
+    /// The sum of the block's deltas at the last queued token, when all queues were last drained.
+    last_drained: Option<u32>,
+    /// gfx9: how many instruction tokens are taken.
+    named: usize,
 }
 
 /// What an [`Engine`] knows apart from its waves.
@@ -123,7 +137,7 @@ struct State {
     counters: Counters,
     /// Held back in case the next reading does not advance.
     clock_sample: Option<ClockSample>,
-    gfx9: gfx9::State,
+    phase: gfx9::Phase,
     rdna: rdna::State,
 }
 
@@ -137,7 +151,7 @@ impl<'a> Engine<'a> {
     ) -> Engine<'a> {
         buffers.clear();
         if !header.layout().is_gfx9() {
-            rdna::fill_opcodes(header, &mut buffers.opcodes);
+            buffers.opcodes.fill(header);
         }
         program.set_generation(header.generation);
         let needs = sink.needs();
@@ -152,6 +166,7 @@ impl<'a> Engine<'a> {
             program,
             buffers,
             early_loads: None,
+            reading: Reading::default(),
             reported: FxHashSet::default(),
             state: State {
                 clock: Clock::default(),
@@ -162,7 +177,7 @@ impl<'a> Engine<'a> {
                 tally: Tally::default(),
                 counters: Counters::default(),
                 clock_sample: None,
-                gfx9: gfx9::State::default(),
+                phase: gfx9::Phase::default(),
                 rdna: rdna::State::default(),
             },
         }
@@ -172,53 +187,117 @@ impl<'a> Engine<'a> {
         self.needs
     }
 
-    pub(crate) fn wants_instruction_tokens(&self) -> bool {
-        self.needs.instructions || self.needs.hardware && !self.layout.is_gfx9()
+    /// The block to fill for [`consume`](Engine::consume).
+    pub(crate) fn block(&mut self) -> &mut Block {
+        &mut self.buffers.block
     }
 
-    pub(crate) fn consume(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        match self.header.generation {
-            Generation::Gfx9 => self.consume_gfx9(run),
-            Generation::Gfx10 => self.consume_rdna::<{ Generation::Gfx10 as usize }>(run),
-            Generation::Gfx11 => self.consume_rdna::<{ Generation::Gfx11 as usize }>(run),
-            Generation::Gfx12 => self.consume_rdna::<{ Generation::Gfx12 as usize }>(run),
-            Generation::Gfx1250 => self.consume_rdna::<{ Generation::Gfx1250 as usize }>(run),
+    /// Takes in its block, up to any flaw. `deltas` is the sum before it.
+    pub(crate) fn consume(&mut self, deltas: u64) -> ControlFlow<Flaw> {
+        self.reading = Reading { deltas, ..Reading::default() };
+        if self.layout.is_gfx9() && self.needs.instructions {
+            self.begin_gfx9_block();
+        }
+        if self.layout.rules.has_ranks {
+            self.state.rdna.resolve_ranks(self.layout, &mut self.buffers.block);
+        }
+        let take_all = match self.header.generation {
+            Generation::Gfx9 => Engine::take_all::<{ Generation::Gfx9 as usize }>,
+            Generation::Gfx10 => Engine::take_all::<{ Generation::Gfx10 as usize }>,
+            Generation::Gfx11 => Engine::take_all::<{ Generation::Gfx11 as usize }>,
+            Generation::Gfx12 => Engine::take_all::<{ Generation::Gfx12 as usize }>,
+            Generation::Gfx1250 => Engine::take_all::<{ Generation::Gfx1250 as usize }>,
+        };
+        let others = std::mem::take(&mut self.buffers.block.others);
+        let flow = take_all(self, &others);
+        self.buffers.block.others = others;
+        self.drain_all_queues();
+        // What a flaw has left in the queues is dropped.
+        self.buffers.block.queues.empty();
+        flow
+    }
+
+    fn take_all<const GENERATION: usize>(&mut self, mut others: &[KeptToken]) -> ControlFlow<Flaw> {
+        let layout = const { &layout::LAYOUTS[GENERATION] };
+        while let Some((&token, rest)) = others.split_first() {
+            let is_data = matches!(token.kind(layout), Kind::Data | Kind::DataByte);
+            let taken = if is_data { self.shader_data::<GENERATION>(others) } else { 0 };
+            if taken > 0 {
+                others = &others[taken..];
+                continue;
+            }
+            self.reach(layout, token.position, token.queued);
+            self.other_token::<GENERATION>(token)?;
+            others = rest;
+        }
+        self.reach(layout, u16::MAX, self.buffers.block.queues.length);
+        ControlFlow::Continue(())
+    }
+
+    /// Goes on to a token that has this `position` on gfx9, and else comes after this many `queued` entries.
+    #[inline(always)]
+    fn reach(&mut self, layout: &Layout, position: u16, queued: u16) {
+        if layout.is_gfx9() {
+            self.name_rows(position);
+            self.reading.position = position;
+        } else {
+            self.reading.queued = queued;
+        }
+    }
+
+    /// The time of a token of the block, from its sum of `deltas`.
+    #[inline(always)]
+    fn block_time(&self, deltas: u32) -> Cycles {
+        self.state.clock.at(self.reading.deltas + u64::from(deltas))
+    }
+
+    /// Turns what is queued for a traced slot into rows, up to the token at hand. Must come before anything else is
+    /// done to the slot.
+    #[inline]
+    fn drain_queue(&mut self, index: usize) {
+        let (queues, is_gfx9) = (&self.buffers.block.queues, self.layout.is_gfx9());
+        match queues.head(index) {
+            Queues::END => {}
+            _ if is_gfx9 => self.drain_gfx9_queue(index),
+            entry if entry < self.reading.queued => self.drain_rdna_queue(index),
+            _ => {}
+        }
+    }
+
+    /// Must come before the clock jumps, and before a loss.
+    fn drain_all_queues(&mut self) {
+        let (layout, block, reading) = (self.layout, &self.buffers.block, self.reading);
+        let entries = &block.queues.entries[..block.queues.length.into()];
+        let last = if layout.is_gfx9() {
+            let reported = entries[..entries.partition_point(|entry| entry.content < reading.position)].last();
+            let named = block.instructions.all()[..reading.named].last().map(|token| token.deltas);
+            reported.map(|entry| entry.deltas).max(named)
+        } else {
+            entries[..reading.queued.into()].last().map(|entry| entry.deltas)
+        };
+        if std::mem::replace(&mut self.reading.last_drained, last) != last {
+            self.note_wave_token(layout, self.block_time(last.unwrap_or(0)));
+        }
+        let slots = if layout.rules.traces_whole_unit { TRACED_SLOTS } else { layout.waves_per_simd.into() };
+        (0..slots).for_each(|index| self.drain_queue(index));
+        if !layout.is_gfx9() {
+            self.deliver_other_simd();
         }
     }
 
     #[inline(always)]
     fn note_wave_token(&mut self, layout: &Layout, time: Cycles) {
         if !layout.rules.dates_losses {
-            self.state.last_wave_token = time;
+            self.state.last_wave_token = self.state.last_wave_token.max(time);
         }
     }
 
-    /// Takes tokens up to the next that is about instructions, but at least one, and returns the rest.
-    #[inline(never)]
-    fn other_tokens<'m, const GENERATION: usize>(
-        &mut self,
-        run: &Run<'_>,
-        mut tokens: &'m [KeptToken],
-    ) -> ControlFlow<Flaw, &'m [KeptToken]> {
-        let layout = const { &layout::LAYOUTS[GENERATION] };
-        while let Some((&token, rest)) = tokens.split_first() {
-            let is_data = matches!(token.kind(layout), Kind::Data | Kind::DataByte);
-            tokens = match if is_data { self.shader_data::<GENERATION>(run, tokens) } else { 0 } {
-                0 => self.rare_token::<GENERATION>(run, token).map_continue(|()| rest)?,
-                taken => &tokens[taken..],
-            };
-            if tokens.first().is_some_and(|next| next.kind(layout).is_about_instructions()) {
-                break;
-            }
-        }
-        ControlFlow::Continue(tokens)
-    }
-
-    /// Any token that is not on the fast path of its generation.
+    /// Any token that is in no queue.
     #[inline(always)]
-    fn rare_token<const GENERATION: usize>(&mut self, run: &Run<'_>, token: KeptToken) -> ControlFlow<Flaw> {
+    fn other_token<const GENERATION: usize>(&mut self, token: KeptToken) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
-        let (kind, position, deltas) = (token.kind(layout), run.position(layout, token), run.deltas(token));
+        let (kind, position) = (token.kind(layout), self.buffers.block.origin() + usize::from(token.position));
+        let deltas = self.reading.deltas + u64::from(token.deltas);
         // A long token that starts in the middle of a byte was kept without its last bits.
         let word = if position % 2 == 0 { token.word } else { token::bits_at(self.trace, position) as u64 };
         if soundness::is_impossible(layout, kind, word) {
@@ -245,8 +324,12 @@ impl<'a> Engine<'a> {
                 self.state.counters.read(word, time, self.state.registers.profiler.counter_interval, self.sink);
             }
             Kind::Timestamp if !layout.is_gfx9() => {
-                self.state.clock.follow(self.trace, layout, position, kind, word, deltas);
-                match Stamp::read(layout, word) {
+                let stamp = Stamp::read(layout, word);
+                if matches!(stamp, Stamp::Delay(_) | Stamp::Loss(_)) {
+                    self.drain_all_queues();
+                    self.state.clock.follow(self.trace, layout, position, kind, word, deltas);
+                }
+                match stamp {
                     Stamp::Reference(reference) if reference != 0 => self.read_clock(ClockSample { time, reference }),
                     Stamp::Loss(_) => {
                         self.event(Event::packet_loss(self.state.clock.at(deltas), self.state.offset), time);
@@ -254,8 +337,11 @@ impl<'a> Engine<'a> {
                     _ => {}
                 }
             }
-            Kind::Instruction if layout.is_gfx9() => self.instruction_outside_wave(word, time),
             _ => {
+                // There a status token can report a loss or reset the clock.
+                if kind == Kind::Status && !layout.rules.dates_losses {
+                    self.drain_all_queues();
+                }
                 self.state.clock.follow(self.trace, layout, position, kind, word, deltas);
                 self.engine_token(layout, kind, word, time);
             }
@@ -333,8 +419,7 @@ impl<'a> Engine<'a> {
     pub(crate) fn deliver(&mut self, offset: usize) {
         self.state.offset = offset as u64;
         self.deliver_batch();
-        self.deliver_other_simd();
-        if self.wants_instruction_tokens() {
+        if self.needs.instructions {
             self.deliver_segments(TracedSlot::has_full_segment);
         }
     }

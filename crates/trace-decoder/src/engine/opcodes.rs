@@ -19,8 +19,26 @@ pub(crate) fn name(generation: Generation, code: u16) -> Option<&'static str> {
     if generation == Generation::Gfx9 {
         return GFX9.get(usize::from(code)).map(|opcode| opcode.name);
     }
-    let has_code = |group: &&Group| code.checked_sub(group.first).is_some_and(|index| index < group.cycles.count());
-    groups(generation).rev().find(has_code).map(|group| group.name)
+    let has_code = |group: &&Group| code.wrapping_sub(group.first) < group.cycles.count();
+    lists(generation).iter().copied().flatten().rfind(has_code).map(|group| group.name)
+}
+
+/// By opcode of gfx10 or later: whether it stands for an instruction of the neighbouring SIMD.
+pub(crate) const fn other_simd_codes<const COUNT: usize>(generation: Generation) -> [bool; COUNT] {
+    let (mut codes, mut lists) = ([false; COUNT], lists(generation));
+    while let [list, later @ ..] = lists {
+        let mut groups = *list;
+        while let [group, rest @ ..] = groups {
+            let mut code = group.first;
+            while code < group.first + group.cycles.count() {
+                codes[code as usize] = matches!(group.effect, Effect::OtherSimd);
+                code += 1;
+            }
+            groups = rest;
+        }
+        lists = later;
+    }
+    codes
 }
 
 /// What a gfx9 opcode does besides naming a row.
@@ -120,7 +138,6 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(4))]
 pub(crate) struct Opcode {
     pub(crate) category: Category,
     pub(crate) effect: Effect,
@@ -137,7 +154,7 @@ pub(crate) const UNASSIGNED: Opcode = Opcode { category: Unknown, effect: Effect
 /// Writes the [`CODES`] opcodes of the GPU that wrote `header`, which is gfx10 or later.
 pub(crate) fn rdna(header: Header, opcodes: &mut [Opcode]) {
     opcodes.fill(UNASSIGNED);
-    for &Group { first, category, effect, cycles, .. } in groups(header.generation) {
+    for &Group { first, category, effect, cycles, .. } in lists(header.generation).iter().copied().flatten() {
         for index in 0..cycles.count() {
             opcodes[usize::from(first + index)] = Opcode { category, effect, cycles: cycles.get(index, header) };
         }
@@ -168,7 +185,7 @@ use Lengths::*;
 const ONE: Lengths = Listed(&[1]);
 
 impl Lengths {
-    fn count(self) -> u16 {
+    const fn count(self) -> u16 {
         match self {
             Listed(list) | Doubles(list) => list.len() as u16,
             Rising(first, last) => last + 1 - first,
@@ -209,15 +226,14 @@ const fn other_simd(first: u16, name: &'static str, category: Category, cycles: 
 }
 
 /// Where two groups have the same opcode, the later one holds.
-fn groups(generation: Generation) -> impl DoubleEndedIterator<Item = &'static Group> {
-    let lists: &[&[Group]] = match generation {
+const fn lists(generation: Generation) -> &'static [&'static [Group]] {
+    match generation {
         Generation::Gfx9 => &[],
         Generation::Gfx10 => &[SINCE_GFX10, GFX10],
         Generation::Gfx11 => &[SINCE_GFX10, SINCE_GFX11, GFX11],
         Generation::Gfx12 => &[SINCE_GFX10, SINCE_GFX11, SINCE_GFX12, GFX12],
         Generation::Gfx1250 => &[SINCE_GFX10, SINCE_GFX11, SINCE_GFX12, GFX1250],
-    };
-    lists.iter().copied().flatten()
+    }
 }
 
 const SINCE_GFX10: &[Group] = &[

@@ -1,96 +1,38 @@
-//! Sorts the instruction tokens of gfx10 and later by wave.
-//!
-//! Waves take turns at random, so the kind of the next token cannot be predicted; within one wave it follows the code.
-//! Tokens are therefore only queued here, all kinds by one path, and [`super::rdna_rows`] works through each queue.
+//! What the engine does with a block of gfx10 or later, apart from building rows.
 
-use std::num::NonZeroU32;
-use std::ops::ControlFlow;
-
-use super::opcodes::{self, CODES, Effect, Opcode, TWO_PASSES, VALU};
-use super::queues::{self, CODE_COUNT, NEIGHBOUR};
-use super::{Engine, Flaw, Ranks};
-use crate::bits::Field;
+use super::opcodes::{self, CODES, Effect, Opcode};
+use super::{Engine, Ranks};
+use crate::cut::rdna::{NEIGHBOUR, RANKED, code_of};
+use crate::cut::{Block, Entry};
 use crate::token::Kind;
-use crate::token::blocks::{KeptToken, Run};
-use crate::token::layout::{LAYOUTS, Layout, rdna};
+use crate::token::clock::Stamp;
+use crate::token::layout::{Layout, rdna};
 use crate::{Category, Header, OtherSimd};
 
-/// Tokens without an opcode get a code behind the real ones.
-const fn code_of(kind: Kind) -> usize {
-    CODES + kind as usize
+/// What the code of each [`Entry`] stands for.
+#[derive(Debug)]
+pub(super) struct Opcodes {
+    /// The header that they were made for. The traces of one capture mostly have the same.
+    header: Option<Header>,
+    pub(super) by_code: [Opcode; Entry::CODES],
 }
 
-/// Where a token names its wave and its opcode, in a form that is read the same way for every kind.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
-struct Form {
-    wave_shift: u8,
-    wave_number: u16,
-    wave_mask: u16,
-    /// Is or-ed into the token's mask of waves, whose lowest set bit is then added to its wave number. For a token with
-    /// a number this is bit 0, which adds nothing. For any other it is bit 31, so that an empty mask gives no valid wave.
-    no_wave: NonZeroU32,
-    opcode: u16,
-    fixed_code: u16,
-}
+impl Opcodes {
+    pub(super) const NONE: Opcodes = Opcodes { header: None, by_code: [opcodes::UNASSIGNED; _] };
 
-impl Form {
-    /// By the token's first byte.
-    const fn all(layout: &Layout) -> [Form; 256] {
-        let none = Form {
-            wave_shift: 0,
-            wave_number: 0,
-            wave_mask: 0,
-            no_wave: NonZeroU32::new(1 << 31).unwrap(),
-            opcode: 0,
-            fixed_code: 0,
-        };
-        let mut forms = [none; 256];
-        let mut byte = 0;
-        while byte < forms.len() {
-            let (form, kind) = (&mut forms[byte], layout.shapes[byte].kind);
-            form.fixed_code = code_of(kind) as u16;
-            let number = match kind {
-                Kind::Instruction => {
-                    form.opcode = layout.opcode.max() as u16;
-                    form.fixed_code = TWO_PASSES * layout.two_passes.get(byte as u64) as u16;
-                    layout.instruction_wave
-                }
-                Kind::Valu => {
-                    form.fixed_code = VALU + TWO_PASSES * rdna::VALU_TWO_PASSES.get(byte as u64) as u16;
-                    rdna::VALU_WAVE
-                }
-                Kind::Immediate => layout.immediate_wave,
-                Kind::ImmediateMask | Kind::Ready => {
-                    form.wave_mask = u16::MAX;
-                    Field::ABSENT
-                }
-                _ => Field::ABSENT,
-            };
-            if number.width > 0 {
-                form.no_wave = NonZeroU32::MIN;
-            }
-            (form.wave_shift, form.wave_number) = (number.start, number.max() as u16);
-            byte += 1;
+    pub(super) fn fill(&mut self, header: Header) {
+        if self.header.replace(header) == Some(header) {
+            return;
         }
-        forms
-    }
-}
-
-/// By the code of a queued token.
-pub(super) type Opcodes = [Opcode; CODE_COUNT];
-
-pub(super) const NO_OPCODES: Opcodes = [opcodes::UNASSIGNED; _];
-
-pub(super) fn fill_opcodes(header: Header, table: &mut Opcodes) {
-    opcodes::rdna(header, &mut table[..CODES]);
-    for (kind, category, effect) in [
-        (Kind::ValuByRank, Category::Valu, Effect::None),
-        (Kind::Immediate, Category::Immediate, Effect::None),
-        (Kind::ImmediateMask, Category::Immediate, Effect::None),
-        (Kind::Ready, Category::Unknown, Effect::Ready),
-    ] {
-        table[code_of(kind)] = Opcode { category, effect, cycles: 1 };
+        opcodes::rdna(header, &mut self.by_code[..CODES]);
+        for (kind, category, effect) in [
+            (Kind::ValuByRank, Category::Valu, Effect::None),
+            (Kind::Immediate, Category::Immediate, Effect::None),
+            (Kind::ImmediateMask, Category::Immediate, Effect::None),
+            (Kind::Ready, Category::Unknown, Effect::Ready),
+        ] {
+            self.by_code[code_of(kind)..][..1 << rdna::RANK_CODE.width].fill(Opcode { category, effect, cycles: 1 });
+        }
     }
 }
 
@@ -117,68 +59,47 @@ impl State {
     pub(super) fn forget_ranks(&mut self) {
         self.ranks = Ranks::default();
     }
+
+    /// Moves each token that names its wave by rank into that wave's queue, and links the queues.
+    pub(super) fn resolve_ranks(&mut self, layout: &Layout, block: &mut Block) {
+        let is_loss = |word| matches!(Stamp::read(layout, word), Stamp::Loss(_));
+        let losses = block.others.iter().filter(|token| token.kind(layout) == Kind::Timestamp && is_loss(token.word));
+        let mut first = 0;
+        for loss in losses.map(|token| Some(token.queued)).chain([None]) {
+            let end = usize::from(loss.unwrap_or(block.queues.length));
+            for entry in &mut block.queues.entries[std::mem::replace(&mut first, end)..end] {
+                let (queue, code) = (entry.queue(), entry.code());
+                if queue == RANKED {
+                    let wave = self.ranks.take(code as u64 & rdna::RANK_CODE.max());
+                    entry.set(Entry::tag(wave.map_or(queue, usize::from), code), entry.deltas);
+                } else if Ranks::OPCODES.contains(&(code as u64)) {
+                    self.ranks.promote(queue as u8);
+                }
+            }
+            if loss.is_some() {
+                self.forget_ranks();
+            }
+        }
+        block.queues.link();
+    }
 }
 
 impl Engine<'_> {
-    #[inline(never)]
-    pub(super) fn consume_rdna<const GENERATION: usize>(&mut self, run: &Run<'_>) -> ControlFlow<Flaw> {
-        let mut tokens = run.tokens;
-        while !tokens.is_empty() {
-            tokens = self.queue_tokens::<GENERATION>(run, tokens);
-            tokens = self.other_tokens::<GENERATION>(run, tokens)?;
-        }
-        ControlFlow::Continue(())
-    }
-
-    /// Takes tokens for as long as they are about instructions, and returns the rest.
-    #[inline(never)]
-    fn queue_tokens<'m, const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &'m [KeptToken]) -> &'m [KeptToken] {
-        let (layout, forms) = const { (&LAYOUTS[GENERATION], &Form::all(&LAYOUTS[GENERATION])) };
-        let (clock, queues, state) = (self.state.clock, &mut self.buffers.queues, &mut self.state.rdna);
-        let opcodes = &self.buffers.opcodes;
-        let has_ranks = layout.rules.has_ranks;
-        let mut rest = tokens;
-        while let Some((&token, later)) = rest.split_first() {
-            let (word, time, form) = (token.word, clock.at(run.deltas(token)), &forms[usize::from(token.word as u8)]);
-            let code = usize::from((word >> layout.opcode.start) as u16 & form.opcode | form.fixed_code) % CODE_COUNT;
-            let mask = u32::from(rdna::WAVE_MASK.get(word) as u16 & form.wave_mask);
-            let number = word.wrapping_shr(form.wave_shift.into()) as u16 & form.wave_number;
-            let wave = usize::from(number) | (mask | form.no_wave).trailing_zeros() as usize;
-            if has_ranks && token.kind(layout) == Kind::ValuByRank {
-                state.ranks.take(rdna::RANK_CODE.get(word)).inspect(|&wave| queues.push(wave.into(), code, time));
-            } else if wave >= layout.waves_per_simd.into() {
-                break;
-            } else if mask & mask.wrapping_sub(1) != 0 {
-                queues.push_each(mask.into(), code, time);
-            } else {
-                if has_ranks && Ranks::OPCODES.contains(&(code as u64)) {
-                    state.ranks.promote(wave as u8);
-                }
-                // A branch: the lookup would otherwise delay the address of every store.
-                if opcodes[code].effect == Effect::OtherSimd {
-                    queues.push_each(1 << NEIGHBOUR, code, time);
-                } else {
-                    queues.push(wave, code, time);
-                }
-            }
-            rest = later;
-        }
-        if let Some(&last) = tokens[..tokens.len() - rest.len()].last() {
-            self.note_wave_token(layout, clock.at(run.deltas(last)));
-        }
-        rest
-    }
-
+    /// Hands over the instructions of the neighbouring SIMD, as far as the block is read.
     pub(super) fn deliver_other_simd(&mut self) {
-        let (queue, records) = (self.buffers.queues.take(NEIGHBOUR), &mut self.buffers.other_simd);
-        if self.needs.hardware && !queue.is_empty() {
-            records.clear();
-            records.extend(queue.iter().map(|&token| {
-                let (code, time) = queues::unpack(token);
-                let Opcode { category, cycles, .. } = self.buffers.opcodes[code];
-                OtherSimd { time, cycles, category }
-            }));
-            self.sink.other_simd(records);
+        let (start, buffers) = (self.block_time(0), &mut *self.buffers);
+        let (queues, records) = (&mut buffers.block.queues, &mut buffers.other_simd);
+        let mut at = queues.head(NEIGHBOUR);
+        if !self.needs.hardware || at >= self.reading.queued {
+            return;
         }
+        records.clear();
+        while at < self.reading.queued {
+            let Opcode { category, cycles, .. } = buffers.opcodes.by_code[queues.get(at).code()];
+            records.push(OtherSimd { time: start + queues.get(at).deltas.into(), cycles, category });
+            at = queues.get(at).next;
+        }
+        queues.set_head(NEIGHBOUR, at);
+        self.sink.other_simd(records);
     }
 }

@@ -4,49 +4,48 @@
 //! A wait has a token only when it is over, so it is taken to have begun when the instruction before it ended.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::Engine;
 use super::opcodes::{Effect, Opcode};
-use super::queues::{WAVES, unpack};
 use super::rdna::Opcodes;
 use super::traced_slot::{Life, NEVER, TracedSlot};
+use crate::cut::Queues;
 use crate::rules::Rules;
 use crate::stitch::narrow;
 use crate::{Category, Cycles, Row, SiteId};
 
 impl Engine<'_> {
-    /// Turns the queued tokens of a traced slot into rows. Must come before anything else is done to the slot.
-    #[inline]
-    pub(super) fn drain_queue(&mut self, index: usize) {
-        if index < WAVES && !self.buffers.queues.is_empty(index) {
-            self.build_rows(index);
-        }
-    }
-
-    fn build_rows(&mut self, index: usize) {
+    /// Turns the queued tokens of a slot into rows, as far as the block is read.
+    pub(super) fn drain_rdna_queue(&mut self, index: usize) {
+        let (start, limit, mut at) = (self.block_time(0), self.reading.queued, self.buffers.block.queues.head(index));
         // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
         if self.buffers.traced[index].life == Life::Vacant && self.state.tally.has_gaps && self.needs.instructions {
-            self.adopt(index, self.buffers.queues.first_time(index));
+            self.adopt(index, start + self.buffers.block.queues.get(at).deltas.into());
         }
-        let buffers = &mut *self.buffers;
-        let (mut queue, traced) = (buffers.queues.take(index), &mut buffers.traced[index]);
-        if traced.life == Life::Vacant {
-            return;
-        }
-        let rules = &self.layout.rules;
+        let (rules, buffers) = (&self.layout.rules, &mut *self.buffers);
+        let (queues, traced, opcodes) = (&mut *buffers.block.queues, &mut buffers.traced[index], &buffers.opcodes);
         let usual_tokens = if rules.reports_stalls_late {
             TracedSlot::usual_tokens::<true>
         } else {
             TracedSlot::usual_tokens::<false>
         };
-        while let Some((&token, rest)) = usual_tokens(traced, queue, &buffers.opcodes).split_first() {
-            let (code, time) = unpack(token);
-            match buffers.opcodes[code] {
+        while at < limit {
+            if traced.is_plain {
+                at = usual_tokens(traced, queues, at..limit, start, opcodes);
+                if at >= limit {
+                    break;
+                }
+            }
+            let time = start + queues.get(at).deltas.into();
+            match opcodes.by_code[queues.get(at).code()] {
+                _ if traced.life == Life::Vacant => {}
                 Opcode { effect: Effect::Ready, .. } => traced.unusual_ready(time, rules),
                 opcode => traced.unusual_instruction(opcode, time, rules),
             }
-            queue = rest;
+            at = queues.get(at).next;
         }
+        queues.set_head(index, at);
     }
 }
 
@@ -93,33 +92,37 @@ impl Pace {
 }
 
 impl TracedSlot {
-    /// Takes tokens for as long as they are plain instructions, waits and stalls, and returns the rest.
+    /// Takes `entries` of one queue for as long as they are plain instructions, waits and stalls, and there is room for
+    /// their rows. Returns the next. `start` is the time of the block.
     #[inline(never)]
-    fn usual_tokens<'q, const IS_LATE: bool>(&mut self, queue: &'q [u64], opcodes: &Opcodes) -> &'q [u64] {
-        if !self.is_plain {
-            return queue;
-        }
-        let mut pace = Pace::after(self.rows.last(), self.stalled);
-        let spare = self.rows.spare(queue.len());
-        let mut rows = 0;
-        let stop = queue.iter().position(|&token| {
-            let (code, time) = unpack(token);
-            let opcode = &opcodes[code];
+    fn usual_tokens<const IS_LATE: bool>(
+        &mut self,
+        queues: &Queues,
+        entries: Range<u16>,
+        start: Cycles,
+        opcodes: &Opcodes,
+    ) -> u16 {
+        let (mut pace, mut at) = (Pace::after(self.rows.last(), self.stalled), entries.start);
+        let mut room = self.rows.room().iter_mut();
+        let before = room.len();
+        while at < entries.end {
+            let entry = queues.get(at);
+            let (opcode, time) = (&opcodes.by_code[entry.code()], start + entry.deltas.into());
             if opcode.effect == Effect::None {
-                spare[rows] = pace.issue(opcode, time);
-                rows += 1;
-                return false;
-            }
-            // A late report may belong to the row before it.
-            let is_usual = opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall);
-            if is_usual {
+                let Some(row) = room.next() else { break };
+                *row = pace.issue(opcode, time);
+            } else if opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall) {
+                // An earlier late report may belong to the row before it.
                 pace.stall(Cycles(time.0 - u64::from(IS_LATE)));
+            } else {
+                break;
             }
-            !is_usual
-        });
+            at = entry.next;
+        }
+        let rows = before - room.len();
         self.rows.commit(rows);
         self.stalled = pace.stalled;
-        &queue[stop.unwrap_or(queue.len())..]
+        at
     }
 
     fn unusual_ready(&mut self, reported: Cycles, rules: &Rules) {

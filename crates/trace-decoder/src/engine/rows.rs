@@ -10,9 +10,22 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
-    /// Room for `count` rows behind the last. They count once they are [`commit`](Rows::commit)ted.
+    /// The room that is left behind the last row. Rows count once they are [`commit`](Rows::commit)ted.
     #[inline(always)]
-    pub(crate) fn spare(&mut self, count: usize) -> &mut [Row] {
+    pub(crate) fn room(&mut self) -> &mut [Row] {
+        &mut self.storage[self.length..]
+    }
+
+    /// Adds `row` if that needs no more memory.
+    #[inline(always)]
+    pub(crate) fn push_in_room(&mut self, row: Row) -> bool {
+        let Some(place) = self.storage.get_mut(self.length) else { return false };
+        (*place, self.length) = (row, self.length + 1);
+        true
+    }
+
+    #[inline(always)]
+    fn spare(&mut self, count: usize) -> &mut [Row] {
         if self.storage.len() < self.length + count {
             self.grow(count);
         }

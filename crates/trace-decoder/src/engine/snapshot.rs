@@ -100,7 +100,8 @@ impl Engine<'_> {
     fn longest_execution(&self) -> u64 {
         /// Stitching lengthens a row by two gfx9 issue slots at most.
         const STRETCH: u64 = 8;
-        let cycles = if self.layout.is_gfx9() { None } else { self.buffers.opcodes.iter().map(|op| op.cycles).max() };
+        let cycles =
+            if self.layout.is_gfx9() { None } else { self.buffers.opcodes.by_code.iter().map(|op| op.cycles).max() };
         u64::from(cycles.unwrap_or(4)) + STRETCH
     }
 

@@ -24,7 +24,7 @@ pub(crate) enum Life {
 }
 
 #[derive(Clone, Debug, Default)]
-#[repr(align(256))]
+#[repr(align(64))]
 pub(crate) struct TracedSlot {
     pub(crate) rows: Rows,
     /// When the wave last found its next instruction's unit busy, or [`NEVER`].
@@ -33,6 +33,11 @@ pub(crate) struct TracedSlot {
     pub(crate) is_plain: bool,
     /// gfx9: the rows that are issued but not yet named. Bit 31 is the last row.
     pub(crate) unnamed: u32,
+    /// gfx9: the position of its last instruction token in the present block.
+    pub(crate) named: u32,
+    /// gfx9: when its last row ends, in cycles from the start of the block, if its next issue can become a row at once.
+    /// Else `u32::MAX`.
+    pub(crate) free: u32,
     pub(crate) life: Life,
     /// gfx10 and gfx11: the last row is a barrier, which lasts until the wave's next token.
     pub(crate) in_barrier: bool,
@@ -75,7 +80,7 @@ impl TracedSlot {
     }
 
     pub(crate) fn set_life(&mut self, life: Life) {
-        self.life = life;
+        (self.life, self.free) = (life, u32::MAX);
         self.refresh();
     }
 

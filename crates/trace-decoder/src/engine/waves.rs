@@ -184,11 +184,9 @@ impl Engine<'_> {
         self.sink.occupancy(&Occupancy { time, slot, change, traced: self.header.traces(slot), launch });
     }
 
-    /// Tokens were lost: no traced wave's place in its code is known any more.
+    /// Tokens were lost: no traced wave's place in its code is known any more. The queues must be drained.
     pub(super) fn lose_track(&mut self) {
-        (0..TRACED_SLOTS).for_each(|index| self.drain_queue(index));
         self.state.tally.has_gaps = true;
-        self.state.rdna.forget_ranks();
         for index in 0..TRACED_SLOTS {
             match self.buffers.traced[index].life {
                 Life::Vacant => {}
@@ -203,6 +201,7 @@ impl Engine<'_> {
     /// The stream broke off, and the clock with it: whatever comes later belongs to no wave so far.
     pub(crate) fn cut_off_waves(&mut self, deltas: u64) {
         self.lose_track();
+        self.state.rdna.forget_ranks();
         (0..TRACED_SLOTS).for_each(|index| self.retire(index));
         for index in 0..Slot::COUNT {
             match self.buffers.presence[index] {
@@ -228,7 +227,6 @@ impl Engine<'_> {
     /// Delivers a segment of each wave that `is_due`.
     pub(super) fn deliver_segments(&mut self, is_due: impl Fn(&TracedSlot) -> bool) {
         for index in 0..TRACED_SLOTS {
-            self.drain_queue(index);
             if is_due(&self.buffers.traced[index]) {
                 let (rows, words) = self.with_all_words(index).due();
                 self.deliver_segment(index, rows, words, false);

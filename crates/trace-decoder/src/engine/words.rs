@@ -2,8 +2,8 @@
 
 use super::Engine;
 use super::bins::Label;
+use crate::cut::KeptToken;
 use crate::token::Kind;
-use crate::token::blocks::{KeptToken, Run};
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
@@ -42,14 +42,14 @@ impl Forms {
 impl Engine<'_> {
     /// Takes data tokens that `tokens` starts with, up to the first that needs more than copying, and returns how many.
     #[inline(never)]
-    pub(super) fn shader_data<const GENERATION: usize>(&mut self, run: &Run<'_>, tokens: &[KeptToken]) -> usize {
+    pub(super) fn shader_data<const GENERATION: usize>(&mut self, tokens: &[KeptToken]) -> usize {
         let (layout, forms) = const { (&LAYOUTS[GENERATION], &Forms::of(&LAYOUTS[GENERATION])) };
-        let (start, buffers) = (self.state.clock.at(run.deltas_before()), &mut *self.buffers);
+        let (start, buffers) = (self.block_time(0), &mut *self.buffers);
         let is_own = |token: KeptToken| token.word & forms.unusual[usize::from(token.word as u8)] == 0;
         let is_sound =
             |&&token: &&KeptToken| is_own(token) && layout.data_slot.get(token.word).wave() < layout.waves_per_simd;
         let write = |token: KeptToken, word: &mut ShaderData| {
-            (word.time, word.value) = (start + token.deltas(), (token.word >> layout.data_start) as u32);
+            (word.time, word.value) = (start + token.deltas.into(), (token.word >> layout.data_start) as u32);
             if !layout.is_gfx9() {
                 let byte = usize::from(token.word as u8);
                 (word.value, word.immediate) = (word.value & forms.value[byte], forms.immediate[byte]);
@@ -72,7 +72,7 @@ impl Engine<'_> {
             }
         };
         if let Some(&last) = tokens[..taken].last() {
-            self.note_wave_token(layout, start + last.deltas());
+            self.note_wave_token(layout, start + last.deltas.into());
         }
         taken
     }

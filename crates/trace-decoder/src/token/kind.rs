@@ -71,15 +71,6 @@ pub enum Kind {
     LdsSplit,
 }
 
-impl Kind {
-    /// Whether only the traced waves leave it, and only if instructions are traced.
-    #[inline(always)]
-    pub(crate) const fn is_about_instructions(self) -> bool {
-        use Kind::*;
-        matches!(self, Issue | Instruction | Valu | ValuByRank | Immediate | ImmediateMask | Ready | Pc)
-    }
-}
-
 /// The outline of one token.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(8))]
@@ -99,6 +90,11 @@ const fn shape(kind: Kind, prefix: u8, prefix_width: u8, bits: u8, delta: (u8, u
 }
 
 impl Shape {
+    #[inline(always)]
+    pub(crate) const fn has_delta_in_first_byte(self) -> bool {
+        self.delta.start + self.delta.width <= 8
+    }
+
     const fn biased(self, bias: u8) -> Shape {
         Shape { bias, ..self }
     }

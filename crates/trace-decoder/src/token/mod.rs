@@ -1,16 +1,13 @@
 //! The lowest layer: bytes to tokens.
 //!
 //! Tokens have no separators. The first byte of each gives its length, and time is the running sum of their deltas.
-//! [`Tokens`] takes them one by one; the decoder uses the faster [`blocks`], which are built from the same tables.
+//! [`Tokens`] takes them one by one; the decoder uses the faster [`cut`](crate::cut), which is built from the same tables.
 
-pub(crate) mod blocks;
 pub(crate) mod clock;
 mod describe;
 pub(crate) mod kind;
 pub(crate) mod layout;
-mod prefetch;
 pub(crate) mod soundness;
-mod steps;
 
 use crate::{Cycles, Error, Header};
 use clock::Clock;
@@ -50,8 +47,9 @@ pub(crate) struct RawToken {
 pub(crate) struct RawTokens<'a> {
     trace: &'a [u8],
     layout: &'static Layout,
-    position: Position,
-    is_extending: bool,
+    /// Of the next token.
+    pub(crate) position: Position,
+    pub(crate) is_extending: bool,
 }
 
 impl<'a> RawTokens<'a> {
@@ -82,9 +80,16 @@ impl Layout {
     pub(crate) fn missing_from_line(&self, length: usize) -> usize {
         (if self.is_gfx9() { Header::SIZE } else { 0 }).wrapping_sub(length) % LINE_BYTES
     }
+
+    /// How far the delta of a token moves the clock.
+    #[inline(always)]
+    pub(crate) const fn cycles(&self, shape: Shape, word: u64) -> u64 {
+        (shape.delta.get(word) << self.tick_shift) + shape.bias as u64
+    }
+
     /// The shape of the token that starts with `byte`, and whether extensions may follow it.
     #[inline]
-    const fn shape_after(&self, is_extending: bool, byte: u8) -> (Shape, bool) {
+    pub(crate) const fn shape_after(&self, is_extending: bool, byte: u8) -> (Shape, bool) {
         let shape = if is_extending && byte & 1 == 1 { EXTENSION } else { self.shapes[byte as usize] };
         let is_extending = match shape.kind {
             Kind::WaveStartExtended => self.has_extensions,
@@ -133,7 +138,7 @@ impl Iterator for Tokens<'_> {
     fn next(&mut self) -> Option<Token> {
         let RawToken { position, shape, bits } = self.pieces.next()?;
         let layout = self.pieces.layout;
-        self.deltas += (shape.delta.get(bits as u64) << layout.tick_shift) + u64::from(shape.bias);
+        self.deltas += layout.cycles(shape, bits as u64);
         self.clock.follow(self.pieces.trace, layout, position, shape.kind, bits as u64, self.deltas);
         Some(Token {
             bit_offset: 4 * position as u64,

@@ -1,4 +1,4 @@
-//! Decoding on a second thread, held against decoding on one.
+//! Decoding on several threads, held against decoding on one.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::{ControlFlow, Range};
@@ -78,14 +78,14 @@ impl Sink for Log {
     }
 }
 
-/// Decodes `trace` twice with each decoder, so that the second time it knows the sites already.
+/// Decodes `trace` twice with each decoder. The second time it knows the sites already, and has more threads.
 fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
-    for _ in 0..2 {
+    for helpers in [1, 3] {
         assert_eq!(
             first.decode(trace, &mut code, &mut alone),
-            second.decode_with(trace, &mut code, &mut ahead, Pass { helpers: 1, index: None })
+            second.decode_with(trace, &mut code, &mut ahead, Pass { helpers, index: None })
         );
     }
     assert!(alone == ahead);
@@ -109,6 +109,27 @@ proptest! {
         for length in [trace.len(), cut.index(trace.len()), 3] {
             assert_same_calls(&trace[..length], Needs { shader_data, ..Needs::ALL }, u64::MAX);
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(10))]
+
+    /// Threads start at multiples of 128 KiB.
+    #[test]
+    fn damage_where_threads_meet_changes_nothing(
+        generation in generations(),
+        instructions: bool,
+        // A repeated byte keeps a wrong guess out of step, and zeros make a hole.
+        damage in prop::collection::vec((1..4usize, -600..100isize, 1..1000usize, prop::sample::select(&[0u8, 0x33, 0xdd, 0xff][..])), 1..4),
+    ) {
+        let mut synthetic = busy(generation, u64::MAX, 50);
+        synthetic.size_limit = 450 << 10;
+        let mut trace = encode(synthetic, KERNEL).bytes;
+        for (seam, offset, length, byte) in damage {
+            trace[(seam << 17).saturating_add_signed(offset)..][..length].fill(byte);
+        }
+        assert_same_calls(&trace, Needs { instructions, ..Needs::ALL }, u64::MAX);
     }
 }
 

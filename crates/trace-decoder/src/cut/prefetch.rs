@@ -1,10 +1,9 @@
 //! Asks for memory ahead of its use.
 #![allow(unsafe_code)]
 
-/// Starts to load the cache line of `bytes[index]`, if there is one, and does not wait for it.
+/// Starts to load the cache line at `address`, if there is one, and does not wait for it.
 #[inline(always)]
-pub(super) fn prefetch(bytes: &[u8], index: usize) {
-    let address = bytes.as_ptr().wrapping_add(index);
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it neither reads nor faults, whatever the address.
     unsafe {

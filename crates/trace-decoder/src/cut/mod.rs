@@ -1,0 +1,208 @@
+//! Cuts a trace into tokens and sorts them, a block at a time.
+//!
+//! A [`Block`] depends on nothing but its bytes and the place of its first token, so any thread can cut it [`ahead`].
+//! [`strips`] finds the tokens of every generation, and [`avx2`] those of gfx9 where the processor allows. [`gfx9`] and
+//! [`rdna`] then put what each traced wave did into that wave's queue, and leave the rare tokens in a list.
+
+mod ahead;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod block;
+mod gfx9;
+mod prefetch;
+pub(crate) mod rdna;
+mod strips;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use ahead::{Chunks, Supply};
+pub(crate) use block::{Block, Entry, Instruction, KeptToken, Queues};
+pub use prefetch::prefetch;
+use strips::{Strips, WalkState};
+
+use crate::token::layout::{LAYOUTS, Layout};
+use crate::token::{Kind, Position, soundness};
+use crate::{Generation, Needs};
+
+/// Blocks end at multiples of this many bytes, wherever they start.
+pub(crate) const BLOCK_BYTES: usize = 8 << 10;
+/// A token that starts in a block may end past it.
+const OVERHANG: usize = 16;
+const LONGEST_TOKEN_BYTES: usize = 9;
+
+/// Where a token starts, with all else that is needed to read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub(crate) position: Position,
+    /// An extended wave start came before it.
+    pub(crate) is_extending: bool,
+}
+
+impl Place {
+    pub(crate) fn at(position: Position) -> Place {
+        Place { position, is_extending: false }
+    }
+
+    /// The byte at which the block that starts here ends; `None` if a hole of zeros starts here instead.
+    pub(crate) fn block_end(self, trace: &[u8]) -> Option<usize> {
+        let first = self.position / 2;
+        let limit = trace.len().min((first + 1).next_multiple_of(BLOCK_BYTES));
+        // The last token may have reached into a hole.
+        let end = soundness::find_hole(trace, first.saturating_sub(LONGEST_TOKEN_BYTES)..limit).unwrap_or(limit);
+        (end > first).then_some(end)
+    }
+}
+
+/// Which tokens a block keeps. The others only add their delta.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keep {
+    /// Registers and events.
+    Engine,
+    /// Also wave starts and ends, shader data and counters.
+    Waves,
+    /// Also instructions.
+    Instructions,
+}
+
+impl Keep {
+    const ALL: [Keep; 3] = [Keep::Engine, Keep::Waves, Keep::Instructions];
+
+    pub(crate) fn for_needs(needs: Needs, layout: &Layout) -> Keep {
+        // From gfx10 on, the instructions of the neighbouring SIMD are among the hardware's records.
+        if needs.instructions || needs.hardware && !layout.is_gfx9() { Keep::Instructions } else { Keep::Waves }
+    }
+
+    const fn includes(self, kind: Kind) -> bool {
+        use Kind::*;
+        match kind {
+            Register | ComputeRegister | Initiator | Event | Status | Timestamp => true,
+            Invalid | Header | WaveStart | WaveStartExtended | WaveEnd | Data | DataByte | Counters => {
+                !matches!(self, Keep::Engine)
+            }
+            Issue | Instruction | Valu | ValuByRank | Immediate | ImmediateMask | Ready | Pc => {
+                matches!(self, Keep::Instructions)
+            }
+            Padding | Extension | Delay | OtherEvent | WaveAllocation | Execution | Utilisation | ActiveLanes
+            | LdsSplit => false,
+        }
+    }
+}
+
+/// A copy of a block's bytes. It has room for any position of a walk, so that no read needs a bounds check.
+#[derive(Debug, bytemuck::Zeroable)]
+struct Window {
+    bytes: [u8; WalkState::POSITION_LIMIT / 2 + OVERHANG],
+    /// The byte that starts at each nibble, for the generations whose tokens can start at any.
+    by_nibble: [u8; WalkState::POSITION_LIMIT + OVERHANG],
+}
+
+impl Window {
+    /// Takes the first `length` bytes of `rest`, and the overhang behind them.
+    fn fill(&mut self, layout: &Layout, rest: &[u8], length: usize) {
+        let bytes = &rest[..rest.len().min(length + OVERHANG)];
+        self.bytes[..bytes.len()].copy_from_slice(bytes);
+        self.bytes[bytes.len()..length + OVERHANG].fill(0);
+        if layout.alignment == 1 {
+            spread(&self.bytes[..=length + OVERHANG], self.by_nibble.as_chunks_mut().0);
+        }
+    }
+
+    /// The byte from the nibble `position` on.
+    #[inline(always)]
+    fn byte<const GENERATION: usize>(&self, position: Position) -> u8 {
+        if LAYOUTS[GENERATION].alignment == 1 { self.by_nibble[position] } else { self.bytes[position / 2] }
+    }
+
+    /// At least 60 bits from the nibble `position` on.
+    #[inline(always)]
+    fn word<const GENERATION: usize>(&self, position: Position) -> u64 {
+        let word = u64::from_le_bytes(*self.bytes[position / 2..].first_chunk().unwrap_or(&[0; 8]));
+        if LAYOUTS[GENERATION].alignment == 1 { word >> (position % 2 * 4) } else { word }
+    }
+}
+
+/// Writes each of `bytes` but the last, and then the byte that starts in its middle. On its own, this runs in vectors.
+#[inline(never)]
+fn spread(bytes: &[u8], pairs: &mut [[u8; 2]]) {
+    for ((pair, &byte), &next) in pairs.iter_mut().zip(bytes).zip(&bytes[1..]) {
+        let (byte, next) = (u16::from(byte), u16::from(next));
+        *pair = (byte | byte >> 4 << 8 | next << 12).to_le_bytes();
+    }
+}
+
+/// The working memory of one thread.
+#[derive(Debug, bytemuck::Zeroable)]
+pub(crate) struct Cutter {
+    window: Window,
+    strips: Strips,
+    /// The last block was mostly shader data, which the strips cut faster than the vectors do.
+    prefers_strips: bool,
+}
+
+impl Cutter {
+    pub(crate) fn new() -> Box<Cutter> {
+        // Made in place: it would not be safe on the small stack of a caller's thread.
+        bytemuck::zeroed_box()
+    }
+
+    /// Fills `block` with the tokens that start from `start` up to the byte `end`, at most a block further on.
+    pub(crate) fn cut(
+        &mut self,
+        trace: &[u8],
+        (layout, keep): (&Layout, Keep),
+        start: Place,
+        end: usize,
+        block: &mut Block,
+    ) {
+        let rest = &trace[start.position / 2..];
+        let length = end - start.position / 2;
+        self.window.fill(layout, rest, length);
+        let cut = match layout.generation {
+            Generation::Gfx9 => Cutter::cut_window::<{ Generation::Gfx9 as usize }>,
+            Generation::Gfx10 => Cutter::cut_window::<{ Generation::Gfx10 as usize }>,
+            Generation::Gfx11 => Cutter::cut_window::<{ Generation::Gfx11 as usize }>,
+            Generation::Gfx12 => Cutter::cut_window::<{ Generation::Gfx12 as usize }>,
+            Generation::Gfx1250 => Cutter::cut_window::<{ Generation::Gfx1250 as usize }>,
+        };
+        block.clear(start);
+        cut(self, keep, 2 * length, rest, block);
+        // Ranks depend on earlier blocks, so the engine links those queues.
+        if !layout.rules.has_ranks {
+            block.queues.link();
+        }
+    }
+
+    /// Cuts the first `length` nibbles of the window, with which the `rest` of the trace begins.
+    fn cut_window<const GENERATION: usize>(&mut self, keep: Keep, length: usize, rest: &[u8], block: &mut Block) {
+        let (origin, available) = (block.origin(), 2 * rest.len());
+        // Near the end of the trace, each token must be checked for being whole; that is left to the last loop.
+        let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
+        let mut walk = self.strips.walk::<GENERATION>(&self.window, keep);
+        let mut state = WalkState::new(block.start.position - origin, block.start.is_extending);
+        let sort = |tokens: &[WalkState], from: WalkState, to: WalkState, block: &mut Block| {
+            let sort = if LAYOUTS[GENERATION].is_gfx9() { gfx9::sort } else { rdna::sort::<GENERATION> };
+            let deltas = sort(&self.window, keep, tokens, block.deltas.wrapping_sub(from.deltas()), block);
+            block.deltas = deltas.wrapping_add(to.deltas());
+        };
+
+        let mut is_cut = false;
+        #[cfg(target_arch = "x86_64")]
+        if LAYOUTS[GENERATION].is_gfx9()
+            && !self.prefers_strips
+            && let Some(position) = avx2::cut(&self.window, keep, unchecked, rest, block)
+        {
+            (state, is_cut) = (WalkState::new(position, false), true);
+        }
+        if !is_cut {
+            state = walk.side_by_side(state, unchecked, rest, |tokens, from, to| sort(tokens, from, to, block));
+        }
+
+        let (end, cut_token) = walk.checked(state, length, available, |tokens, from, to| sort(tokens, from, to, block));
+        block.end = Place { position: origin + end.position(), is_extending: end.is_extending() };
+        block.cut_token = cut_token.map(|position| origin + position);
+        if LAYOUTS[GENERATION].is_gfx9() {
+            gfx9::expose_flaw(block);
+            self.prefers_strips = 48 * block.others.len() > length;
+        }
+    }
+}

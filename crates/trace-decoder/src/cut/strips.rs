@@ -1,0 +1,275 @@
+//! Finds the tokens of a block without a branch per token.
+//!
+//! Finding a token's end takes two dependent loads, so a single walk leaves the processor mostly idle. A block is
+//! therefore split into strips that are walked side by side, each from a guessed start. A wrong guess falls into step
+//! with the true walk within a few tokens; the true walk is carried on from the previous strip until it does, so the
+//! result is exact even if it never does.
+
+use std::hint::select_unpredictable;
+
+use bytemuck::Zeroable;
+
+use super::prefetch::prefetch;
+use super::{BLOCK_BYTES, Keep, OVERHANG, Window, gfx9};
+use crate::token::Position;
+use crate::token::layout::{LAYOUTS, Layout};
+
+const STRIPS: usize = 8;
+/// Room for a strip of one-nibble tokens. The spare entries keep the lists apart in the cache.
+const LIST: usize = 2 * BLOCK_BYTES / STRIPS + 2 * OVERHANG + 40;
+
+/// The state of a walk through a block. It is one word, so that a step is one addition.
+///
+/// The low 16 bits say where the next token will be listed, the next 32 sum the deltas that lie in a token's first
+/// byte, and the next 15 give the position in the block. The top bit says that extensions may follow, so that such a
+/// state is past every limit and leaves the fast loop with no test of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Zeroable)]
+pub(super) struct WalkState(u64);
+
+impl WalkState {
+    const DELTAS: u32 = 16;
+    const EXTENDING: u32 = 63;
+    const POSITION: u32 = 48;
+    pub(super) const POSITION_LIMIT: usize = 1 << (64 - WalkState::POSITION);
+
+    pub(super) fn new(position: Position, is_extending: bool) -> WalkState {
+        WalkState((position as u64) << WalkState::POSITION | (is_extending as u64) << WalkState::EXTENDING)
+    }
+
+    /// What the token that starts with `byte` adds. It is listed if it is kept, or if `byte` lacks part of its delta.
+    const fn advance(layout: &Layout, keep: Keep, is_extending: bool, byte: u8) -> u64 {
+        let (shape, is_extending) = layout.shape_after(is_extending, byte);
+        let is_listed = keep.includes(shape.kind) || !shape.has_delta_in_first_byte();
+        (shape.length as u64) << WalkState::POSITION
+            | (is_extending as u64) << WalkState::EXTENDING
+            | if shape.has_delta_in_first_byte() { layout.cycles(shape, byte as u64) << WalkState::DELTAS } else { 0 }
+            | is_listed as u64
+    }
+
+    #[inline(always)]
+    fn listed(self) -> usize {
+        usize::from(self.0 as u16)
+    }
+
+    #[inline(always)]
+    pub(super) fn deltas(self) -> u32 {
+        (self.0 >> WalkState::DELTAS) as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn is_extending(self) -> bool {
+        self.0 >> WalkState::EXTENDING & 1 == 1
+    }
+
+    #[inline(always)]
+    pub(super) fn position(self) -> Position {
+        self.plain().plain_position()
+    }
+
+    /// The same without its top bit, as lists hold it.
+    #[inline(always)]
+    fn plain(self) -> WalkState {
+        WalkState(self.0 & !(1 << WalkState::EXTENDING))
+    }
+
+    /// The position of a [`plain`](WalkState::plain) state.
+    #[inline(always)]
+    pub(super) fn plain_position(self) -> Position {
+        (self.0 >> WalkState::POSITION) as Position
+    }
+
+    /// The block's sum of deltas up to and with the token at this state. `missing` is what the state lacks of that sum; it
+    /// grows by any delta that the walk left out.
+    #[inline(always)]
+    pub(super) fn sum_with(self, layout: &Layout, word: u64, missing: &mut u32) -> u32 {
+        let shape = layout.shapes[usize::from(word as u8)];
+        let own = layout.cycles(shape, word) as u32;
+        let sum = missing.wrapping_add(self.deltas()).wrapping_add(own);
+        *missing = missing.wrapping_add(if shape.has_delta_in_first_byte() { 0 } else { own });
+        sum
+    }
+
+    /// The same place, with nothing counted. Two walks that agree in it are in step.
+    fn place(self) -> WalkState {
+        WalkState::new(self.position(), self.is_extending())
+    }
+
+    /// The same place, at the start of a list.
+    fn in_list(self, list: usize) -> WalkState {
+        WalkState(self.place().0 | (list * LIST) as u64)
+    }
+}
+
+/// By generation, by [`Keep`], by whether extensions may follow, and by the token's first byte.
+static ADVANCES: [[[[u64; 256]; 2]; 3]; 5] = {
+    let mut tables = [[[[0; 256]; 2]; 3]; 5];
+    let mut index = 0;
+    while index < 5 * 3 * 2 * 256 {
+        let (generation, keep, is_extending, byte) = (index / (6 * 256), index / 512 % 3, index / 256 % 2, index % 256);
+        tables[generation][keep][is_extending][byte] =
+            WalkState::advance(&LAYOUTS[generation], Keep::ALL[keep], is_extending == 1, byte as u8);
+        index += 1;
+    }
+    tables
+};
+
+/// The lists of a walk. They have room for any state, so that no access needs a bounds check.
+#[derive(Debug, Zeroable)]
+pub(super) struct Strips {
+    /// The state before each listed token: one list for each strip, and one for the true walk.
+    lists: [WalkState; 1 << 16],
+}
+
+impl Strips {
+    pub(super) fn walk<'a, const GENERATION: usize>(
+        &'a mut self,
+        window: &'a Window,
+        keep: Keep,
+    ) -> Walk<'a, GENERATION> {
+        Walk { strips: self, window, advances: &ADVANCES[GENERATION][keep as usize] }
+    }
+}
+
+/// The walks through one block. They give `sort` each run of listed tokens, with the states before and after it.
+pub(super) struct Walk<'a, const GENERATION: usize> {
+    strips: &'a mut Strips,
+    window: &'a Window,
+    advances: &'static [[u64; 256]; 2],
+}
+
+impl<const GENERATION: usize> Walk<'_, GENERATION> {
+    /// Takes the tokens that start before the nibble `length`, all of which are whole. `rest` is the trace from here on.
+    pub(super) fn side_by_side(
+        &mut self,
+        start: WalkState,
+        length: usize,
+        rest: &[u8],
+        mut sort: impl FnMut(&[WalkState], WalkState, WalkState),
+    ) -> WalkState {
+        let strip = length.div_ceil(4 * STRIPS) * 4;
+        let bound = |index: usize| WalkState::new(length.min(index * strip), false);
+        let starts = std::array::from_fn(|index| if index == 0 { start } else { bound(index) }.in_list(index));
+        let limits = std::array::from_fn(|index| bound(index + 1));
+        let stops = self.finish_all(starts, &limits, rest);
+
+        let mut reached = start;
+        for ((mut guess, stop), limit) in starts.into_iter().zip(stops).zip(limits) {
+            let from = reached.in_list(STRIPS);
+            let mut truth = from;
+            while truth.position() < limit.position() && truth.place() != guess.place() {
+                if guess.position() < truth.position() {
+                    guess = self.after(guess);
+                } else {
+                    truth = self.step(truth);
+                }
+            }
+            sort(&self.strips.lists[from.listed()..truth.listed()], from, truth);
+            reached = truth;
+            if truth.position() < limit.position() {
+                sort(&self.strips.lists[guess.listed()..stop.listed()], guess, stop);
+                reached = stop;
+            }
+        }
+        reached
+    }
+
+    /// Takes the tokens that start before the nibble `length` and end by `available`. Returns the state after them, and
+    /// the position of a token that is cut short.
+    pub(super) fn checked(
+        &mut self,
+        start: WalkState,
+        length: usize,
+        available: usize,
+        mut sort: impl FnMut(&[WalkState], WalkState, WalkState),
+    ) -> (WalkState, Option<Position>) {
+        let from = start.in_list(STRIPS);
+        let (mut state, mut whole, mut cut_token) = (from, from, None);
+        while state.position() < length {
+            state = self.step(state);
+            if state.position() <= available {
+                whole = state;
+            } else if self.window.word::<GENERATION>(whole.position()) != 0 {
+                cut_token = Some(whole.position());
+            }
+        }
+        sort(&self.strips.lists[from.listed()..whole.listed()], from, whole);
+        (state, cut_token)
+    }
+
+    fn after(&self, state: WalkState) -> WalkState {
+        after::<GENERATION>(self.window, &self.advances[usize::from(state.is_extending())], state.plain())
+    }
+
+    /// Moves past one token, and writes it behind the listed ones, where it stays if it is listed too.
+    #[inline(always)]
+    fn step(&mut self, state: WalkState) -> WalkState {
+        self.strips.lists[state.listed()] = state.plain();
+        self.after(state)
+    }
+
+    /// Takes each of `walks` to its limit.
+    fn finish_all(
+        &mut self,
+        mut walks: [WalkState; STRIPS],
+        limits: &[WalkState; STRIPS],
+        rest: &[u8],
+    ) -> [WalkState; STRIPS] {
+        let is_short = |walk: WalkState, limit: WalkState| walk.position() < limit.position();
+        loop {
+            walks = walk_together::<GENERATION>(self.strips, self.window, &self.advances[0], walks, limits, rest);
+            if !(0..STRIPS).all(|strip| is_short(walks[strip], limits[strip])) {
+                break;
+            }
+            for (walk, &limit) in walks.iter_mut().zip(limits) {
+                while walk.is_extending() && is_short(*walk, limit) {
+                    *walk = self.step(*walk);
+                }
+            }
+        }
+        // The strips hold different numbers of tokens; those that are left still overlap.
+        while (0..STRIPS).any(|strip| is_short(walks[strip], limits[strip])) {
+            for (walk, &limit) in walks.iter_mut().zip(limits) {
+                if is_short(*walk, limit) {
+                    *walk = self.step(*walk);
+                }
+            }
+        }
+        walks
+    }
+}
+
+/// Steps all `walks` until one reaches its limit or an extended wave start.
+#[inline(never)]
+fn walk_together<const GENERATION: usize>(
+    strips: &mut Strips,
+    window: &Window,
+    advances: &[u64; 256],
+    mut walks: [WalkState; STRIPS],
+    limits: &[WalkState; STRIPS],
+    rest: &[u8],
+) -> [WalkState; STRIPS] {
+    while (0..STRIPS).all(|strip| walks[strip] < limits[strip]) {
+        // The first strip's pace, times the number of strips, covers the next block.
+        prefetch(rest.as_ptr().wrapping_add(BLOCK_BYTES + walks[0].plain_position() * STRIPS / 2));
+        for walk in &mut walks {
+            strips.lists[walk.listed()] = *walk;
+            *walk = after::<GENERATION>(window, advances, *walk);
+        }
+    }
+    walks
+}
+
+/// The state after the token at `state`, whose top bit must be clear.
+#[inline(always)]
+fn after<const GENERATION: usize>(window: &Window, advances: &[u64; 256], state: WalkState) -> WalkState {
+    let (layout, position) = (const { &LAYOUTS[GENERATION] }, state.plain_position());
+    let word = window.word::<GENERATION>(position);
+    let mut advance = advances[usize::from(window.byte::<GENERATION>(position))];
+    if layout.is_gfx9() {
+        // Pauses are too common to be listed.
+        let pause =
+            (gfx9::PAUSE.length as u64) << WalkState::POSITION | layout.cycles(gfx9::PAUSE, word) << WalkState::DELTAS;
+        advance = select_unpredictable(gfx9::is_pause(word), pause, advance);
+    }
+    WalkState(state.0.wrapping_add(advance))
+}
