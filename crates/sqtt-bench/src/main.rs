@@ -5,6 +5,7 @@ mod commands;
 mod generate;
 mod library;
 mod race;
+mod simulate;
 mod stitch;
 mod suite;
 
@@ -34,6 +35,8 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
+    /// Write a synthetic capture of a matrix kernel, timed by a simple model
+    Simulate(simulate::Args),
     /// Compare our decoder library with AMD's; the exit status is 1 if they differ
     Agree(agree::Agree),
     /// Stitch real traces against rocprofv3's stats_*.csv, and compare its figures; the exit status is 1 if they differ
@@ -55,6 +58,7 @@ fn main() -> Result<()> {
         Command::Generate { folder, target, shape, megabytes, engines, seed } => {
             generate::capture(&folder, &target, shape, megabytes * 1_000_000, engines, seed)
         }
+        Command::Simulate(args) => simulate::run(&args),
         Command::Stitch { folder } => stitch::run(&folder),
         Command::Agree(agree) => agree.run(&our_library()?),
     }

@@ -16,6 +16,7 @@ mod signals;
 mod source_args;
 mod table;
 mod terminal;
+mod trip_args;
 mod wording;
 
 use std::io;

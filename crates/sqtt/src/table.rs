@@ -34,6 +34,7 @@ enum Need {
 enum Content {
     Number,
     Text,
+    Code,
     Name,
 }
 
@@ -46,6 +47,11 @@ impl Column {
     /// Numbers, which are never cut.
     pub const fn right(title: &'static str) -> Column {
         Column { content: Content::Number, ..Column::left(title) }
+    }
+
+    /// Text that stays on its line, and loses its end in a narrow terminal.
+    pub const fn code(title: &'static str) -> Column {
+        Column { content: Content::Code, ..Column::left(title) }
     }
 
     /// Whole names of functions, which the table shortens to what tells them apart.
@@ -81,13 +87,19 @@ impl Cell {
 /// A column whose cells are all empty is left out.
 pub struct Table {
     columns: Vec<Column>,
+    titles: Vec<String>,
     rows: Vec<Vec<Cell>>,
     name_width: usize,
 }
 
 impl Table {
     pub fn new(columns: &[Column]) -> Table {
-        Table { columns: columns.to_vec(), rows: Vec::new(), name_width: NAME_WIDTH }
+        let titles = columns.iter().map(|column| column.title.to_owned()).collect();
+        Table { columns: columns.to_vec(), titles, rows: Vec::new(), name_width: NAME_WIDTH }
+    }
+
+    pub fn set_title(&mut self, column: usize, title: String) {
+        self.titles[column] = title;
     }
 
     /// Leaves names whole in a file or a pipe too.
@@ -163,13 +175,13 @@ impl Table {
     fn widths(&self, room: Option<usize>) -> Vec<(usize, usize)> {
         let natural = |index: usize| {
             let widest = self.rows.iter().map(|row| row[index].width()).max().filter(|&width| width > 0)?;
-            Some((index, widest.max(display_width(self.columns[index].title))))
+            Some((index, widest.max(display_width(&self.titles[index]))))
         };
         let mut shown: Vec<_> = (0..self.columns.len()).filter_map(natural).collect();
         let capped = |&(index, width): &(usize, usize), cap: usize| match self.columns[index].content {
             Content::Number => width,
             Content::Name if room.is_none() => width.min(self.name_width),
-            Content::Text | Content::Name => width.min(cap),
+            Content::Text | Content::Code | Content::Name => width.min(cap),
         };
         let mut cap = usize::MAX;
         if let Some(room) = room {
@@ -195,7 +207,7 @@ impl Table {
         let widest_mark = cells.clone().map(|cell| display_width(&cell.mark)).max().unwrap_or(0);
         let names = cells.clone().filter(|_| column.content == Content::Name).map(|cell| &*cell.text);
         let names = ShortNames::new(names, width.saturating_sub(widest_mark).max(NARROWEST_TEXT));
-        let title = Cell { text: column.title.to_owned(), mark: String::new(), style: Style::Heading };
+        let title = Cell { text: self.titles[index].clone(), mark: String::new(), style: Style::Heading };
         let cut = |cell: &Cell| match cell.width() <= width {
             true => cell.clone(),
             false => {

@@ -29,6 +29,7 @@ pub mod diff;
 pub mod explain;
 pub mod json;
 pub mod pipeline;
+pub mod trip;
 pub mod wording;
 
 mod check;

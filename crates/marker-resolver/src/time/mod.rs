@@ -15,5 +15,5 @@ mod states;
 
 pub use instructions::{InstructionTimes, share};
 pub use residency::{Residency, Residents, dispatch_length};
-pub use states::{State, StateCycles, Step, WaveStates};
-pub(crate) use states::{is_instruction, split_end};
+pub(crate) use states::split_end;
+pub use states::{State, StateCycles, Step, WaveStates, is_instruction};

@@ -224,7 +224,7 @@ impl WaveStates {
 
 /// Whether a row is an instruction, rather than time in a trap handler or swapped out.
 #[inline(always)]
-pub(crate) fn is_instruction(row: &Row) -> bool {
+pub fn is_instruction(row: &Row) -> bool {
     row.category != Category::Context || row.site != SiteId::UNKNOWN
 }
 

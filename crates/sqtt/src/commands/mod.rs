@@ -15,6 +15,7 @@ mod record;
 mod report;
 mod stats;
 mod timeline;
+mod trip;
 mod view;
 
 use std::process::ExitCode;
@@ -35,9 +36,11 @@ pub enum Command {
     Stats(stats::Args),
     /// List source lines with their instructions and costs
     Annotate(annotate::Args),
-    /// Show a kernel's hot loops, and what it waits for
+    /// Say how far a kernel is from peak, why, and what to change
     Explain(explain::Args),
-    /// Compare two captures, wave for wave
+    /// Show one trip of a loop instruction by instruction, with the waves of a SIMD side by side
+    Trip(trip::Args),
+    /// Compare two captures, two dispatches or two builds
     Diff(diff::Args),
     /// Write a timeline for Perfetto
     Timeline(timeline::Args),
@@ -71,6 +74,7 @@ impl Command {
             Command::Stats(args) => stats::run(args),
             Command::Annotate(args) => annotate::run(args),
             Command::Explain(args) => explain::run(args),
+            Command::Trip(args) => trip::run(args),
             Command::Dump(args) => dump::run(args),
             Command::Diff(args) => diff::run(args),
             Command::Timeline(args) => timeline::run(args),

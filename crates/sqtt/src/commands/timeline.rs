@@ -4,13 +4,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use marker_resolver::Capture;
+use trace_analysis::trip::{ChosenTrip, choose_trip};
 use trace_export::{Excerpt, TimeUnit, TimelineFormat};
 
 use crate::capture_args::CaptureArgs;
 use crate::gpu_only::require_gpu;
+use crate::trip_args::TripArgs;
 use crate::{exporting, output};
 
 #[derive(clap::Args)]
+#[command(after_help = "Any of --loop, --trip and --simd adds the instructions that `sqtt trip` shows.")]
 pub struct Args {
     /// Perfetto's protobuf (.pftrace) or Chrome JSON (.json); - for protobuf on standard output [default: CAPTURE.pftrace]
     #[arg(short, long, value_name = "FILE")]
@@ -21,11 +25,14 @@ pub struct Args {
     cycles: bool,
 
     /// Add the instructions that run between two times of the timeline: nanoseconds, or else cycles
-    #[arg(long, value_name = "FROM-TO", value_parser = window)]
+    #[arg(long, value_name = "FROM-TO", value_parser = window, conflicts_with_all = ["address", "trip", "simd"])]
     window: Option<Range<u64>>,
 
     #[command(flatten)]
     capture: CaptureArgs,
+
+    #[command(flatten)]
+    choice: TripArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -41,16 +48,29 @@ fn write(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
     };
     let capture = exporting::open(&args.capture, path)?;
     let wanted = if args.cycles { TimeUnit::Cycles } else { TimeUnit::Nanoseconds };
-    if args.window.is_some() {
-        require_gpu(&capture, "timeline --window")?;
-    }
-    let excerpt = args.window.clone().map(Excerpt::Window);
+    let excerpt = excerpt(args, &capture)?;
     let (unit, verdict) = trace_export::timeline(&capture, path, format, wanted, excerpt.as_ref())?;
     if unit == TimeUnit::Cycles && !args.cycles {
         output::note("the capture has no usable real time, so each nanosecond of the timeline is a shader cycle");
     }
     output::warn_unless_ok(&verdict);
     Ok(ExitCode::SUCCESS)
+}
+
+fn excerpt(args: &Args, capture: &Capture) -> anyhow::Result<Option<Excerpt>> {
+    if let Some(window) = &args.window {
+        require_gpu(capture, "timeline --window")?;
+        return Ok(Some(Excerpt::Window(window.clone())));
+    }
+    let Some(choice) = args.choice.choice() else { return Ok(None) };
+    require_gpu(capture, "timeline --trip")?;
+    let (chosen, _) = choose_trip(capture, choice)?;
+    let ChosenTrip { trip, trace, slot, engine, .. } = chosen;
+    let engine = engine.map(|engine| format!("SE {engine} ")).unwrap_or_default();
+    output::note(format_args!(
+        "the instructions are those of trip {trip} on {engine}{slot}, and of the waves beside it"
+    ));
+    Ok(Some(Excerpt::Simd { trace, slot, cycles: chosen.tries }))
 }
 
 fn window(text: &str) -> Result<Range<u64>, &'static str> {

@@ -17,4 +17,5 @@ mod markers;
 mod stats;
 mod terminal;
 mod triton;
+mod trip;
 mod verdict;

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use marker_resolver::{Actor, Capture, Place, Sites};
+use marker_resolver::loops::{LoopId, LoopTable, Trips};
+use marker_resolver::time::is_instruction;
+use marker_resolver::{Actor, Capture, Context, Place, Sites};
 use rustc_hash::FxHashMap;
 use trace_analysis::{Costs, Description};
-use trace_decoder::WaveSegment;
+use trace_decoder::{Row, Slot, WaveSegment};
 
 use super::batch::{Cell, Rows};
 use super::{Destination, Table};
@@ -41,11 +43,41 @@ pub(super) struct InstructionRows {
     cells: Vec<SiteCells>,
     /// By their number in the tables, which counts them in the order of their first run.
     sites: Vec<Arc<Description>>,
+    loops: Loops,
+}
+
+/// Follows every wave through its loops.
+#[derive(Default)]
+struct Loops {
+    table: LoopTable,
+    waves: FxHashMap<Slot, Trips>,
+}
+
+impl Loops {
+    /// Divides `rows` into runs, each with its length, its innermost loop's address, and its trip of that loop.
+    fn runs(&mut self, slot: Slot, rows: &[Row], sites: &Sites<'_>, cx: &Context<'_>) -> Vec<(usize, [Cell; 2])> {
+        let (trips, mut runs) = (self.waves.entry(slot).or_default(), Vec::new());
+        let (mut start, mut current) = (0, trips.current());
+        let cells = |current: Option<(LoopId, u32)>, table: &LoopTable| {
+            let address = current.map(|(id, _)| table.loops()[id.index()].header().address);
+            [address, current.map(|(_, trip)| trip.into()).filter(|&trip| trip > 0)]
+        };
+        for (at, row) in rows.iter().enumerate().filter(|(_, row)| is_instruction(row)) {
+            let mut has_changed = false;
+            trips.row(row, &mut self.table, sites, cx, |_| has_changed = true);
+            if has_changed {
+                runs.push((at - start, cells(current, &self.table)));
+                (start, current) = (at, trips.current());
+            }
+        }
+        runs.push((rows.len() - start, cells(current, &self.table)));
+        runs
+    }
 }
 
 impl InstructionRows {
     pub fn new(rows: Option<Rows>, trace: Cell, place: [Cell; 2]) -> Self {
-        InstructionRows { rows, trace, place, cells: Vec::new(), sites: Vec::new() }
+        InstructionRows { rows, trace, place, cells: Vec::new(), sites: Vec::new(), loops: Loops::default() }
     }
 
     /// Looks up the sites that run for the first time in `segment`.
@@ -69,12 +101,20 @@ impl InstructionRows {
     }
 
     /// Fills one column after the other, which is several times as fast as row by row.
-    pub fn add(&mut self, actor: &Actor, segment: &WaveSegment<'_>, destination: &mut impl Destination) {
+    pub fn add(
+        &mut self,
+        actor: &Actor,
+        segment: &WaveSegment<'_>,
+        sites: &Sites<'_>,
+        cx: &Context<'_>,
+        destination: &mut impl Destination,
+    ) {
         let Some(table) = &mut self.rows else { return };
         let (slot, mut rest) = (segment.wave.slot, segment.rows);
         while !rest.is_empty() {
             let rows;
             (rows, rest) = rest.split_at(rest.len().min(table.room()));
+            let runs = self.loops.runs(slot, rows, sites, cx);
             let sites = rows.iter().map(|row| &self.cells[row.site.index()]);
             let mut columns = table.add(rows.len());
             columns.next().repeat(self.trace, rows.len());
@@ -91,8 +131,15 @@ impl InstructionRows {
             columns.next().extend(sites.clone().map(|site| site.text));
             columns.next().extend(sites.clone().map(|site| site.unit));
             columns.next().extend(sites.clone().map(|site| site.source));
+            for cell in 0..2 {
+                let column = columns.next();
+                runs.iter().for_each(|(length, cells)| column.repeat(cells[cell], *length));
+            }
             columns.finish();
             table.pass_on_if_full(destination);
+        }
+        if segment.end.is_some() {
+            self.loops.waves.remove(&slot);
         }
     }
 

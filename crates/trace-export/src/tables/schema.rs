@@ -1,4 +1,4 @@
-//! The tables and their columns. No name is a reserved word in standard SQL.
+//! The tables and their columns.
 
 use Kind::{Bool, Int32, Int64, Text};
 
@@ -138,6 +138,7 @@ const SPANS: &[Column] = &[
     optional("stalled", Int64),
     optional("waiting", Int64),
     optional("idle", Int64),
+    optional("trip", Int64),
 ];
 
 const INSTRUCTIONS: &[Column] = &[
@@ -157,6 +158,8 @@ const INSTRUCTIONS: &[Column] = &[
     optional("text", Text),
     optional("unit", Text),
     optional("source", Text),
+    optional("loop", Int64),
+    optional("trip", Int64),
 ];
 
 const SITES: &[Column] = &[

@@ -112,6 +112,7 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
     fn needs(&self) -> Needs {
         Needs {
             spans: self.waves.is_some() || self.spans.is_some(),
+            trips: self.spans.is_some(),
             instructions: self.instructions.is_some(),
             hardware: self.counters.is_some(),
             ..Needs::default()
@@ -135,9 +136,10 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
                 let source = scope.source.as_ref().and_then(|source| rows.key("source", &source.to_string()));
                 [rows.key("name", &scope.name), source, rows.key("origin", span.origin.name())]
             });
-            let flags = flags([!span.resumed, span.recursive, span.cut_off]);
+            let trip = (span.origin == Origin::Trip).then_some(span.trip.into());
+            let flags = flags([!span.resumed && trip.is_none(), span.recursive, span.cut_off]);
             let states = states(span.states.map(|states| states.own));
-            rows.push(&[&key, label, &[Some(span.depth.into())], &times, &[Some(span.own)], &flags, &states]);
+            rows.push(&[&key, label, &[Some(span.depth.into())], &times, &[Some(span.own)], &flags, &states, &[trip]]);
             rows.pass_on_if_full(&mut self.destination);
         }
     }
@@ -149,7 +151,7 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
         }
         if let Some(instructions) = &mut self.instructions {
             instructions.describe(segment, sites, self.source.capture, &self.source.descriptions);
-            instructions.add(actor, segment, &mut self.destination);
+            instructions.add(actor, segment, sites, cx, &mut self.destination);
         }
     }
 

@@ -118,6 +118,10 @@ impl Format for Chrome {
         self.event(r#""ph":"B""#, track, time, Some(label), details);
     }
 
+    fn begin_trip(&mut self, track: Track, time: u64, number: u32) {
+        self.event(&format!(r#""ph":"B","name":"trip {number}","cat":"trip""#), track, time, None, &[]);
+    }
+
     fn end(&mut self, track: Track, time: u64, details: &[Detail<'_>]) {
         self.event(r#""ph":"E""#, track, time, None, details);
     }

@@ -83,6 +83,8 @@ pub(super) trait Format {
     fn label(&mut self, label: Label<'_>) -> LabelId;
 
     fn begin(&mut self, track: Track, time: u64, label: LabelId, details: &[Detail<'_>]);
+    /// Begins a slice named `trip NUMBER`. A loop can have millions, so they get no labels.
+    fn begin_trip(&mut self, track: Track, time: u64, number: u32);
     /// Ends the innermost open slice.
     fn end(&mut self, track: Track, time: u64, details: &[Detail<'_>]);
     fn instant(&mut self, track: Track, time: u64, label: LabelId, details: &[Detail<'_>]);

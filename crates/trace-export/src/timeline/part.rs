@@ -184,12 +184,23 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
     type Output = io::Result<()>;
 
     fn needs(&self) -> Needs {
-        Needs { spans: true, points: true, hardware: true, instructions: self.slicer.is_some(), ..Needs::default() }
+        Needs {
+            spans: true,
+            trips: true,
+            points: true,
+            hardware: true,
+            instructions: self.slicer.is_some(),
+            ..Needs::default()
+        }
     }
 
     fn enter(&mut self, actor: &Actor, entry: &Entry, cx: &Context<'_>) {
-        let (track, label) = (self.track(actor), self.label(entry.scope, Some(entry.origin), cx));
-        self.format.begin(track, self.mapping.apply(entry.begin), label, &[]);
+        let (track, time) = (self.track(actor), self.mapping.apply(entry.begin));
+        if entry.origin == Origin::Trip {
+            return self.format.begin_trip(track, time, entry.trip);
+        }
+        let label = self.label(entry.scope, Some(entry.origin), cx);
+        self.format.begin(track, time, label, &[]);
     }
 
     fn span(&mut self, actor: &Actor, span: &Span<'_>, _: &Context<'_>) {

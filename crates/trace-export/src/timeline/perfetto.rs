@@ -177,6 +177,16 @@ impl Format for Perfetto {
         self.labelled((track_event::Type::SliceBegin, track, time), label, details);
     }
 
+    fn begin_trip(&mut self, track: Track, time: u64, number: u32) {
+        self.event((track_event::Type::SliceBegin, track, time), &[], |event| {
+            event.text(track_event::CATEGORIES, "trip");
+            event.message(track_event::NAME, |name| {
+                name.0.extend_from_slice(b"trip ");
+                name.0.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            });
+        });
+    }
+
     fn end(&mut self, track: Track, time: u64, details: &[Detail<'_>]) {
         self.event((track_event::Type::SliceEnd, track, time), details, |_| {});
     }

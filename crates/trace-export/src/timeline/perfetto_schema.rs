@@ -23,6 +23,8 @@ pub(super) mod track_event {
     pub const TYPE: u64 = 9;
     pub const NAME_IID: u64 = 10;
     pub const TRACK_UUID: u64 = 11;
+    pub const CATEGORIES: u64 = 22;
+    pub const NAME: u64 = 23;
     pub const COUNTER_VALUE: u64 = 30;
     pub const SOURCE_LOCATION_IID: u64 = 34;
 

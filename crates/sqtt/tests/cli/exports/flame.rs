@@ -61,3 +61,18 @@ fn what_cannot_be_made_is_refused() {
     sample.sqtt(&["flamegraph"]).arg("-o").arg(sample.path("flame.png")).fails("not as .png");
     sample.sqtt(&["flamegraph", "--lines", "-o-"]).fails("a CPU capture has no instructions");
 }
+
+#[test]
+fn loops_phases_and_named_scopes_are_frames() {
+    let body = "v_nop; loop: v_nop; s_barrier; first: ds_read_b32 v0, v1; last: s_barrier; s_cbranch_scc1 loop";
+    let sample = Sample::assembled(body, "", |_| Vec::new());
+    let scope = "--scope=read=first..last";
+    let (stacks, report) =
+        (stacks(sample.sqtt(&["flamegraph", scope])), sample.sqtt(&["report", "--json", scope]).ok().json());
+    for kind in ["loop", "phase", "scope"] {
+        let row = rows(&report).iter().find(|row| row["kind"] == kind).unwrap();
+        let name = row["name"].as_str().unwrap();
+        let within = stacks.iter().filter(|(stack, _)| stack.split(';').any(|frame| frame == name));
+        assert_eq!(within.map(|(_, weight)| weight).sum::<u64>(), number(&row["total"]), "{name}");
+    }
+}

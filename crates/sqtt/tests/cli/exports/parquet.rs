@@ -199,3 +199,18 @@ fn a_stream_keeps_the_order_of_the_traces_and_stops_when_told() {
     assert_eq!(traces.len(), 4);
     assert!(all.len() >= 12 && stream(4, usize::MAX) == all && stream(4, 2) == all[..2]);
 }
+
+#[test]
+fn rows_and_spans_have_their_loops_and_trips() {
+    let sample = Sample::assembled("v_nop; loop: v_nop; s_waitcnt 0; s_cbranch_scc1 loop", "", |_| Vec::new());
+    export(&sample);
+    let report = sample.json("report");
+    let found = rows(&report).iter().find(|row| row["kind"] == "loop").unwrap();
+    let of_rows = "SELECT loop, count(DISTINCT trip), min(trip), max(trip), count(*) FROM instructions \
+                   WHERE dispatch = 1 GROUP BY ALL ORDER BY ALL";
+    assert_eq!(query(&sample, of_rows), json!([[found["address"], 40, 1, 40, 120], [null, 0, null, null, 2]]));
+    let of_spans = "SELECT count(*), max(trip), sum(duration) FROM spans WHERE origin = 'trip'";
+    assert_eq!(query(&sample, of_spans), json!([[80, 40, found["total"]]]));
+    let functions = query(&sample, documented_sql()[1]);
+    assert!(items(&functions).contains(&json!([found["name"], found["calls"], found["total"], found["self"]])));
+}

@@ -62,6 +62,8 @@ def main() -> None:
             if event.name_iid:
                 found["name"] = interned["event_names"][event.name_iid].name
                 found["cat"] = interned["event_categories"][event.category_iids[0]].name
+            if event.name:
+                found["name"], found["cat"] = event.name, event.categories[0]
             if event.source_location_iid:
                 source = interned["source_locations"][event.source_location_iid]
                 args["source"] = f"{source.file_name}:{source.line_number}"

@@ -229,3 +229,20 @@ fn a_large_timeline_is_compressed_and_whole() {
     let summary = python("read_perfetto.py", &[&path, &"--count"]);
     assert_eq!((number(&summary["events"]), summary["compressed"] == true), (300_002, true));
 }
+
+#[test]
+fn trips_are_numbered_inside_their_loop_and_one_can_have_its_instructions() {
+    let sample = Sample::assembled("v_nop; loop: v_nop; s_waitcnt 0; s_cbranch_scc1 loop", "", |_| Vec::new());
+    let slices = slices(&events(&sample, &["--dispatch", "1", "--trip", "7"]));
+    let of = |category| slices.iter().filter(move |slice| slice.category == category).collect::<Vec<_>>();
+    let (whole, trips) = (of("loop")[0], of("trip"));
+    assert!(trips.iter().map(|trip| trip.name.clone()).eq((1..=40).map(|number| format!("trip {number}"))));
+    assert_eq!((trips[0].begin, trips[39].end), (whole.begin, whole.end));
+
+    let shown = slices.iter().filter(|it| it.track.last().unwrap() == "Slot 0 instructions" && it.name != "stall");
+    assert!(shown.clone().all(|it| trips[6].begin <= it.begin && it.end <= trips[6].end));
+    let trip = sample.sqtt(&["trip", "--json", "--dispatch", "1", "--trip", "7"]).ok().json();
+    let expected = items(&trip["rows"]).iter().map(|row| json!([row["text"], row["time"]]));
+    assert_eq!(Value::from_iter(shown.map(|it| json!([it.name, it.args["time"]]))), Value::from_iter(expected));
+    assert_eq!(number(&trip["cycles"]), trips[6].end - trips[6].begin);
+}
