@@ -25,6 +25,12 @@ demo: build
 	  clang++-22 -O2 -x hip --offload-arch=gfx942 --offload-device-only -nogpuinc -nogpulib \
 	  examples/mandelbrot.cpp -o "$(DEMO)/mandelbrot.hsaco"
 	"$(SQTT)" funcmap "$(DEMO)/mandelbrot.hsaco"
+	clang++-22 -O3 -g -x hip --offload-arch=gfx942 --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib \
+	  examples/gemm.hip -o "$(DEMO)/gemm.hsaco"
+	"$(RELEASE)/sqtt-bench" simulate "$(DEMO)/gemm.hsaco" "$(DEMO)/synthetic"
+	"$(SQTT)" explain "$(DEMO)/synthetic"
+	"$(SQTT)" html "$(DEMO)/synthetic" -o "$(DEMO)/synthetic.html"
+	@echo "That GEMM's capture is synthetic: a model timed it, and no GPU. Open $(DEMO)/synthetic.html, or go on with docs/tutorial.md."
 
 test: lint cargo-test lit-19 test-dist
 

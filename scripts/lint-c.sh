@@ -12,6 +12,7 @@ tidy crates/decoder-capi/tests/c/*.c -- -std=c11 -Icrates/decoder-capi/include
 tidy crates/ze-collector/tests/*.c -- -Wno-unused-parameter
 tidy crates/marker-runtime/include/sqtt.h -- -xc -DSQTT_ENABLED -Wno-unused-function
 tidy examples/mandelbrot.cpp -- -Icrates/marker-runtime/include -DSQTT_ENABLED
+tidy examples/gemm.hip -- -x hip --offload-arch=gfx942 --offload-device-only -nogpuinc -nogpulib
 # A header's name cannot stand in parentheses.
 tidy --checks=-bugprone-macro-parentheses crates/sqtt-instrument-pass/src/llvm/shim.cpp -- -std=c++17 -fno-rtti -DNDEBUG \
   -isystem "$(llvm-config-22 --includedir)" '-DSQTT_PLUGIN_HEADER=<llvm/Plugins/PassPlugin.h>'

@@ -44,14 +44,6 @@ pub(crate) fn folded(text: &str) -> impl Display {
     escaped(text, |c| (c == ';').then_some(":"))
 }
 
-/// `1234567` as `1,234,567`.
-pub(crate) fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

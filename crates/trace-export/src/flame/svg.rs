@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use marker_resolver::{ScopeKind, Unit};
+use trace_analysis::wording::count;
 use trace_analysis::{ShortNames, file_name};
 
 use super::graph::Graph;
-use crate::text::{grouped, markup};
+use crate::text::markup;
 
 const STYLE: &str = include_str!("../../web/flame/flame.css");
 const SCRIPT: &str = include_str!("../../web/flame/flame.js");
@@ -30,9 +31,9 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
     let frames = || graph.placed(least);
     let height = HEADER + ROW * frames().map(|frame| frame.depth + 1).max().unwrap_or(0) + ROW;
     let title = markup(title);
-    let mut summary = format!("{} {unit}", grouped(whole));
+    let mut summary = format!("{} {unit}", count(whole));
     if least > 1 {
-        summary += &format!("; frames under {} {unit} count towards their callers", grouped(least));
+        summary += &format!("; frames under {} {unit} count towards their callers", count(least));
     }
     write!(
         output,
@@ -67,10 +68,10 @@ pub(super) fn write(graph: &Graph, title: &str, unit: Unit, output: &mut impl Wr
             ROW,
             hue(&frame.scope.name),
             name,
-            grouped(frame.total),
+            count(frame.total),
             unit,
             width,
-            grouped(frame.own),
+            count(frame.own),
             label,
         )?;
     }

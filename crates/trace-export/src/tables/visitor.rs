@@ -111,7 +111,8 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
 
     fn needs(&self) -> Needs {
         Needs {
-            spans: self.waves.is_some() || self.spans.is_some(),
+            // A pass that reads neither instructions nor markers would find the capture empty.
+            spans: self.waves.is_some() || self.spans.is_some() || self.instructions.is_none(),
             trips: self.spans.is_some(),
             instructions: self.instructions.is_some(),
             hardware: self.counters.is_some(),

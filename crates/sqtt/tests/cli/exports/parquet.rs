@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use std::process::Command;
 use std::sync::Mutex;
 
-use marker_resolver::{Capture, Options};
+use marker_resolver::{Capture, Grade, Options};
 use serde_json::{Value, json};
 use trace_decoder::encode::{Happening, Truth};
 use trace_export::tables::{self, Data, Table};
@@ -176,6 +176,19 @@ fn an_export_of_schema_1_combines_with_a_new_one() {
     let functions = query(&sample, documented_sql()[1]);
     assert!(items(&functions).contains(&json!(["stencil", 32, 98_252, 39_716])), "{functions}");
     assert!(items(&functions).iter().any(|row| row[0] == "total"));
+}
+
+#[test]
+fn every_stream_of_a_sound_capture_finds_it_sound() {
+    let sample = Sample::kernel("gfx942", 1, 2);
+    let capture = Capture::open(&Options::new(sample.capture())).unwrap();
+    for table in Table::ALL {
+        assert_eq!(
+            tables::read(&capture, table, &|_| ControlFlow::Continue(())).unwrap().verdict,
+            Grade::Ok,
+            "{table:?}"
+        );
+    }
 }
 
 #[test]
