@@ -16,6 +16,6 @@ mod limits;
 mod markers;
 mod stats;
 mod terminal;
-mod triton;
 mod trip;
+mod triton;
 mod verdict;
