@@ -25,7 +25,7 @@ if [[ $goal == test ]]; then
   packages+=(
     clang-19 lld-19 llvm-19 llvm-19-dev llvm-19-tools llvm-22-tools clang-tools-19 libxml2-dev libz3-dev
     libamdhip64-dev rocm-device-libs libigc1 libigc-tools libze1 libze-dev
-    chromium firefox-esr clang-tidy-22 fonts-dejavu-core cmake git jq pkgconf python3-venv shellcheck time
+    chromium firefox-esr clang-tidy-22 fonts-dejavu-core cmake git jq pkgconf python3-venv shellcheck time zip zstd
   )
   command -v npm >/dev/null || packages+=(nodejs npm)
   if ! cargo clippy --version >/dev/null 2>&1 || ! cargo fmt --version >/dev/null 2>&1; then

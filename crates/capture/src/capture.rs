@@ -1,11 +1,9 @@
 //! A capture: its traces, grouped by dispatch, and the code that belongs to each group.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use code_object::CodeObject;
 use marker_format::cpu;
@@ -13,11 +11,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::Generation;
 
-use crate::discover::{Found, folder_of};
-use crate::file_name::TraceName;
-use crate::library::Library;
+use crate::input::{Files, InputFile, plain_path};
+use crate::library::CodeSet;
 use crate::placement::DispatchCode;
-use crate::{CodeMap, Error, Object, ObjectId, Options, Recording};
+use crate::preview::Previews;
+use crate::window::KeptIndex;
+use crate::{CodeMap, Error, Object, ObjectId, Options, Outline, Problem, Recording, Source, Sources, viewer};
 
 /// What a capture's times count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -40,11 +39,11 @@ impl fmt::Display for Unit {
 }
 
 /// What one visitor reads: the file of one shader engine, or one thread of a CPU capture.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Trace {
     /// Its place in [`Capture::traces`].
     pub index: usize,
-    /// Its file.
+    /// Its file or viewer folder, for messages. The path may lead through an archive, so it cannot always be opened.
     pub path: PathBuf,
     /// Its bytes.
     pub size: u64,
@@ -54,8 +53,21 @@ pub struct Trace {
     pub engine: Option<u32>,
     /// The name of a CPU thread.
     pub thread_name: Option<String>,
-    /// For a CPU thread, its recording and its place there.
-    pub(crate) thread: Option<(usize, usize)>,
+    pub(crate) origin: Origin,
+    /// The code that it may have run.
+    pub(crate) code: Arc<CodeSet>,
+    pub(crate) previews: Arc<Previews>,
+    pub(crate) kept_index: Arc<KeptIndex>,
+}
+
+/// Where the records of a trace come from.
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    File(Arc<InputFile>),
+    /// One engine of a viewer folder.
+    Viewer(Arc<viewer::Folder>, u32),
+    /// A CPU thread: its file, which of the capture's recordings that is, and its place there.
+    Thread(Arc<InputFile>, usize, usize),
 }
 
 /// Traces that were recorded together: the engines of one dispatch, or the threads of one CPU process.
@@ -69,6 +81,9 @@ pub struct Dispatch {
     pub id: Option<u64>,
     /// Its traces, in [`Capture::traces`].
     pub traces: Range<usize>,
+    /// rocprofv3's `ui_output_*` folder for it, which has copies of the source and the names of the counters.
+    pub(crate) viewer_folder: Option<PathBuf>,
+    pub(crate) counter_names: OnceLock<Vec<String>>,
 }
 
 impl fmt::Display for Dispatch {
@@ -91,35 +106,15 @@ pub struct Capture {
     pub(crate) code: Vec<DispatchCode>,
     pub(crate) recordings: Vec<Recording>,
     pub(crate) progress: Option<Progress>,
-    pub(crate) indexes: crate::reader::Indexes,
-    objects: Vec<Object>,
+    /// What was wrong or left out when it was opened.
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) objects: Arc<[Object]>,
+    pub(crate) files: Arc<Files>,
+    pub(crate) sources: Arc<Sources>,
+    pub(crate) outlines: OnceLock<Result<Vec<Outline>, Error>>,
 }
 
 impl Capture {
-    /// Finds the traces and code objects that `options` select.
-    pub fn open(options: &Options) -> Result<Capture, Error> {
-        let mut capture = Capture {
-            options: options.clone(),
-            traces: Vec::new(),
-            dispatches: Vec::new(),
-            code: Vec::new(),
-            recordings: Vec::new(),
-            progress: None,
-            indexes: Default::default(),
-            objects: Vec::new(),
-        };
-        let found = Found::search(options)?;
-        if found.cpu_captures.is_empty() {
-            capture.add_gpu_traces(&found)?;
-        } else {
-            capture.add_cpu_captures(&found.cpu_captures)?;
-        }
-        if let Some(part) = &options.part {
-            capture.keep_part(part.clone())?;
-        }
-        Ok(capture)
-    }
-
     /// Has each run call `report` with the bytes done and the bytes in all, from any thread. The last call of a run
     /// has both equal.
     pub fn on_progress(&mut self, report: impl Fn(u64, u64) + Send + Sync + 'static) {
@@ -148,7 +143,7 @@ impl Capture {
 
     /// The file and the thread behind a trace of a CPU capture.
     pub fn cpu_thread(&self, trace: &Trace) -> Option<(&Recording, &cpu::Thread)> {
-        let (recording, thread) = trace.thread?;
+        let Origin::Thread(_, recording, thread) = trace.origin else { return None };
         Some((&self.recordings[recording], &self.recordings[recording].index.threads[thread]))
     }
 
@@ -159,7 +154,7 @@ impl Capture {
 
     /// One code object.
     pub fn object(&self, id: ObjectId) -> &Object {
-        &self.objects[id.0 as usize]
+        &self.objects[id.index()]
     }
 
     /// The code behind a [`Place`](crate::Place).
@@ -167,105 +162,41 @@ impl Capture {
     /// # Panics
     /// If `id` comes from another capture.
     pub fn code(&self, id: ObjectId) -> &CodeObject {
-        self.object(id).code().expect("places are only given out for code that could be read")
+        self.object(id).enter().expect("places are only given out for code that could be read")
     }
 
     /// How many threads a run may use.
     pub fn threads(&self) -> usize {
-        self.options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        self.options.thread_count()
     }
 
-    fn add_cpu_captures(&mut self, paths: &[PathBuf]) -> Result<(), Error> {
-        let options = &self.options;
-        if !options.dispatches.is_empty() || !options.engines.is_empty() || options.kernel.is_some() {
-            return Err(Error::file(&paths[0], "a CPU capture has no dispatches, engines or kernels to choose from"));
-        }
-        for path in paths {
-            let recording = Recording::open(path)?;
-            let mut processes = BTreeMap::<u32, Vec<Trace>>::new();
-            for (number, thread) in recording.index.threads.iter().enumerate() {
-                processes.entry(thread.pid).or_default().push(Trace {
-                    thread_name: Some(thread.name.clone()),
-                    thread: Some((self.recordings.len(), number)),
-                    ..Trace::new(path, thread.bytes)
-                });
-            }
-            for (pid, threads) in processes {
-                self.add_dispatch(pid.to_string(), None, None, threads, DispatchCode::default());
-            }
-            self.recordings.push(recording);
-        }
-        Ok(())
+    /// Finds the source files that its code names.
+    pub fn sources(&self) -> &Arc<Sources> {
+        &self.sources
     }
 
-    fn add_gpu_traces(&mut self, found: &Found) -> Result<(), Error> {
-        let mut named: Vec<_> =
-            found.gpu_traces.iter().map(|(path, size)| (TraceName::of(path), path, *size)).collect();
-        let prefixes: BTreeSet<String> = named.iter().map(|(name, ..)| name.prefix.clone()).collect();
-        select(&mut named, "dispatch", &self.options.dispatches, |(name, ..)| name.dispatch)?;
-        select(&mut named, "engine", &self.options.engines, |(name, ..)| name.engine)?;
-        named.sort_by_key(|(name, ..)| name.engine);
-        let mut groups = BTreeMap::<_, Vec<Trace>>::new();
-        for (name, path, size) in named {
-            let trace = Trace { engine: name.engine, ..Trace::new(path, size) };
-            groups.entry((folder_of(path), name.prefix, name.dispatch, name.agent)).or_default().push(trace);
-        }
-
-        let mut library = Library::new(&found.given_code, prefixes)?;
-        let mut sets = BTreeMap::new();
-        for ((folder, prefix, id, agent), traces) in groups {
-            let own_prefix = id.map(|_| prefix.clone());
-            let set = sets.entry((folder, own_prefix)).or_insert_with_key(|(folder, prefix)| {
-                Arc::new(library.code_set(&found.nearby_code[*folder], prefix.as_deref()))
-            });
-            let folder = folder.file_name().map(|name| name.to_string_lossy().into_owned());
-            let process: Vec<_> = folder.into_iter().chain([prefix]).filter(|part| !part.is_empty()).collect();
-            let code = DispatchCode::new(set.clone(), traces.clone());
-            self.add_dispatch(process.join("/"), agent, id, traces, code);
-        }
-        self.objects = library.objects;
-        self.check_any_trace_is_readable()
+    /// The source file that a code object knows by its `recorded` path.
+    pub fn source_of(&self, object: ObjectId, recorded: &str) -> Source {
+        self.sources.find_for(self.code(object), self.object(object).path(), recorded)
     }
 
-    fn add_dispatch(
-        &mut self,
-        process: String,
-        agent: Option<u64>,
-        id: Option<u64>,
-        traces: Vec<Trace>,
-        code: DispatchCode,
-    ) {
-        let first = self.traces.len();
-        for trace in traces {
-            self.traces.push(Trace { index: self.traces.len(), dispatch: self.dispatches.len(), ..trace });
-        }
-        self.dispatches.push(Dispatch { process, agent, id, traces: first..self.traces.len() });
-        self.code.push(code);
+    /// As [`source_of`](Self::source_of), for callers that do not know the code object. Ask after a run.
+    pub fn source(&self, recorded: &str) -> Source {
+        self.sources.find(recorded)
     }
 
-    fn keep_part(&mut self, part: Range<usize>) -> Result<(), Error> {
-        if part.is_empty() || part.end > self.traces.len() {
-            return Err(Error::no_match(format!("traces {part:?}"), [format!("{:?}", 0..self.traces.len())]));
+    /// The names of a dispatch's performance counters, by `4 * bank + position`, as far as they are known: from
+    /// [`Options::counter_names`], or else from rocprofv3's `ui_output_*` folder.
+    pub fn counter_names<'a>(&'a self, dispatch: &'a Dispatch) -> &'a [String] {
+        match (&self.options.counter_names[..], &dispatch.viewer_folder) {
+            ([], Some(folder)) => dispatch.counter_names.get_or_init(|| viewer::counter_names(&self.files, folder)),
+            (given, _) => given,
         }
-        let (dispatches, code) = (std::mem::take(&mut self.dispatches), std::mem::take(&mut self.code));
-        let all = std::mem::take(&mut self.traces);
-        for (dispatch, code) in dispatches.into_iter().zip(code) {
-            let kept = dispatch.traces.start.max(part.start)..dispatch.traces.end.min(part.end);
-            if !kept.is_empty() {
-                self.add_dispatch(dispatch.process, dispatch.agent, dispatch.id, all[kept].to_vec(), code);
-            }
-        }
-        Ok(())
     }
 
-    /// A bad file among good ones is only a problem for the verdict.
-    fn check_any_trace_is_readable(&self) -> Result<(), Error> {
-        let mut results =
-            self.traces.iter().map(|trace| trace.open().map_err(|reason| Error::file(&trace.path, reason)));
-        match results.next() {
-            Some(Err(error)) if results.all(|result| result.is_err()) => Err(error),
-            _ => Ok(()),
-        }
+    /// One of the [`counter_names`](Self::counter_names), or `counter N` if it is not known.
+    pub fn counter_name(&self, dispatch: &Dispatch, index: usize) -> String {
+        self.counter_names(dispatch).get(index).cloned().unwrap_or_else(|| format!("counter {index}"))
     }
 }
 
@@ -276,21 +207,28 @@ impl fmt::Debug for Capture {
 }
 
 impl Trace {
-    fn new(path: &Path, size: u64) -> Trace {
-        Trace { index: 0, path: path.to_owned(), size, dispatch: 0, engine: None, thread_name: None, thread: None }
+    pub(crate) fn new(path: &Path, size: u64, origin: Origin) -> Trace {
+        let (path, (code, previews, kept_index)) = (path.to_owned(), Default::default());
+        Trace { index: 0, path, size, dispatch: 0, engine: None, thread_name: None, origin, code, previews, kept_index }
+    }
+
+    /// The last part of its path, without an extension such as `.gz`.
+    pub fn file_name(&self) -> String {
+        plain_path(&self.path).file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Up to `count` bytes that tell it from the trace of any other run: the first of its file, if that can be read.
+    pub fn first_bytes(&self, count: usize) -> Vec<u8> {
+        let bytes = match &self.origin {
+            Origin::File(file) | Origin::Thread(file, ..) => file.bytes().ok(),
+            Origin::Viewer(folder, engine) => Some(folder.identity(*engine).into()),
+        };
+        bytes.map_or(Vec::new(), |bytes| bytes[..count.min(bytes.len())].to_vec())
     }
 }
 
-fn select<T, N: Copy + Ord + fmt::Display>(
-    items: &mut Vec<T>,
-    what: &str,
-    wanted: &[N],
-    number: impl Fn(&T) -> Option<N>,
-) -> Result<(), Error> {
-    let present: BTreeSet<N> = items.iter().filter_map(&number).collect();
-    if let Some(missing) = wanted.iter().find(|wanted| !present.contains(wanted)) {
-        return Err(Error::no_match(format!("{what} {missing}"), present));
+impl Dispatch {
+    pub(crate) fn new(process: String) -> Dispatch {
+        Dispatch { process, agent: None, id: None, traces: 0..0, viewer_folder: None, counter_names: OnceLock::new() }
     }
-    items.retain(|item| wanted.is_empty() || number(item).is_some_and(|number| wanted.contains(&number)));
-    Ok(())
 }

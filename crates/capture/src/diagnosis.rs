@@ -1,13 +1,14 @@
 //! Puts problems into words, each with what to do about it.
 
+use std::io;
 use std::path::Path;
 
+use gpu_table::Gpu;
 use marker_format::{Funcmap, cpu};
-use trace_decoder::{Header, LoadId, Pc, ProblemKind as Flaw};
+use trace_decoder::{Generation, Header, LoadId, Pc, ProblemKind as Flaw};
 
 use crate::placement::{Absence, CodeMap};
-use crate::verdict::Findings;
-use crate::{Dispatch, Problem, ProblemKind as Kind, ambiguous_name};
+use crate::{Dispatch, Error, Problem, ProblemKind as Kind, ambiguous_name};
 
 const CAPTURE_AGAIN: &str = "Copy the file again from where it was recorded, or capture again.";
 /// Advice for waves that began before the trace did.
@@ -16,9 +17,64 @@ pub const SERIALIZE: &str = "Let earlier kernels finish before the traced one st
 pub const SAME_BUILD: &str =
     "Use the code object that rocprofv3 saved with this trace, or one from the very same build.";
 
-/// A trace that cannot be opened.
-pub fn unreadable(trace: &Path, reason: String) -> Problem {
-    Problem::new(Kind::Unreadable, trace, format!("{reason}, so it was left out"), CAPTURE_AGAIN)
+/// A file that cannot be opened.
+pub fn unreadable(error: &Error) -> Problem {
+    let path = if let Error::File { path, .. } = error { path } else { Path::new("the capture") };
+    Problem::new(Kind::Unreadable, path, format!("{}, so it was left out", error.reason()), CAPTURE_AGAIN)
+}
+
+pub(crate) fn unreadable_folder(folder: &Path, error: &io::Error) -> Problem {
+    let message = format!("the folder cannot be searched ({error}), so any traces in it were left out");
+    Problem::new(Kind::Unreadable, folder, message, "Make it readable, or name only the folders that you mean.")
+}
+
+pub(crate) fn broken_link(link: &Path, error: &io::Error) -> Problem {
+    let message = format!("the link cannot be followed ({error})");
+    Problem::new(Kind::Skipped, link, message, "If it led to traces, mend it.")
+}
+
+pub(crate) fn unopened_archive(archive: &Path) -> Problem {
+    let message = "the archive was not opened, since it was not named";
+    Problem::new(Kind::Skipped, archive, message, "If it holds other traces, give its path too.")
+}
+
+pub(crate) fn damaged_archive(path: &Path, reason: &str) -> Problem {
+    let message = format!("it cannot be unpacked whole ({reason}), so some of it is missing");
+    Problem::new(Kind::Unreadable, path, message, CAPTURE_AGAIN)
+}
+
+pub(crate) fn duplicate(copy: &Path, original: &Path) -> Problem {
+    let message = format!("this is the same as {}, and counts once", original.display());
+    Problem::new(Kind::Duplicate, copy, message, "Nothing is missing.")
+}
+
+/// `gpu` is the one that was assumed, if there is no code object to say.
+pub(crate) fn viewer_folder(folder: &Path, gpu: Option<&Gpu>) -> Problem {
+    let lacking = gpu.map(|gpu| {
+        format!(". Registers, LDS and the names of inlined functions may be unknown, and the GPU is taken to be {gpu}")
+    });
+    let message = format!(
+        "read without its traces, so times and PCs are those of the decoder that wrote the folder, and lost packets may go unnoticed{}",
+        lacking.unwrap_or_default()
+    );
+    let advice = "For all that a capture can tell, keep its .att and .out files too.";
+    Problem::new(Kind::ViewerFolder, folder, message, advice).about(gpu.map_or("", |gpu| gpu.name))
+}
+
+pub(crate) fn rocprofv2(folder: &Path) -> Problem {
+    let message = "these traces are rocprofv2's, whose names do not say which code objects they ran";
+    let advice = "Add the program or its code object with --code-object FILE, or capture with `rocprofv3 --att`.";
+    Problem::new(Kind::Rocprofv2, folder, message, advice)
+}
+
+pub(crate) fn shortened(file: &Path) -> Problem {
+    let message = "the file was shortened or became unreadable while it was read, so its end is missing";
+    Problem::new(Kind::Unreadable, file, message, "Read it again once nothing writes to it.")
+}
+
+pub(crate) fn cut_line(trace: &Path) -> Problem {
+    let message = "the file was cut: it ends within one of the 32-byte lines that the GPU writes";
+    Problem::new(Kind::Truncated, trace, message, CAPTURE_AGAIN).about(format_args!("token in {}", trace.display()))
 }
 
 pub(crate) fn still_written(trace: &Path, read: u64) -> Problem {
@@ -38,19 +94,19 @@ pub fn flaw(trace: &Path, found: &trace_decoder::Problem, code: &CodeMap<'_>) ->
                 "the GPU dropped tokens from cycle {} to {}; open scopes and PCs are lost there",
                 since.0, found.time.0
             ),
-            "Trace less at once: fewer SIMDs (--att-simd-select), no --att-perfcounters, or fewer markers.",
+            match code.generation {
+                Some(Generation::Gfx9) => {
+                    "Trace less at once: fewer SIMDs (--att-simd-select), no --att-perfcounters, or fewer markers."
+                }
+                _ => "Trace less at once: fewer engines (--att-shader-engine-mask), or fewer markers.",
+            },
         ),
         Flaw::Garbage { length } => new(
             Kind::Garbage,
             format!("{length} bytes are no thread trace, probably stale memory, and were left out"),
             CAPTURE_AGAIN,
         ),
-        Flaw::CutToken => new(
-            Kind::Truncated,
-            "the file was cut: it ends within one of the 32-byte lines that the GPU writes".to_owned(),
-            CAPTURE_AGAIN,
-        )
-        .about(format_args!("token in {}", trace.display())),
+        Flaw::CutToken => cut_line(trace),
         Flaw::UnfinishedWaves { count } => {
             new(Kind::Truncated, format!("the trace ends with {} still running", waves(*count)), LARGER_BUFFER)
         }
@@ -120,6 +176,11 @@ pub fn missing_code(trace: &Path, pc: Pc, code: &CodeMap<'_>) -> Problem {
             "and more than one code object or load address would fit".to_owned(),
             "Name the one that ran with --code-object FILE@ADDRESS.",
         ),
+        Absence::RuledOut(object, reason) => (
+            Kind::MissingCode,
+            format!("and {} is not it: {reason}", code.capture.object(object).path().display()),
+            "Add the one that ran with --code-object FILE[@ADDRESS].",
+        ),
         Absence::NoneFits => (
             Kind::MissingCode,
             "and none of the code objects has a kernel there".to_owned(),
@@ -145,7 +206,7 @@ pub fn missing_code(trace: &Path, pc: Pc, code: &CodeMap<'_>) -> Problem {
 }
 
 /// `what` ends in the word before the code object's path.
-pub fn wrong_code(trace: &Path, pc: Pc, code: &CodeMap<'_>, what: &str) -> Problem {
+pub(crate) fn wrong_code(trace: &Path, pc: Pc, code: &CodeMap<'_>, what: &str) -> Problem {
     let path =
         code.locate(pc).map_or(Path::new("the code"), |place| code.capture.object(place.object).path()).display();
     let message = format!("{what} {path}, which is probably from another build; distrust its names and PCs");
@@ -160,7 +221,7 @@ pub fn unnamed_kernel(trace: &Path, entry: Pc) -> Problem {
 }
 
 /// The code in `object` is disassembled as `note` says.
-pub fn newer_gpu(object: &Path, note: String) -> Problem {
+pub(crate) fn newer_gpu(object: &Path, note: String) -> Problem {
     Problem::new(Kind::NewerGpu, object, note, "Instructions that only the newer GPU has may be misnamed or missing.")
 }
 
@@ -185,22 +246,98 @@ pub(crate) fn padding(trace: &Path, size: u64, padding: u64, has_waves: bool) ->
     Problem { offset, ..problem }
 }
 
-pub(crate) fn no_traced_waves(trace: &Path, dispatch: &Dispatch, header: Option<Header>, found: &Findings) -> Problem {
-    let unit = header.map_or_else(|| "unit".to_owned(), |header| format!("CU {}", header.traced().cu()));
-    let which = dispatch.id.map(|id| format!(" in dispatch {id}")).unwrap_or_default();
-    if found.used_traced_unit {
-        let message = format!("waves ran on the traced {unit}{which}, but the trace has none of their instructions");
-        return Problem::new(Kind::NoTracedWaves, trace, message, "Trace more SIMDs (--att-simd-select).");
-    }
-    let message = match found.all_waves {
-        0 => format!("no wave ran on the traced shader engines{which}"),
-        elsewhere => {
-            format!("no instructions were traced{which}: {} ran, but none on the traced {unit}", waves(elsewhere))
-        }
-    };
-    let advice =
+/// Why a dispatch has no instructions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Silence {
+    NoWaves,
+    /// This many waves ran, all on other compute units.
+    OtherUnit(u64),
+    /// Waves ran on the traced compute unit, but not on its traced SIMD.
+    OtherSimd,
+    /// Waves ran in traced slots.
+    NoInstructions,
+    /// They did, and their kernel is a lone `s_endpgm`.
+    EmptyKernel,
+}
+
+pub(crate) fn no_traced_waves(
+    trace: &Path,
+    dispatch: &Dispatch,
+    header: Header,
+    silence: Silence,
+    has_counters: bool,
+) -> Problem {
+    const MORE_WAVES: &str =
         "Launch more workgroups, trace more engines (--att-shader-engine-mask) or another unit (--att-target-cu).";
-    Problem::new(Kind::NoTracedWaves, trace, message, advice)
+    let (cu, simd) = (header.traced().cu(), header.traced().simd());
+    let which = dispatch.id.map(|id| format!(" in dispatch {id}")).unwrap_or_default();
+    let (message, advice) = match silence {
+        Silence::NoWaves => (format!("no wave ran on the traced shader engines{which}"), MORE_WAVES),
+        Silence::OtherUnit(count) => (
+            format!("no instructions were traced{which}: {} ran, but none on the traced CU {cu}", waves(count)),
+            MORE_WAVES,
+        ),
+        Silence::OtherSimd => (
+            format!("waves ran on the traced CU {cu}{which}, but none on its traced SIMD {simd}"),
+            "Trace another SIMD: `sqtt record --simd N`, or rocprofv3's --att-simd-select.",
+        ),
+        Silence::NoInstructions => (
+            format!("waves ran on the traced CU {cu}{which}, but the trace has none of their instructions"),
+            match header.generation {
+                Generation::Gfx9 => "Trace more SIMDs (--att-simd-select).",
+                _ => "Capture again with instruction tracing switched on.",
+            },
+        ),
+        Silence::EmptyKernel => (
+            format!("the kernel{which} ends at its first instruction, s_endpgm, which leaves nothing in a trace"),
+            "If it should do more, check that the compiler has not removed its work as unused.",
+        ),
+    };
+    let rest = if has_counters { "; only counters and occupancy were recorded" } else { "" };
+    Problem::new(Kind::NoTracedWaves, trace, message + rest, advice)
+}
+
+/// An object that was placed by inference, and that no instruction confirms.
+pub(crate) fn guessed_code(object: &Path, has_markers: bool) -> Problem {
+    let (kind, names) =
+        if has_markers { (Kind::GuessedCode, "kernels and markers") } else { (Kind::GuessedKernel, "kernels") };
+    let message = format!(
+        "the names of {names} are a guess: this object fits the trace, but nothing shows that it is the one that ran"
+    );
+    Problem::new(kind, object, message, "If it is, name it with --code-object FILE. Otherwise add the one that ran.")
+}
+
+pub(crate) fn other_build(trace: &Path, entry: Pc, object: &Path, reason: &str) -> Problem {
+    let message = format!("{} is from another build: {reason}; distrust its names", object.display());
+    Problem {
+        pc: Some(entry.to_string()),
+        ..Problem::new(Kind::WrongCode, trace, message, SAME_BUILD).about(object.display())
+    }
+}
+
+pub(crate) fn stripped(object: &Path) -> Problem {
+    let message = "the code object is stripped, which hides source lines, inlined functions, and the names of functions that are not exported";
+    Problem::new(
+        Kind::StrippedCode,
+        object,
+        message,
+        "Add a build with -g that is not stripped, with --code-object FILE.",
+    )
+}
+
+pub(crate) fn lacks_debug_info(object: &Path, error: &code_object::Error) -> Problem {
+    let (kind, cause, advice) = match error {
+        code_object::Error::NoDebugInfo => {
+            (Kind::NoDebugInfo, "it has no debug information".to_owned(), "Compile with -g, and do not strip it.")
+        }
+        code_object::Error::MissingSplitDwarf(_) => (
+            Kind::StrippedCode,
+            error.to_string(),
+            "Put the .dwo or .dwp file beside the code object, or in a --source-dir.",
+        ),
+        _ => (Kind::StrippedCode, error.to_string(), CAPTURE_AGAIN),
+    };
+    Problem::new(kind, object, format!("{cause}, so the time of inlined functions counts for their callers"), advice)
 }
 
 pub(crate) fn funcmap(funcmap: &Funcmap, path: &Path) -> Vec<Problem> {

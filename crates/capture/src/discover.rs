@@ -1,118 +1,230 @@
 //! Finds the traces and code objects among the paths that a user gives.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use marker_format::cpu;
 use trace_decoder::Header;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use crate::{CodeFile, Error, Options};
+use crate::foreign::Foreign;
+use crate::input::{Files, InputFile, folder_of, has_extension, is_archive_name, is_hidden, plain_path};
+use crate::{CodeFile, Error, Grade, Options, Problem, diagnosis, viewer};
 
-const TRACE_EXTENSION: &str = "att";
-const CODE_EXTENSIONS: [&str; 4] = ["out", "hsaco", "co", "elf"];
+/// What a file in a folder or an archive is taken for, by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    GpuTrace,
+    CpuCapture,
+    Code,
+    /// A `.dwo` or `.dwp` file.
+    SplitDwarf,
+    /// The file that makes its folder one for AMD's viewer.
+    ViewerIndex,
+    Archive,
+    Other,
+}
 
-#[derive(Debug, Default)]
+impl Role {
+    pub fn of(path: &Path) -> Role {
+        let plain = plain_path(path);
+        match plain.file_name().unwrap_or_default() {
+            name if name == cpu::FILE_NAME => Role::CpuCapture,
+            name if name == viewer::INDEX => Role::ViewerIndex,
+            _ if has_extension(&plain, &["att"]) => Role::GpuTrace,
+            _ if has_extension(&plain, &["out", "hsaco", "co", "elf"]) => Role::Code,
+            _ if has_extension(&plain, &["dwo", "dwp"]) => Role::SplitDwarf,
+            _ if is_archive_name(path) => Role::Archive,
+            _ => Role::Other,
+        }
+    }
+}
+
+/// Whether anything may read this member of an archive. The rest, such as rocprofv3's database, is not unpacked.
+fn is_worth_unpacking(path: &Path) -> bool {
+    let is_read = !matches!(Role::of(path), Role::Archive | Role::Other) || viewer::is_read(&plain_path(path));
+    !is_hidden(path) && (is_read || crate::source::has_source_name(path))
+}
+
+#[derive(Debug)]
 pub(crate) struct Found {
-    /// With their sizes.
-    pub gpu_traces: Vec<(PathBuf, u64)>,
-    pub cpu_captures: Vec<PathBuf>,
+    pub files: Files,
+    pub gpu_traces: Vec<Arc<InputFile>>,
+    pub cpu_captures: Vec<Arc<InputFile>>,
+    pub viewer_folders: Vec<PathBuf>,
     /// Code that the user named.
     pub given_code: Vec<CodeFile>,
-    /// Code that lies in the folders of the traces, by folder.
-    pub nearby_code: BTreeMap<PathBuf, Vec<PathBuf>>,
-    /// A file that is reached twice still counts once.
-    seen: BTreeSet<PathBuf>,
+    /// What could not be searched.
+    pub problems: Vec<Problem>,
+    /// The first file of each kind that is worth naming if no trace turns up.
+    foreign: BTreeMap<Foreign, PathBuf>,
+    /// The device and inode of each folder that has been searched.
+    searched: BTreeSet<(u64, u64)>,
 }
 
 impl Found {
     pub fn search(options: &Options) -> Result<Found, Error> {
-        let mut found = Found { given_code: options.code_objects.clone(), ..Found::default() };
+        let mut found = Found {
+            files: Files::new(options.cancel.clone(), options.unpack_limit.unwrap_or(crate::limits::UNPACKED_BYTES)),
+            gpu_traces: Vec::new(),
+            cpu_captures: Vec::new(),
+            viewer_folders: Vec::new(),
+            given_code: options.code_objects.clone(),
+            problems: Vec::new(),
+            foreign: BTreeMap::new(),
+            searched: BTreeSet::new(),
+        };
+        for buffer in &options.buffers {
+            found.files.hold(&buffer.name, buffer.bytes.clone());
+            if Role::of(&buffer.name) != Role::Archive || !found.add_archive(&buffer.name)? {
+                found.add_member(&buffer.name);
+            }
+        }
         for path in &options.paths {
             let metadata = fs::metadata(path).map_err(|error| Error::file(path, error))?;
             if metadata.is_dir() {
-                found.add_folder(path)?;
+                found.add_folder(path, options)?;
             } else if metadata.is_file() {
-                found.add_named_file(path, metadata.len())?;
+                found.add_named_file(path)?;
             } else {
                 return Err(Error::file(path, "not a regular file or a folder"));
             }
         }
-        let folders: BTreeSet<&Path> = found.gpu_traces.iter().map(|(path, _)| folder_of(path)).collect();
-        found.nearby_code = folders.into_iter().map(|folder| (folder.to_owned(), code_in(folder))).collect();
         match (found.cpu_captures.first(), found.gpu_traces.first()) {
-            (None, None) => Err(Error::NoTraces(options.paths.first().cloned().unwrap_or_default())),
-            (Some(cpu), Some((gpu, _))) => Err(Error::MixedKinds { cpu: cpu.clone(), gpu: gpu.clone() }),
+            _ if found.is_empty() => Err(found.why_empty(options)),
+            (Some(cpu), Some(gpu)) => Err(Error::MixedKinds { cpu: cpu.path.clone(), gpu: gpu.path.clone() }),
+            (Some(cpu), None) if !found.viewer_folders.is_empty() => {
+                Err(Error::MixedKinds { cpu: cpu.path.clone(), gpu: found.viewer_folders.remove(0) })
+            }
             _ => Ok(found),
         }
     }
 
-    fn add_folder(&mut self, folder: &Path) -> Result<(), Error> {
-        // Hidden files are an editor's or a file manager's, such as the `._name.att` of a copy through macOS.
-        let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-        for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
-            let entry = entry.map_err(|error| {
-                let reason = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                Error::file(error.path().unwrap_or(folder), reason)
-            })?;
-            let path = entry.path();
-            let is_cpu = entry.file_name() == cpu::FILE_NAME;
-            if is_cpu || has_extension(path, TRACE_EXTENSION) {
-                let metadata = fs::metadata(path).map_err(|error| Error::file(path, error))?;
-                if metadata.is_file() {
-                    self.add_trace(path, metadata.len(), is_cpu);
-                }
+    fn is_empty(&self) -> bool {
+        self.gpu_traces.is_empty() && self.cpu_captures.is_empty() && self.viewer_folders.is_empty()
+    }
+
+    fn why_empty(&self, options: &Options) -> Error {
+        let first = options.paths.first().or(options.buffers.first().map(|buffer| &buffer.name));
+        let first = first.map_or(Path::new("."), PathBuf::as_path).display();
+        let found = self.foreign.first_key_value().map(|(foreign, path)| foreign.error(path).to_string());
+        let reason =
+            self.problems.iter().find(|problem| problem.kind.grade() != Grade::Ok).map(Problem::to_string).or(found);
+        let expected =
+            "expected .att files or ui_output_* folders from `rocprofv3 --att`, or a capture from `sqtt record`";
+        Error::NoTraces(match reason {
+            Some(reason) => format!("{first}: no trace here. {reason}"),
+            None => format!("{first}: no trace here; {expected}"),
+        })
+    }
+
+    fn add_folder(&mut self, folder: &Path, options: &Options) -> Result<(), Error> {
+        let real = fs::canonicalize(folder).map_err(|error| Error::file(folder, error))?;
+        // A link to a folder above would bring in the capture's neighbours.
+        let leads_up = |entry: &DirEntry| {
+            entry.path_is_symlink() && fs::canonicalize(entry.path()).is_ok_and(|target| real.starts_with(target))
+        };
+        let mut searched = std::mem::take(&mut self.searched);
+        let is_searched = |entry: &DirEntry| match entry.depth() {
+            1.. if is_hidden(entry.path()) => false,
+            _ if !entry.file_type().is_dir() => true,
+            1.. if leads_up(entry) => false,
+            _ => entry.metadata().is_ok_and(|folder| searched.insert((folder.dev(), folder.ino()))),
+        };
+        // Links come last, so that a folder that is reached both ways goes by its own name.
+        let entries = WalkDir::new(folder).follow_links(true);
+        let entries = entries.sort_by_key(|entry| (entry.path_is_symlink(), entry.file_name().to_owned()));
+        for entry in entries.into_iter().filter_entry(is_searched) {
+            if options.cancel.is_raised() {
+                return Err(Error::Cancelled);
+            }
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => self.add_member(entry.path()),
+                Err(error) => self.add_unreachable(error.path().unwrap_or(folder), error.io_error()),
             }
         }
+        self.searched = searched;
         Ok(())
     }
 
-    fn add_named_file(&mut self, path: &Path, size: u64) -> Result<(), Error> {
-        let mut start = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
-        read.map_err(|error| Error::file(path, error))?;
-        if cpu::is_capture(&start) {
-            self.add_trace(path, size, true);
-        } else if has_extension(path, TRACE_EXTENSION) || Header::parse(&start).is_ok() {
-            self.add_trace(path, size, false);
-        } else if let Err(code_object::Error::NotElf) = code_object::Objects::open(path) {
-            return Err(Error::file(path, "not a thread trace, a CPU capture or a code object"));
-        } else if size == 0 {
+    /// Without an `error`, the path is a link that closes a loop.
+    fn add_unreachable(&mut self, path: &Path, error: Option<&std::io::Error>) {
+        let Some(error) = error.filter(|_| !is_hidden(path)) else { return };
+        match Role::of(path) {
+            Role::GpuTrace | Role::CpuCapture => self.add_member(path),
+            _ if path.is_dir() => self.problems.push(diagnosis::unreadable_folder(path, error)),
+            Role::Other => self.problems.push(diagnosis::broken_link(path, error)),
+            // Whatever needs it will say that it is missing.
+            _ => {}
+        }
+    }
+
+    /// A file that the user did not name, and that counts only if its name says so.
+    fn add_member(&mut self, path: &Path) {
+        match Role::of(path) {
+            Role::GpuTrace => self.gpu_traces.push(self.files.at(path)),
+            Role::CpuCapture => self.cpu_captures.push(self.files.at(path)),
+            Role::ViewerIndex => self.viewer_folders.push(folder_of(path).to_owned()),
+            Role::Archive => {
+                // An archive beside traces is most likely a copy of them, and may be large.
+                self.problems.push(diagnosis::unopened_archive(path));
+                self.foreign.entry(Foreign::Archive).or_insert_with(|| path.to_owned());
+            }
+            Role::Code | Role::SplitDwarf => {}
+            Role::Other => {
+                if let Some(foreign) = Foreign::by_name(path) {
+                    self.foreign.entry(foreign).or_insert_with(|| path.to_owned());
+                }
+            }
+        }
+    }
+
+    /// Returns `false` if the file is no archive, and its name does not say that it is.
+    fn add_archive(&mut self, path: &Path) -> Result<bool, Error> {
+        let Some(archive) = self.files.open_archive(&self.files.at(path), is_worth_unpacking)? else {
+            return if is_archive_name(path) {
+                Err(Error::file(path, "not a zip or tar file, or damaged"))
+            } else {
+                Ok(false)
+            };
+        };
+        let is_visible = |member: &&PathBuf| !member.ancestors().take_while(|part| *part != path).any(is_hidden);
+        archive.members.keys().filter(is_visible).for_each(|member| self.add_member(member));
+        self.problems.extend(archive.damage.iter().map(|(path, reason)| diagnosis::damaged_archive(path, reason)));
+        Ok(true)
+    }
+
+    fn add_named_file(&mut self, path: &Path) -> Result<(), Error> {
+        let role = Role::of(path);
+        if role != Role::GpuTrace && self.add_archive(path)? {
+            return Ok(());
+        }
+        let file = self.files.at(path);
+        if role == Role::GpuTrace {
+            self.gpu_traces.push(file);
+            return Ok(());
+        }
+        let bytes = file.bytes()?;
+        if cpu::is_capture(&bytes) {
+            self.cpu_captures.push(file);
+        } else if role == Role::ViewerIndex {
+            self.add_member(path);
+        } else if let Some(foreign) = Foreign::by_contents(&bytes) {
+            return Err(foreign.error(path));
+        } else if Header::parse(&bytes).is_ok() {
+            self.gpu_traces.push(file);
+        } else if bytes.is_empty() {
             return Err(Error::file(path, "the file is empty"));
+        } else if let Err(code_object::Error::NotElf) = code_object::Objects::parse(bytes) {
+            let unknown = || Error::file(path, "not a thread trace, a CPU capture, an archive or a code object");
+            return Err(Foreign::by_name(path).map_or_else(unknown, |foreign| foreign.error(path)));
         } else {
             self.given_code.push(CodeFile { path: path.to_owned(), address: None });
         }
         Ok(())
     }
-
-    fn add_trace(&mut self, path: &Path, size: u64, is_cpu: bool) {
-        // Only the folder is resolved: links to one file under several names are several traces, on purpose.
-        let folder = fs::canonicalize(folder_of(path)).unwrap_or_default();
-        if !self.seen.insert(folder.join(path.file_name().unwrap_or_default())) {
-            return;
-        }
-        if is_cpu { self.cpu_captures.push(path.to_owned()) } else { self.gpu_traces.push((path.to_owned(), size)) }
-    }
-}
-
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn code_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_code = |path: &PathBuf| CODE_EXTENSIONS.iter().any(|extension| has_extension(path, extension));
-    let mut code: Vec<_> = paths.filter(|path| is_code(path) && !is_hidden(path) && path.is_file()).collect();
-    code.sort();
-    code
-}
-
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found == extension)
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

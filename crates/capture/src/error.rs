@@ -15,9 +15,27 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// The paths hold no trace.
-    #[error("{}: no trace here; expected .att files from `rocprofv3 --att`, or a capture from `sqtt record`", .0.display())]
-    NoTraces(PathBuf),
+    /// The paths hold no trace. The text says what is there instead.
+    #[error("{0}")]
+    NoTraces(String),
+    /// Archives and compressed files hold more than the limit.
+    #[error("{}: unpacks to more than the limit of {} MiB; raise --unpack-limit, or unpack it yourself", path.display(), limit >> 20)]
+    UnpacksTooLarge {
+        /// The file that broke the limit.
+        path: PathBuf,
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// A temporary file cannot be written.
+    #[error("{}: cannot unpack it in {} ({reason}); set TMPDIR to a folder with room", path.display(), folder.display())]
+    NoRoom {
+        /// The file that was being unpacked.
+        path: PathBuf,
+        /// The folder for temporary files.
+        folder: PathBuf,
+        /// What the system said.
+        reason: String,
+    },
     /// Cycles and nanoseconds cannot be added up.
     #[error("{} is a CPU capture and {} a GPU trace; give one kind at a time", cpu.display(), gpu.display())]
     MixedKinds {
@@ -71,6 +89,11 @@ pub enum Error {
 impl Error {
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Error {
         Error::File { path: path.to_owned(), reason: reason.to_string() }
+    }
+
+    /// The message without the file's name, if it is about a file.
+    pub(crate) fn reason(&self) -> String {
+        if let Error::File { reason, .. } = self { reason.clone() } else { self.to_string() }
     }
 
     pub(crate) fn check_size(

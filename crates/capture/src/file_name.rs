@@ -4,6 +4,8 @@ use std::path::Path;
 
 use gpu_table::Gpu;
 
+use crate::input::plain_path;
+
 /// `<prefix>_<agent>_shader_engine_<engine>_<dispatch>.att` from rocprofv3, or any other name, perhaps `…se<engine>.att`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TraceName {
@@ -40,6 +42,7 @@ impl TraceName {
 
 /// The prefix and load ID in `<prefix>_<target>_code_object_id_<id>.out`.
 pub(crate) fn numbered_object(path: &Path) -> Option<(String, u64)> {
+    let path = plain_path(path);
     let stem = path.file_stem()?.to_string_lossy();
     let (front, id) = stem.rsplit_once("code_object_id_")?;
     Some((split_last(front.trim_end_matches('_')).0.to_owned(), id.parse().ok()?))
@@ -47,7 +50,7 @@ pub(crate) fn numbered_object(path: &Path) -> Option<(String, u64)> {
 
 /// The target in the same name.
 pub(crate) fn gpu_of_object(path: &Path) -> Option<&'static Gpu> {
-    Gpu::named(split_last(path.file_stem()?.to_str()?.rsplit_once("_code_object_id_")?.0).1)
+    Gpu::named(split_last(plain_path(path).file_stem()?.to_str()?.rsplit_once("_code_object_id_")?.0).1)
 }
 
 fn split_last(text: &str) -> (&str, &str) {

@@ -1,7 +1,10 @@
 //! Opens a capture: where its bytes come from, which code they ran, and how far they can be trusted.
 //!
-//! A [`Capture`] is a rocprofv3 folder, loose traces with their code objects, or what `sqtt record` wrote on the CPU.
-//! Opening one reads little more than file names. [`Capture::read_traces`] then hands each [`Trace`] to a worker thread,
+//! A [`Capture`] is a rocprofv3 folder, loose traces with their code objects, folders for AMD's viewer, or what
+//! `sqtt record` wrote on the CPU. Its files may be on disk, in archives or in memory. Opening one reads little more than
+//! file names, and unpacks what is compressed.
+//!
+//! [`Capture::read_traces`] then hands each [`Trace`] to a worker thread,
 //! gives the results back in order, and ends with a [`Verdict`]. Most callers want named spans rather than records, and
 //! go through `marker-resolver`, which is built on that call.
 //!
@@ -24,35 +27,51 @@ mod capture;
 mod clock;
 pub mod diagnosis;
 mod discover;
+mod duplicates;
 mod error;
+mod evidence;
 mod file_name;
+mod foreign;
 mod frame_names;
+mod inference;
+mod input;
+mod judge;
 mod library;
 pub mod limits;
-mod mapped;
 mod markers;
 mod named_scope;
 mod object;
+mod open;
 mod options;
 mod ordered;
+mod outline;
 mod placement;
+mod preview;
 mod problem;
 mod reader;
 mod recording;
+mod residency;
 mod run;
+mod source;
 mod verdict;
+mod viewer;
+mod window;
 
 pub use capture::{Capture, Dispatch, Trace, Unit};
 pub use clock::{Clock, Samples};
 pub use error::Error;
-pub use mapped::Mapped;
+pub use file_bytes::Bytes;
+pub use input::read_file;
 pub use markers::{Markers, ambiguous_name};
 pub use named_scope::{Extent, NamedScope};
 pub use object::{Object, ObjectId, Place};
-pub use options::{Cancel, CodeFile, Frames, Loops, Options};
-pub use placement::{CodeMap, starts_kernel};
+pub use options::{Buffer, Cancel, CodeFile, Frames, Loops, Options};
+pub use outline::Outline;
+pub use placement::{CodeMap, LaunchedKernel, starts_kernel};
 pub use problem::{Problem, ProblemKind};
 pub use reader::{OpenTrace, Reader};
 pub use recording::Recording;
+pub use residency::{Residency, Residents, dispatch_length};
 pub use run::{Job, Outcome};
+pub use source::{Source, SourceFile, SourcePaths, Sources};
 pub use verdict::{Findings, Grade, Verdict};

@@ -23,3 +23,12 @@ pub const NUMERIC_MARKERS: usize = 16_384;
 
 /// Call paths in one trace. A further path is not refused, but counts as its longest known beginning.
 pub const PATHS: usize = 250_000;
+
+/// Bytes that the archives and compressed files of one capture unpack to, unless the options allow more.
+pub const UNPACKED_BYTES: u64 = 16 << 30;
+
+/// Files, folders and links in one archive.
+pub const ARCHIVE_ENTRIES: usize = 1_000_000;
+
+/// Bytes in a source file. A larger one is not refused, but taken for no source at all.
+pub const SOURCE_BYTES: usize = 64 << 20;

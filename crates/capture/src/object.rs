@@ -1,13 +1,14 @@
 //! The code objects of a capture, each opened when a wave first enters it.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
-use code_object::{CodeObject, Objects, Vendor};
+use code_object::{CodeObject, Vendor};
 use gpu_table::Gpu;
 use trace_decoder::{Generation, GpuAddress, LoadId};
 
-use crate::{CodeFile, Error, Markers, file_name};
+use crate::{Error, Markers, file_name};
 
 /// An [`Object`] within one capture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,27 +37,32 @@ pub struct Object {
     load_id: LoadId,
     /// Where the user says that it was loaded.
     pub(crate) address: Option<GpuAddress>,
-    code: OnceLock<Result<CodeObject, code_object::Error>>,
+    /// The user named it.
+    pub(crate) is_given: bool,
+    code: LazyLock<Result<CodeObject, String>, Opener>,
     markers: OnceLock<Result<Markers, Error>>,
+    /// Some place in it has been looked at.
+    is_entered: AtomicBool,
 }
 
+type Opener = Box<dyn FnOnce() -> Result<CodeObject, String> + Send>;
+
 impl Object {
-    /// A file that rocprofv3 numbered. Most of them are never entered.
-    pub(crate) fn unopened(path: &Path) -> Object {
-        let load_id = file_name::numbered_object(path).map_or(LoadId::NONE, |(_, id)| LoadId(id));
-        Object { path: path.to_owned(), load_id, address: None, code: OnceLock::new(), markers: OnceLock::new() }
+    /// `open` is called when the code is first needed. Most of rocprofv3's files never are.
+    pub(crate) fn new(path: &Path, open: impl FnOnce() -> Result<CodeObject, String> + Send + 'static) -> Object {
+        Object {
+            path: path.to_owned(),
+            load_id: file_name::numbered_object(path).map_or(LoadId::NONE, |(_, id)| LoadId(id)),
+            address: None,
+            is_given: false,
+            code: LazyLock::new(Box::new(open)),
+            markers: OnceLock::new(),
+            is_entered: AtomicBool::new(false),
+        }
     }
 
-    /// The AMD code objects in a file of any kind.
-    pub(crate) fn all_in(file: &CodeFile) -> Result<Vec<Object>, Error> {
-        let opened = Objects::open(&file.path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let mut codes = opened.map_err(|error| Error::file(&file.path, error))?;
-        codes.retain(|code| code.vendor() == Vendor::Amd);
-        if codes.is_empty() {
-            return Err(Error::file(&file.path, "holds no code for an AMD GPU"));
-        }
-        let object = |code| Object { address: file.address, code: Ok(code).into(), ..Object::unopened(&file.path) };
-        Ok(codes.into_iter().map(object).collect())
+    pub(crate) fn numbered(self, load_id: LoadId) -> Object {
+        Object { load_id, ..self }
     }
 
     /// The file that holds it.
@@ -81,8 +87,21 @@ impl Object {
         self.markers.get_or_init(read).as_ref()
     }
 
-    pub(crate) fn code(&self) -> Result<&CodeObject, &code_object::Error> {
-        self.code.get_or_init(|| CodeObject::open(&self.path)).as_ref()
+    pub(crate) fn code(&self) -> Result<&CodeObject, &String> {
+        self.code.as_ref()
+    }
+
+    /// As [`code`](Self::code), for an object that waves are known to have run.
+    pub(crate) fn enter(&self) -> Result<&CodeObject, &String> {
+        if !self.is_entered.load(Ordering::Relaxed) {
+            self.is_entered.store(true, Ordering::Relaxed);
+        }
+        self.code()
+    }
+
+    /// Its code, if it has been [entered](Self::enter).
+    pub(crate) fn entered_code(&self) -> Option<&CodeObject> {
+        self.is_entered.load(Ordering::Relaxed).then(|| self.code().ok())?
     }
 
     /// The GPU that it was loaded on. rocprofv3's name for the file says that, even if the code is for a generic target.

@@ -6,15 +6,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use file_bytes::Bytes;
 use trace_decoder::GpuAddress;
 
+use crate::SourcePaths;
 use crate::named_scope::NamedScope;
 
 /// The arguments of [`Capture::open`](crate::Capture::open).
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Folders to search, traces and code objects.
+    /// Folders to search, archives, traces and code objects.
     pub paths: Vec<PathBuf>,
+    /// Files in memory. Each counts by its name, as a file in a folder does; an archive is opened.
+    pub buffers: Vec<Buffer>,
     /// Code beyond what lies with the traces.
     pub code_objects: Vec<CodeFile>,
     /// Only these dispatches; all if empty.
@@ -26,6 +30,12 @@ pub struct Options {
     /// Only these of the traces that the other options select, by [`Trace::index`](crate::Trace). This splits a
     /// capture between processes. Each part finds the same code as the whole does.
     pub part: Option<Range<usize>>,
+    /// Where to look for source files first.
+    pub sources: SourcePaths,
+    /// The performance counters, in the order in which they were asked for. These replace any that the capture names.
+    pub counter_names: Vec<String>,
+    /// The bytes that archives and compressed files may unpack to, in place of [`limits::UNPACKED_BYTES`](crate::limits).
+    pub unpack_limit: Option<u64>,
     /// Ends the work from another thread.
     pub cancel: Cancel,
     /// How many traces to read at once; by default, one for each core. A trace that would leave threads idle gets two.
@@ -43,6 +53,19 @@ impl Options {
     pub fn new(path: impl Into<PathBuf>) -> Options {
         Options { paths: vec![path.into()], ..Options::default() }
     }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+}
+
+/// A file in memory.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// Its path, which need not exist. Code belongs to the traces of its own folder.
+    pub name: PathBuf,
+    /// Its contents.
+    pub bytes: Bytes,
 }
 
 /// A flag that all its clones share. Once it is raised, opening or reading a capture ends with

@@ -34,6 +34,8 @@ pub enum ProblemKind {
     MissingCode,
     /// Waves ran something other than the code object says.
     WrongCode,
+    /// The names of markers come from a code object that merely fits.
+    GuessedCode,
     /// Some instructions have no PC, for no other known reason.
     Unstitched,
     /// The code holds an instruction that this version does not know.
@@ -54,6 +56,20 @@ pub enum ProblemKind {
     UnnamedKernel,
     /// The code is for a GPU newer than the disassembler, and is read as that of a relative. This is only a note.
     NewerGpu,
+    /// The name of a kernel comes from a code object that merely fits. This is only a note.
+    GuessedKernel,
+    /// A code object has lost its symbols, or its debug information is split off or damaged. This is only a note.
+    StrippedCode,
+    /// A code object was compiled without debug information. This is only a note.
+    NoDebugInfo,
+    /// A trace is there under several names, and counts once. This is only a note.
+    Duplicate,
+    /// An archive or a broken link was passed by. This is only a note.
+    Skipped,
+    /// A dispatch is read from AMD's JSON files, and not from its traces. This is only a note.
+    ViewerFolder,
+    /// The traces are rocprofv2's. This is only a note.
+    Rocprofv2,
     /// Part of the buffer was never filled. This is only a note.
     Padding,
     /// A pair of scope comments has no instruction between them. This is only a note.
@@ -76,6 +92,7 @@ impl ProblemKind {
             Self::UnrecordedProgram => "unrecorded-program",
             Self::MissingCode => "missing-code",
             Self::WrongCode => "wrong-code",
+            Self::GuessedCode => "guessed-code",
             Self::Unstitched => "unstitched",
             Self::UnknownInstruction => "unknown-instruction",
             Self::CollidingIds => "colliding-ids",
@@ -86,9 +103,31 @@ impl ProblemKind {
             Self::OpenScope => "open-scope",
             Self::UnnamedKernel => "unnamed-kernel",
             Self::NewerGpu => "newer-gpu",
+            Self::GuessedKernel => "guessed-kernel",
+            Self::StrippedCode => "stripped-code",
+            Self::NoDebugInfo => "no-debug-info",
+            Self::Duplicate => "duplicate",
+            Self::Skipped => "skipped",
+            Self::ViewerFolder => "viewer-folder",
+            Self::Rocprofv2 => "rocprofv2",
             Self::Padding => "padding",
             Self::EmptyScope => "empty-scope",
         }
+    }
+
+    /// Whether it is a note that changes how a result must be read, so that every command should show it.
+    pub fn is_caveat(self) -> bool {
+        matches!(
+            self,
+            Self::GuessedKernel | Self::StrippedCode | Self::Duplicate | Self::ViewerFolder | Self::Rocprofv2
+        )
+    }
+
+    /// Whether it matters how often it is met. How often one piece of code comes up says nothing.
+    pub(crate) fn is_counted(self) -> bool {
+        let is_about_code =
+            matches!(self, Self::MissingCode | Self::WrongCode | Self::GuessedCode | Self::UnnamedKernel);
+        !(is_about_code || matches!(self, Self::NewerGpu | Self::NoDebugInfo) || self.is_caveat())
     }
 
     /// The best verdict that a capture with such a problem can get.
@@ -96,6 +135,8 @@ impl ProblemKind {
         match self {
             Self::Unreadable | Self::Garbage => Grade::Damaged,
             Self::OpenScope | Self::UnnamedKernel | Self::NewerGpu | Self::Padding | Self::EmptyScope => Grade::Ok,
+            Self::NoDebugInfo | Self::Skipped => Grade::Ok,
+            _ if self.is_caveat() => Grade::Ok,
             _ => Grade::Partial,
         }
     }

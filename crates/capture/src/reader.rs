@@ -1,11 +1,15 @@
-//! From the file of a GPU trace to its records.
+//! From a GPU trace to its records, whether it is a file or part of a viewer folder.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use trace_decoder::{Cycles, Decoder, Generation, Header, Index, Needs, Pass, Program, Sink, Summary, WaveSegment};
+use file_bytes::Bytes;
+use trace_decoder::{Decoder, Generation, Header, Pass, Program, Sink, Summary};
 
-use crate::{Capture, CodeMap, Error, Findings, Mapped, Trace, diagnosis};
+use crate::capture::Origin;
+use crate::input::InputFile;
+use crate::window::KeptIndex;
+use crate::{CodeMap, Error, Findings, ProblemKind, Trace, diagnosis, viewer};
 
 /// Visitors keep tables by site for each trace, so the sites of earlier kernels must not pile up.
 const SITES_KEPT: usize = 20_000;
@@ -15,44 +19,73 @@ const SITES_KEPT: usize = 20_000;
 pub struct OpenTrace {
     /// What it says about itself.
     pub header: Header,
-    pub(crate) bytes: Mapped,
-    /// Its place in [`Capture::traces`].
-    number: usize,
+    records: Records,
+    pub(crate) index: Arc<KeptIndex>,
+}
+
+#[derive(Debug)]
+enum Records {
+    Tokens(Arc<InputFile>, Bytes),
+    /// An engine of a viewer folder, with the files that turned out to be unreadable.
+    Viewer(Arc<viewer::Folder>, u32, Mutex<Vec<Error>>),
 }
 
 impl Trace {
     /// Opens a GPU trace, or says why it is none.
-    pub fn open(&self) -> Result<OpenTrace, String> {
-        let bytes = Mapped::open(&self.path).map_err(|error| error.to_string())?;
+    pub fn open(&self) -> Result<OpenTrace, Error> {
+        let file = match &self.origin {
+            Origin::File(file) | Origin::Thread(file, ..) => file,
+            Origin::Viewer(folder, engine) => {
+                let records = Records::Viewer(folder.clone(), *engine, Mutex::default());
+                return Ok(OpenTrace { header: folder.header(), records, index: self.kept_index.clone() });
+            }
+        };
+        let (bytes, refuse) = (file.bytes()?, |reason: &dyn ToString| Error::file(&self.path, reason.to_string()));
         if bytes.is_empty() {
-            return Err("the file is empty".to_owned());
+            return Err(refuse(&"the file is empty"));
         }
         if bytes.iter().take(4096).all(|&byte| byte == 0) {
-            return Err(
-                "the file starts with zeros instead of a header: the GPU wrote nothing into this buffer".to_owned()
-            );
+            return Err(refuse(
+                &"the file starts with zeros instead of a header: the GPU wrote nothing into this buffer",
+            ));
         }
-        let header = Header::parse(&bytes).map_err(|error| error.to_string())?;
-        Ok(OpenTrace { header, bytes, number: self.index })
+        let header = Header::parse(&bytes).map_err(|error| refuse(&error))?;
+        Ok(OpenTrace { header, records: Records::Tokens(file.clone(), bytes), index: self.kept_index.clone() })
     }
 }
 
 impl OpenTrace {
-    /// Its tokens, header included.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+    /// Its tokens, header included. A viewer folder has none.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        if let Records::Tokens(_, bytes) = &self.records { bytes } else { &[] }
     }
 
     /// For [`Sink::release`]: takes these bytes out of resident memory.
-    pub fn release(&self, bytes: Range<usize>) {
-        self.bytes.release(bytes);
+    pub fn release(&self, range: Range<usize>) {
+        if let Records::Tokens(_, bytes) = &self.records {
+            bytes.release(range);
+        }
     }
 
     /// Adds to `found` what only the end of reading `trace` shows.
     pub fn conclude(&self, trace: &Trace, summary: &Summary, found: &mut Findings) {
-        let (path, size) = (&trace.path, self.bytes.len() as u64);
-        if self.bytes.current_size() != size {
-            found.add(diagnosis::still_written(path, size));
+        let (path, size) = (&trace.path, self.bytes().len() as u64);
+        match &self.records {
+            Records::Tokens(file, bytes) => match file.live_size() {
+                now if bytes.has_lost_pages() || now.is_some_and(|now| now < size) => {
+                    return found.add(diagnosis::shortened(path));
+                }
+                now if now.is_some_and(|now| now > size) => found.add(diagnosis::still_written(path, size)),
+                _ => {}
+            },
+            Records::Viewer(_, _, errors) => {
+                let errors = errors.lock().unwrap_or_else(PoisonError::into_inner);
+                errors.iter().for_each(|error| found.add(diagnosis::unreadable(error)));
+            }
+        }
+        // Where garbage happens to stop says nothing about a cut.
+        if found.has(ProblemKind::Garbage) {
+            found.withdraw(&diagnosis::cut_line(path));
         }
         if summary.padding > size / 2 {
             let has_waves = found.all_waves > 0 || !found.other_kernels.is_empty();
@@ -64,38 +97,12 @@ impl OpenTrace {
     }
 }
 
-/// The index of each trace, once they are asked for.
-#[derive(Debug, Default)]
-pub(crate) struct Indexes(OnceLock<Vec<Mutex<Index>>>);
-
-impl Indexes {
-    fn get(&self, trace: &OpenTrace) -> Option<Index> {
-        Some(self.0.get()?.get(trace.number)?.lock().unwrap_or_else(PoisonError::into_inner).clone())
-    }
-
-    /// A pass that stopped early does not replace the index of a longer one.
-    fn offer(&self, trace: &OpenTrace, index: Index) {
-        if let Some(kept) = self.0.get().and_then(|indexes| indexes.get(trace.number)) {
-            let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
-            if index.reach() >= kept.reach() {
-                *kept = index;
-            }
-        }
-    }
-}
-
-impl Capture {
-    /// From now on, each pass that needs instructions leaves an index of its traces, which makes [`Reader::window`]
-    /// fast. Indexes stay in memory, and take about a sixtieth of the traces' size.
-    pub fn keep_indexes(&self) {
-        self.indexes.0.get_or_init(|| self.traces.iter().map(|_| Mutex::default()).collect());
-    }
-}
-
 /// What a thread keeps from one trace to the next, so that it disassembles each instruction once.
 #[derive(Debug, Default)]
 pub struct Reader {
-    decoder: Decoder,
+    pub(crate) decoder: Decoder,
+    /// Stands in for the decoder's program while viewer folders are read.
+    listed: Option<Program>,
     /// The dispatch and GPU of the last trace.
     last: Option<(usize, Option<Generation>)>,
 }
@@ -110,64 +117,31 @@ impl Reader {
         });
         if !keeps_sites {
             self.decoder.forget_code();
+            self.listed = None;
         }
         keeps_sites
     }
 
     /// Gives `sink` the records of `trace`. `is_helped` gives the decoder a thread of its own.
     pub fn read(&mut self, trace: &OpenTrace, mut code: CodeMap<'_>, is_helped: bool, sink: &mut dyn Sink) -> Summary {
-        let indexes = &code.capture.indexes;
-        let mut index = indexes.get(trace);
+        let bytes = match &trace.records {
+            Records::Tokens(_, bytes) => bytes,
+            Records::Viewer(folder, engine, errors) => {
+                let (summary, unreadable) = folder.play(*engine, self.listed.get_or_insert_default(), &mut code, sink);
+                *errors.lock().unwrap_or_else(PoisonError::into_inner) = unreadable;
+                return summary;
+            }
+        };
+        let mut index = trace.index.get();
         let pass = Pass { helpers: is_helped.into(), index: index.as_mut() };
         // The header, which alone can fail, has been read.
-        let summary = self.decoder.decode_with(&trace.bytes, &mut code, sink, pass).unwrap_or_default();
-        if let Some(index) = index {
-            indexes.offer(trace, index);
-        }
+        let summary = self.decoder.decode_with(bytes, &mut code, sink, pass).unwrap_or_default();
+        index.into_iter().for_each(|index| trace.index.offer(index));
         summary
-    }
-
-    /// Gives `rows` each run of rows of a GPU trace that overlaps or touches `times`, as a whole pass has them, with
-    /// their program and their code. See [`Decoder::window`].
-    ///
-    /// Without [`Capture::keep_indexes`] and a pass after it, the trace is read from its start.
-    pub fn window(
-        &mut self,
-        capture: &Capture,
-        trace: &Trace,
-        times: Range<Cycles>,
-        mut rows: impl FnMut(&WaveSegment<'_>, &Program, &CodeMap<'_>),
-    ) -> Result<(), Error> {
-        let opened = trace.open().map_err(|reason| Error::file(&trace.path, reason))?;
-        let code = capture.code_map(trace, Some(opened.header.generation));
-        self.prepare(&code);
-        let index = capture.indexes.get(&opened).unwrap_or_default();
-        let mut sink = WindowRows { trace: &opened, rows: &mut |segment, program| rows(segment, program, &code) };
-        let decoded = self.decoder.window(&opened.bytes, &index, times, &mut { code }, &mut sink);
-        decoded.map_err(|reason| Error::file(&trace.path, reason))
     }
 
     /// The instructions that it has met.
     pub fn program(&self) -> &Program {
-        self.decoder.program()
-    }
-}
-
-struct WindowRows<'a> {
-    trace: &'a OpenTrace,
-    rows: &'a mut dyn FnMut(&WaveSegment<'_>, &Program),
-}
-
-impl Sink for WindowRows<'_> {
-    fn needs(&self) -> Needs {
-        Needs { instructions: true, ..Needs::default() }
-    }
-
-    fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
-        (self.rows)(segment, program);
-    }
-
-    fn release(&mut self, bytes: Range<usize>) {
-        self.trace.release(bytes);
+        self.listed.as_ref().unwrap_or(self.decoder.program())
     }
 }

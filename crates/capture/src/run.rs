@@ -3,9 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use trace_decoder::Header;
-
-use crate::{Capture, Error, Findings, ProblemKind, Trace, Verdict, diagnosis, ordered};
+use crate::{Capture, Error, Findings, Trace, Unit, Verdict, diagnosis, judge, ordered};
 
 /// What is left of a trace once it is read.
 #[derive(Debug)]
@@ -14,8 +12,6 @@ pub struct Outcome<T> {
     pub output: T,
     /// Its share of the verdict.
     pub findings: Findings,
-    /// The header of a GPU trace that could be opened.
-    pub header: Option<Header>,
 }
 
 impl Capture {
@@ -37,14 +33,18 @@ impl Capture {
             let outcome = read(state, Job { trace, is_helped, meter: &meter, stop, reached: 0 });
             if self.options.cancel.is_raised() { Err(Error::Cancelled) } else { outcome }
         };
-        let mut tally = Tally::default();
+        let (mut all, mut of_dispatch) = (Findings::default(), Findings::default());
         let mut failure = None;
         ordered::for_each(traces.clone(), threads, read, |index, result| match result {
-            Ok(Outcome { output, findings, header }) => {
+            Ok(Outcome { output, findings }) => {
                 let trace = &self.traces[index];
-                tally.add(findings, header);
-                if index + 1 == self.dispatches[trace.dispatch].traces.end.min(traces.end) {
-                    tally.end_dispatch(self, trace);
+                of_dispatch.merge(findings);
+                let siblings = &self.dispatches[trace.dispatch].traces;
+                if index + 1 == siblings.end.min(traces.end) {
+                    if self.unit() == Unit::Cycles {
+                        judge::dispatch(self, &self.traces[siblings.start.max(traces.start)..=index], &mut of_dispatch);
+                    }
+                    all.merge(std::mem::take(&mut of_dispatch));
                 }
                 merge(trace, output)
             }
@@ -56,7 +56,8 @@ impl Capture {
         if let Some(report) = &self.progress {
             report(total, total);
         }
-        failure.map_or_else(|| tally.conclude(self, traces.len() == self.traces.len()), Err)
+        all.merge(of_dispatch);
+        failure.map_or_else(|| conclude(self, all, traces.len() == self.traces.len()), Err)
     }
 }
 
@@ -67,47 +68,24 @@ fn deserves_two_threads(size: u64, total: u64, threads: usize) -> bool {
     size >= WORTH_A_THREAD && size >= share + share / 2
 }
 
-/// Adds up findings, and judges what only a whole dispatch or capture shows.
-#[derive(Default)]
-struct Tally {
-    all: Findings,
-    dispatch: Findings,
-    header: Option<Header>,
-}
-
-impl Tally {
-    fn add(&mut self, findings: Findings, header: Option<Header>) {
-        self.dispatch.merge(findings);
-        self.header = header.or(self.header);
+/// Adds what only the whole capture shows. `is_whole` says that all its traces were read.
+fn conclude(capture: &Capture, mut found: Findings, is_whole: bool) -> Result<Verdict, Error> {
+    let is_whole = is_whole && capture.options.part.is_none();
+    if let Some(kernel) = capture.options.kernel.as_ref().filter(|_| is_whole && found.all_waves == 0) {
+        let names = found.other_kernels.iter().map(|name| name.chars().take(80).collect::<String>());
+        return Err(Error::no_match(format!("kernel with `{kernel}` in its name"), names));
     }
-
-    /// Engines that a small kernel never reached are normal, as long as one of them has its instructions.
-    fn end_dispatch(&mut self, capture: &Capture, last: &Trace) {
-        let mut found = std::mem::take(&mut self.dispatch);
-        let is_unselected = found.all_waves == 0 && capture.options.kernel.is_some();
-        let is_explained = [ProblemKind::EmptyBuffer, ProblemKind::Garbage].into_iter().any(|kind| found.has(kind));
-        if found.is_empty() && last.thread.is_none() && !is_unselected && !is_explained {
-            let dispatch = &capture.dispatches[last.dispatch];
-            let first = &capture.traces[dispatch.traces.start].path;
-            found.add(diagnosis::no_traced_waves(first, dispatch, self.header, &found));
+    capture.problems.iter().for_each(|problem| found.add(problem.clone()));
+    let shortened =
+        capture.objects.iter().filter(|object| object.entered_code().is_some_and(|code| code.has_lost_pages()));
+    shortened.for_each(|object| found.add(diagnosis::shortened(object.path())));
+    for recording in &capture.recordings {
+        recording.index.problems.iter().for_each(|&problem| found.add(diagnosis::cpu(&recording.path, problem)));
+        if found.is_empty() && recording.index.problems.is_empty() {
+            found.add(diagnosis::no_markers(&recording.path));
         }
-        self.all.merge(found);
     }
-
-    fn conclude(mut self, capture: &Capture, is_whole: bool) -> Result<Verdict, Error> {
-        self.all.merge(self.dispatch);
-        if let Some(kernel) = capture.options.kernel.as_ref().filter(|_| is_whole && self.all.all_waves == 0) {
-            let names = self.all.other_kernels.iter().map(|name| name.chars().take(80).collect::<String>());
-            return Err(Error::no_match(format!("kernel with `{kernel}` in its name"), names));
-        }
-        for recording in &capture.recordings {
-            recording.index.problems.iter().for_each(|&found| self.all.add(diagnosis::cpu(&recording.path, found)));
-            if self.all.is_empty() && recording.index.problems.is_empty() {
-                self.all.add(diagnosis::no_markers(&recording.path));
-            }
-        }
-        Ok(self.all.into_verdict())
-    }
+    Ok(found.into_verdict())
 }
 
 struct Meter<'a> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Problem, ProblemKind};
+use crate::{ObjectId, Problem, ProblemKind};
 
 /// A verdict in one word, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub enum Grade {
     Ok,
     /// Some of the result is missing or unsure.
     Partial,
-    /// There are no instructions and no markers.
+    /// There are no instructions, no markers and no counters.
     Empty,
     /// Some bytes are not what a GPU or the recorder writes.
     Damaged,
@@ -73,6 +73,10 @@ pub struct Findings {
     pub markers: u64,
     /// The kernels that the selection left out.
     pub other_kernels: BTreeSet<Arc<str>>,
+    /// The code objects of the kernels that it let through.
+    pub(crate) entered: BTreeSet<ObjectId>,
+    /// Without waves or markers, there are at least performance counters.
+    pub(crate) has_counters: bool,
     problems: BTreeMap<ProblemKind, Vec<Problem>>,
     omitted: u64,
 }
@@ -84,10 +88,7 @@ impl Findings {
     pub fn add(&mut self, problem: Problem) {
         let listed = self.problems.entry(problem.kind).or_default();
         if let Some(same) = listed.iter_mut().find(|known| known.subject == problem.subject) {
-            // How often the decoder stumbles over one piece of code says nothing.
-            let is_about_code =
-                matches!(problem.kind, ProblemKind::MissingCode | ProblemKind::WrongCode | ProblemKind::UnnamedKernel);
-            same.count += if is_about_code { 0 } else { problem.count };
+            same.count += if problem.kind.is_counted() { problem.count } else { 0 };
         } else if listed.len() < Self::LISTED_PER_KIND {
             listed.push(problem);
         } else {
@@ -101,6 +102,12 @@ impl Findings {
             Some(first) => first.count += 1,
             None => self.add(describe()),
         }
+    }
+
+    /// Takes back a problem, if one of its kind and subject is listed.
+    pub(crate) fn withdraw(&mut self, problem: &Problem) {
+        self.problems.entry(problem.kind).or_default().retain(|known| known.subject != problem.subject);
+        self.problems.retain(|_, listed| !listed.is_empty());
     }
 
     /// Whether there is a problem of this kind.
@@ -119,6 +126,8 @@ impl Findings {
     pub(crate) fn merge(&mut self, other: Findings) {
         self.all_waves += other.all_waves;
         self.used_traced_unit |= other.used_traced_unit;
+        self.has_counters |= other.has_counters;
+        self.entered.extend(other.entered);
         self.waves += other.waves;
         self.instructions += other.instructions;
         self.stitched += other.stitched;
@@ -132,7 +141,7 @@ impl Findings {
         if self.has(ProblemKind::MissingCode) || self.has(ProblemKind::WrongCode) {
             self.problems.remove(&ProblemKind::UnnamedKernel);
         }
-        let least = if self.is_empty() { Grade::Empty } else { Grade::Ok };
+        let least = if self.is_empty() && !self.has_counters { Grade::Empty } else { Grade::Ok };
         let verdict = self.problems.keys().map(|kind| kind.grade()).fold(least, Grade::max);
         let (notes, problems) =
             self.problems.into_values().flatten().partition(|found| found.kind.grade() == Grade::Ok);

@@ -1,6 +1,7 @@
 //! Clang's offload bundles: one file per GPU target behind a table, with or without compression.
 
-use crate::bytes::{Bytes, take};
+use file_bytes::Bytes;
+
 use crate::decompress::{Method, decompress};
 use crate::{Error, Result};
 
@@ -81,4 +82,11 @@ fn read_u32(input: &mut &[u8]) -> Result<u64> {
 
 fn read_u64(input: &mut &[u8]) -> Result<u64> {
     take(input).map(u64::from_le_bytes).ok_or(SHORT_HEADER)
+}
+
+/// Takes `N` bytes from the front of `input`.
+fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
+    let (head, rest) = input.split_first_chunk()?;
+    *input = rest;
+    Some(*head)
 }

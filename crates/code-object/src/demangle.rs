@@ -72,3 +72,34 @@ impl Write for Bounded {
         self.text.write_str(text)
     }
 }
+
+/// `step` for `void ns::Solver<float>::step<2>(int) const`. Line tables alone give a function no more than that.
+pub fn bare_name(name: &str) -> &str {
+    let (mut depth, mut word, mut found) = (0usize, 0, "");
+    for (at, letter) in name.char_indices().chain([(name.len(), ' ')]) {
+        match letter {
+            '(' | '<' | ':' | ' ' if depth == 0 => {
+                found = Some(&name[word..at]).filter(|word| !word.is_empty() && *word != "const").unwrap_or(found);
+                depth += usize::from(matches!(letter, '(' | '<'));
+                word = at + 1;
+            }
+            '(' | '<' => depth += 1,
+            ')' | '>' if depth > 0 => (depth, word) = (depth - 1, at + 1),
+            _ => {}
+        }
+    }
+    found
+}
+
+#[test]
+fn a_bare_name_has_no_scope_template_or_parameters() {
+    for name in [
+        "step",
+        "step<2>",
+        "step(int)",
+        "void ns::Solver<float>::step<2>(std::pair<int, int>) const",
+        "(anonymous namespace)::step()",
+    ] {
+        assert_eq!(bare_name(name), "step", "{name}");
+    }
+}

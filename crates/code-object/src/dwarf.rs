@@ -1,16 +1,20 @@
 //! Source lines and inline frames.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, EndianReader, LittleEndian, Reader as _, UnitOffset, UnitRef};
+use addr2line::{LookupContinuation, LookupResult};
+use file_bytes::Bytes;
+use gimli::{AttributeValue, DwoId, EndianReader, LittleEndian, UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
 
-use crate::bytes::Bytes;
 use crate::elf::Elf;
+use crate::line_files::{self, Paths, RecordedFile};
 use crate::relocate::Relocator;
+use crate::split_dwarf::{SplitFiles, SplitUnits};
 use crate::{Error, Function, Location, Result, Vendor, demangle};
 
-type Reader = EndianReader<LittleEndian, Bytes>;
+pub(crate) type Reader = EndianReader<LittleEndian, Bytes>;
 
 /// How many references from an inlined instance to its definition are followed. Compilers need two.
 const MAX_REFERENCES: usize = 8;
@@ -24,11 +28,21 @@ pub struct FrameId(Identity);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Identity {
-    /// The offset of its entry in `.debug_info`.
-    Entry(usize),
+    /// The split unit that has its entry, if any, and the offset of that entry.
+    Entry(Option<u64>, usize),
     /// The address of a function that has lines but no entry, as in assembly.
     Symbol(u64),
     Unknown,
+}
+
+impl FrameId {
+    pub(crate) fn of_entry(unit: Option<DwoId>, offset: usize) -> FrameId {
+        FrameId(Identity::Entry(unit.map(|id| id.0), offset))
+    }
+
+    pub(crate) fn of_symbol(address: u64) -> FrameId {
+        FrameId(Identity::Symbol(address))
+    }
 }
 
 /// One level of the inline stack at an address.
@@ -51,13 +65,15 @@ pub struct Frame {
 pub(crate) struct DebugInfo {
     dwarf: Arc<gimli::Dwarf<Reader>>,
     context: addr2line::Context<Reader>,
-    files: Files,
+    split: SplitUnits,
+    paths: Paths,
+    recorded_files: Option<FxHashMap<Arc<str>, RecordedFile>>,
     /// Names and declarations, since demangling costs more than the rest of a look-up.
     described: FxHashMap<FrameId, (Arc<str>, Option<Location>)>,
 }
 
 impl DebugInfo {
-    pub(crate) fn load(elf: &Elf, vendor: Vendor) -> Result<Self> {
+    pub(crate) fn load(elf: &Elf, vendor: Vendor, split_files: Option<&SplitFiles>) -> Result<Self> {
         if elf.section(".debug_line").is_none() || elf.section(".debug_info").is_none() {
             return Err(Error::NoDebugInfo);
         }
@@ -73,16 +89,33 @@ impl DebugInfo {
             };
             Ok::<_, Error>(Reader::new(bytes, LittleEndian))
         })?;
-        let mut units = dwarf.units();
-        while let Ok(Some(header)) = units.next() {
-            // Damage in one unit should not cost the lines of the others.
-            if is_too_deep(&dwarf, &header) == Ok(true) {
-                return Err(Error::DamagedDebugInfo(format!("its scopes nest deeper than the limit of {MAX_DEPTH}")));
-            }
-        }
+        check_depth(&dwarf)?;
+        // A split unit has its addresses in this section, so most objects need not be searched for any.
+        let split = elf.section(".debug_addr").map(|_| SplitUnits::load(&dwarf, split_files)).unwrap_or_default();
         let dwarf = Arc::new(dwarf);
         let context = addr2line::Context::from_arc_dwarf(Arc::clone(&dwarf))?;
-        Ok(Self { dwarf, context, files: Files::default(), described: FxHashMap::default() })
+        Ok(Self {
+            dwarf,
+            context,
+            split,
+            paths: Paths::default(),
+            recorded_files: None,
+            described: FxHashMap::default(),
+        })
+    }
+
+    /// Fails if a split unit was not found.
+    pub(crate) fn check_split_units(&self) -> Result<()> {
+        self.split.missing.first().map_or(Ok(()), |path| Err(Error::MissingSplitDwarf(path.clone())))
+    }
+
+    pub(crate) fn recorded_file(&mut self, path: &str) -> Option<RecordedFile> {
+        let files = self.recorded_files.get_or_insert_with(|| line_files::recorded_files(&self.dwarf, &mut self.paths));
+        files.get(path).cloned()
+    }
+
+    pub(crate) fn lines_of(&mut self, path: &str) -> BTreeMap<u32, u64> {
+        line_files::lines_of(&self.dwarf, &mut self.paths, path)
     }
 
     /// Parses all that look-ups would, to find damage.
@@ -98,8 +131,13 @@ impl DebugInfo {
 
     /// The frames at `address`, innermost first. `symbol` is the function that holds it.
     pub(crate) fn frames(&mut self, address: u64, symbol: Option<&Function>) -> Result<Vec<Frame>> {
-        let Some(unit) = self.context.find_dwarf_and_unit(address).skip_all_loads() else { return Ok(Vec::new()) };
-        let mut found = self.context.find_frames(address).skip_all_loads()?;
+        let Some(unit) = with_split(self.context.find_dwarf_and_unit(address), &self.split) else {
+            return Ok(Vec::new());
+        };
+        let mut found = with_split(self.context.find_frames(address), &self.split)?;
+        // The entries of a split unit number files as the line table in the code object does.
+        let skeleton = unit.dwo_id.and_then(|id| self.split.found.get(&id));
+        let files = skeleton.map_or(unit, |(_, skeleton)| skeleton.unit_ref(&self.dwarf));
         let mut frames: Vec<Frame> = Vec::new();
         let mut next = found.next()?;
         while let Some(frame) = next {
@@ -107,19 +145,22 @@ impl DebugInfo {
             let inlined = next.is_some();
             let symbol = symbol.filter(|_| !inlined);
             let entry = frame.dw_die_offset.and_then(|offset| offset.to_debug_info_offset(&unit.header));
-            let id = FrameId(match (entry, symbol) {
-                (Some(entry), _) => Identity::Entry(entry.0),
-                (None, Some(symbol)) => Identity::Symbol(symbol.address),
-                (None, None) => Identity::Unknown,
-            });
+            let id = match (entry, symbol) {
+                (Some(entry), _) => FrameId::of_entry(unit.dwo_id, entry.0),
+                (None, Some(symbol)) => FrameId::of_symbol(symbol.address),
+                (None, None) => FrameId(Identity::Unknown),
+            };
             let (name, declaration) = self.described.entry(id).or_insert_with(|| {
                 let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-                let declaration = frame.dw_die_offset.and_then(|offset| declaration(unit, offset, &mut self.files));
+                let declaration = frame.dw_die_offset.and_then(|offset| {
+                    let (file, line) = declaration(unit, offset)?;
+                    Some(Location { file: self.paths.of_file(files, file)?, line, column: 0 })
+                });
                 (frame_name(name.as_deref(), symbol), declaration)
             });
             let location = frame.location.and_then(|location| {
                 let (line, column) = (location.line.unwrap_or(0), location.column.unwrap_or(0));
-                Some(Location { file: self.files.intern(location.file?), line, column })
+                Some(Location { file: self.paths.intern(location.file?), line, column })
             });
             if let Some(inner) = frames.last_mut() {
                 inner.call_site.clone_from(&location);
@@ -129,6 +170,29 @@ impl DebugInfo {
         }
         Ok(frames)
     }
+}
+
+/// Finishes a look-up, which may ask for split units.
+fn with_split<L: LookupContinuation<Buf = Reader>>(mut lookup: LookupResult<L>, split: &SplitUnits) -> L::Output {
+    loop {
+        lookup = match lookup {
+            LookupResult::Output(output) => return output,
+            LookupResult::Load { load, continuation } => {
+                continuation.resume(split.found.get(&load.dwo_id).map(|(dwarf, _)| dwarf.clone()))
+            }
+        };
+    }
+}
+
+pub(crate) fn check_depth(dwarf: &gimli::Dwarf<Reader>) -> Result<()> {
+    let mut units = dwarf.units();
+    while let Ok(Some(header)) = units.next() {
+        // Damage in one unit should not cost the lines of the others.
+        if is_too_deep(dwarf, &header) == Ok(true) {
+            return Err(Error::DamagedDebugInfo(format!("its scopes nest deeper than the limit of {MAX_DEPTH}")));
+        }
+    }
+    Ok(())
 }
 
 fn is_too_deep(dwarf: &gimli::Dwarf<Reader>, unit: &gimli::UnitHeader<Reader>) -> gimli::Result<bool> {
@@ -161,7 +225,8 @@ fn frame_name(recorded: Option<&str>, symbol: Option<&Function>) -> Arc<str> {
     }
 }
 
-fn declaration(unit: UnitRef<'_, Reader>, mut offset: UnitOffset, files: &mut Files) -> Option<Location> {
+/// The number of the file, and the line.
+fn declaration(unit: UnitRef<'_, Reader>, mut offset: UnitOffset) -> Option<(u64, u32)> {
     // A definition repeats only those of the two that differ from its declaration's.
     let (mut file, mut line) = (None, None);
     for _ in 0..MAX_REFERENCES {
@@ -171,11 +236,7 @@ fn declaration(unit: UnitRef<'_, Reader>, mut offset: UnitOffset, files: &mut Fi
             file = file.or(Some(index));
         }
         if let (Some(file), Some(line)) = (file, line) {
-            return Some(Location {
-                file: files.intern(&file_path(unit, file)?),
-                line: line.try_into().ok()?,
-                column: 0,
-            });
+            return Some((file, line.try_into().ok()?));
         }
         let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
         offset = match origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))? {
@@ -185,32 +246,4 @@ fn declaration(unit: UnitRef<'_, Reader>, mut offset: UnitOffset, files: &mut Fi
         };
     }
     None
-}
-
-fn file_path(unit: UnitRef<'_, Reader>, index: u64) -> Option<String> {
-    let header = unit.line_program.as_ref()?.header();
-    let file = header.file(index)?;
-    let directory = file.directory(header).filter(|_| file.directory_index() != 0);
-    let directory = directory.and_then(|directory| unit.attr_string(directory).ok());
-    let name = unit.attr_string(file.path_name()).ok()?;
-    let mut path = std::path::PathBuf::new();
-    for part in [unit.comp_dir.clone(), directory, Some(name)].into_iter().flatten() {
-        path.push(&*part.to_string_lossy().ok()?);
-    }
-    path.into_os_string().into_string().ok()
-}
-
-/// One shared, tidied copy of each path.
-#[derive(Default)]
-struct Files(FxHashMap<Box<str>, Arc<str>>);
-
-impl Files {
-    fn intern(&mut self, path: &str) -> Arc<str> {
-        if let Some(file) = self.0.get(path) {
-            return file.clone();
-        }
-        // `dir/./a.h` and `dir/a.h` are one file. `..` stays, since it may follow a link.
-        let tidy: std::path::PathBuf = std::path::Path::new(path).components().collect();
-        self.0.entry(path.into()).or_insert(tidy.to_string_lossy().into()).clone()
-    }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use file_bytes::Bytes;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
-use crate::bytes::Bytes;
 use crate::decompress::{Method, decompress};
 use crate::{Error, Result};
 

@@ -45,6 +45,9 @@ pub enum Error {
     /// The object has no line table.
     #[error("no debug information, so no source lines; compile with -g")]
     NoDebugInfo,
+    /// The object was compiled with `-gsplit-dwarf`, and this file was not found, or is from another build.
+    #[error("its debug information is split off into {}, which is missing or from another build", .0.display())]
+    MissingSplitDwarf(std::path::PathBuf),
     /// The object's DWARF cannot be used.
     #[error("the debug information cannot be read: {0}")]
     DamagedDebugInfo(String),

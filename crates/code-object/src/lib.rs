@@ -25,7 +25,6 @@
 
 mod amd;
 mod bundle;
-mod bytes;
 mod code_object;
 mod decompress;
 mod demangle;
@@ -35,17 +34,23 @@ mod error;
 mod functions;
 mod instruction;
 mod intel;
+mod line_files;
+mod listing;
 mod location;
 mod objects;
 mod relocate;
+mod split_dwarf;
 
 pub use amd::{KernelMetadata, Resources};
 pub use code_object::{CodeObject, Vendor};
 pub use decompress::MAX_BUNDLE_BYTES;
-pub use demangle::demangle;
+pub use demangle::{bare_name, demangle};
 pub use dwarf::{Frame, FrameId};
 pub use error::{Error, Result};
 pub use functions::Function;
 pub use instruction::Instruction;
+pub use line_files::{Checksum, RecordedFile};
+pub use listing::Listing;
 pub use location::{Location, file_name};
 pub use objects::Objects;
+pub use split_dwarf::SplitFiles;

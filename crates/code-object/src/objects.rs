@@ -1,8 +1,9 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use crate::bytes::Bytes;
-use crate::{CodeObject, Error, Result, bundle, elf};
+use file_bytes::Bytes;
+
+use crate::{CodeObject, Error, Result, SplitFiles, bundle, elf, split_dwarf};
 
 /// Where a HIP executable or library keeps its bundles, one for each translation unit.
 const BUNDLE_SECTION: &str = ".hip_fatbin";
@@ -17,28 +18,34 @@ pub struct Objects {
     outer: Option<CodeObject>,
     entries: VecDeque<Bytes>,
     bundles: Option<Bytes>,
+    split_files: Option<SplitFiles>,
 }
 
 impl Objects {
     /// Maps the file at `path`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Bytes::open(path.as_ref())?)
+        Ok(Self::parse(Bytes::open(path.as_ref())?)?.with_split_files(split_dwarf::beside(path.as_ref())))
     }
 
     /// Reads a file that is already in memory.
-    pub fn parse(bytes: Vec<u8>) -> Result<Self> {
+    pub fn parse(bytes: impl Into<Bytes>) -> Result<Self> {
         Self::new(bytes.into())
+    }
+
+    /// As [`CodeObject::with_split_files`], for each object.
+    pub fn with_split_files(self, files: SplitFiles) -> Self {
+        Self { split_files: Some(files), ..self }
     }
 
     fn new(bytes: Bytes) -> Result<Self> {
         if bundle::is_bundle(&bytes) {
-            let mut objects = Self { outer: None, entries: VecDeque::new(), bundles: Some(bytes) };
+            let mut objects = Self { outer: None, entries: VecDeque::new(), bundles: Some(bytes), split_files: None };
             objects.refill()?;
             return if objects.entries.is_empty() { Err(Error::NoCodeInBundle) } else { Ok(objects) };
         }
         let outer = CodeObject::new(bytes)?;
-        let bundles = outer.elf().section(BUNDLE_SECTION).map(|section| section.bytes.clone());
-        Ok(Self { outer: Some(outer), entries: VecDeque::new(), bundles })
+        let bundles = outer.elf().and_then(|elf| elf.section(BUNDLE_SECTION)).map(|section| section.bytes.clone());
+        Ok(Self { outer: Some(outer), entries: VecDeque::new(), bundles, split_files: None })
     }
 
     /// Reads bundles until one holds machine code, or none is left.
@@ -60,12 +67,10 @@ impl Iterator for Objects {
     type Item = Result<CodeObject>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(outer) = self.outer.take() {
-            return Some(Ok(outer));
-        }
-        match self.refill() {
-            Ok(()) => self.entries.pop_front().map(CodeObject::new),
-            Err(error) => Some(Err(error)),
-        }
+        let next = match self.outer.take() {
+            Some(outer) => Ok(outer),
+            None => self.refill().map(|()| self.entries.pop_front()).transpose()?.and_then(CodeObject::new),
+        };
+        Some(next.map(|object| self.split_files.iter().cloned().fold(object, CodeObject::with_split_files)))
     }
 }

@@ -1,12 +1,12 @@
 //! Applies relocations to the debug sections of a file that is not linked. Without them every kernel's DWARF starts at
 //! address zero, and all kernels would silently get the lines of the first.
 
+use file_bytes::Bytes;
 use object::LittleEndian as LE;
 use object::elf::{SHT_REL, SHT_RELA};
 use object::read::elf::{Rela, SectionHeader};
 use rustc_hash::FxHashMap;
 
-use crate::bytes::Bytes;
 use crate::elf::Elf;
 use crate::{Error, Result, Vendor};
 

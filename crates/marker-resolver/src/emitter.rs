@@ -59,6 +59,6 @@ impl<'a, V: Visitor> Emitter<'a, V> {
         if self.cx.paths.overflowed {
             self.findings.add(diagnosis::too_many_paths(&self.cx.trace.path));
         }
-        Ok(Outcome { output: self.visitor.finish(ending, &self.cx), findings: self.findings, header: self.cx.header })
+        Ok(Outcome { output: self.visitor.finish(ending, &self.cx), findings: self.findings })
     }
 }

@@ -61,8 +61,9 @@ pub mod time;
 mod visitor;
 
 pub use capture::{
-    Capture, Clock, CodeFile, Dispatch, Error, Extent, Frames, Grade, Loops, Mapped, Markers, NamedScope, Object,
-    ObjectId, Options, Place, Problem, ProblemKind, Trace, Unit, Verdict, limits,
+    Buffer, Bytes, Cancel, Capture, Clock, CodeFile, Dispatch, Error, Extent, Frames, Grade, Loops, Markers,
+    NamedScope, Object, ObjectId, Options, Outline, Place, Problem, ProblemKind, Source, SourceFile, SourcePaths,
+    Sources, Trace, Unit, Verdict, limits, read_file,
 };
 pub use code::{Build, FunctionCode};
 pub use code_object::Location;

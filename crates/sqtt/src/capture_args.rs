@@ -6,14 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use marker_resolver::{Capture, CodeFile, Frames, Loops, NamedScope, Options};
+use marker_resolver::{Capture, CodeFile, Frames, Loops, NamedScope, Options, limits};
 use trace_decoder::GpuAddress;
 
 use crate::progress::Progress;
+use crate::source_args::SourceArgs;
 
 #[derive(clap::Args)]
 pub struct CaptureArgs {
-    /// A folder that rocprofv3 or `sqtt record` wrote, or one above it; or .att files and code objects
+    /// A folder that rocprofv3 or `sqtt record` wrote, or one above it; an archive of one; or .att files and code objects
     #[arg(required = true, value_name = "CAPTURE")]
     pub paths: Vec<PathBuf>,
 
@@ -49,6 +50,17 @@ pub struct Selection {
     /// How many threads read the capture [default: one for each core]
     #[arg(long, value_name = "N", help_heading = HEADING)]
     threads: Option<NonZeroUsize>,
+
+    /// The performance counters, in the order of rocprofv3's --att-perfcounters [default: from its ui_output_* folder]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = HEADING)]
+    counter_names: Vec<String>,
+
+    /// How much archives and compressed files may unpack to, in temporary files
+    #[arg(long, value_name = "MIB", default_value_t = (limits::UNPACKED_BYTES >> 20) as u32, help_heading = HEADING)]
+    unpack_limit: u32,
+
+    #[command(flatten)]
+    pub sources: SourceArgs,
 
     /// Where to derive functions from PCs and DWARF
     #[arg(long, value_enum, value_name = "WHERE", default_value_t, help_heading = SPANS)]
@@ -105,6 +117,15 @@ impl Selection {
             engines: self.engine.clone(),
             kernel: self.kernel.clone(),
             threads: self.threads,
+            sources: self.sources.paths(),
+            // rocprofv3 takes them with spaces between.
+            counter_names: self
+                .counter_names
+                .iter()
+                .flat_map(|names| names.split_whitespace())
+                .map(str::to_owned)
+                .collect(),
+            unpack_limit: Some(u64::from(self.unpack_limit) << 20),
             frames: match self.frames {
                 FramesArg::Auto => Frames::Auto,
                 FramesArg::All => Frames::All,

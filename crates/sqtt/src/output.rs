@@ -119,9 +119,18 @@ pub fn note(text: impl Display) {
     say("note", text);
 }
 
+/// Shows the first of each kind of the verdict's notes that is `wanted`.
+pub fn show_notes(verdict: &Verdict, wanted: impl Fn(ProblemKind) -> bool) {
+    for same in verdict.notes.chunk_by(|a, b| a.kind == b.kind).filter(|same| wanted(same[0].kind)) {
+        let more = if same.len() > 1 { format!(" ({} more like it)", same.len() - 1) } else { String::new() };
+        note(format_args!("{}{more}. {}", same[0], same[0].advice));
+    }
+}
+
 /// Says, with its first causes, that a result is not to be trusted in full.
 pub fn warn_unless_ok(verdict: &Verdict) {
     const SHOWN: usize = 3;
+    show_notes(verdict, ProblemKind::is_caveat);
     if verdict.verdict != Grade::Ok {
         let mut kinds: Vec<_> = verdict.problems.iter().collect();
         kinds.dedup_by_key(|problem| problem.kind);

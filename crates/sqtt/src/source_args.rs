@@ -1,9 +1,9 @@
-//! The arguments of every command that shows source text.
+//! The arguments that say where source files are.
 
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use trace_analysis::Sources;
+use marker_resolver::SourcePaths;
 
 const HEADING: &str = "Sources";
 
@@ -19,8 +19,8 @@ pub struct SourceArgs {
 }
 
 impl SourceArgs {
-    pub fn sources(&self) -> Sources {
-        Sources::new(self.source_dir.clone(), self.prefix_map.clone())
+    pub fn paths(&self) -> SourcePaths {
+        SourcePaths { directories: self.source_dir.clone(), prefixes: self.prefix_map.clone() }
     }
 }
 

@@ -15,8 +15,10 @@
 
 mod compile;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use code_object::{CodeObject, Function};
@@ -30,6 +32,7 @@ const LOAD_BASE: GpuAddress = GpuAddress(0x7f00_0000_0000);
 /// rocprofv3 starts its file names with the process ID, and names the GPU by a handle.
 const PROCESS: u32 = 1000;
 const AGENT: u32 = 1;
+const LINE_BYTES: u64 = 32;
 
 /// A code object with kernels to run.
 pub struct Kernel {
@@ -95,6 +98,8 @@ impl Code for &Kernel {
 /// A folder laid out as rocprofv3 does.
 pub struct Capture<'a> {
     folder: PathBuf,
+    /// Of the traces so far.
+    sizes: Mutex<BTreeSet<u64>>,
     kernel: &'a Kernel,
 }
 
@@ -104,13 +109,19 @@ impl<'a> Capture<'a> {
         fs::create_dir_all(folder)?;
         let name = format!("{PROCESS}_{}_code_object_id_{}.out", kernel.object.target(), LOAD_ID.0);
         fs::write(folder.join(name), kernel.object.bytes())?;
-        Ok(Capture { folder: folder.to_owned(), kernel })
+        Ok(Capture { folder: folder.to_owned(), sizes: Mutex::default(), kernel })
     }
 
     /// Runs `trace` as one engine's part of a dispatch, tells `truth` what happened, and returns the file.
     pub fn add(&self, dispatch: u64, engine: u32, trace: Synthetic<'_>, truth: impl FnMut(Truth)) -> Result<PathBuf> {
         let path = self.folder.join(format!("{PROCESS}_{AGENT}_shader_engine_{engine}_{dispatch}.att"));
-        trace.write(&mut { self.kernel }, &mut File::create(&path)?, truth)?;
+        let mut file = File::create(&path)?;
+        trace.write(&mut { self.kernel }, &mut file, truth)?;
+        // One plan gives the same bytes each time, and copies of a trace count once. Unfilled lines set them apart.
+        let mut sizes = self.sizes.lock().unwrap_or_else(PoisonError::into_inner);
+        while !sizes.insert(file.metadata()?.len()) {
+            file.set_len(file.metadata()?.len() + LINE_BYTES)?;
+        }
         Ok(path)
     }
 }

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use code_object::{CodeObject, Function, Instruction};
 use gpu_table::{Kind, split};
-use marker_resolver::{Capture, Error, Location, ObjectId, Place, Verdict};
+use marker_resolver::{Capture, Error, Location, ObjectId, Place, Source, Sources, Verdict};
 use serde::Serialize;
 
-use crate::sources::Sources;
 use crate::{Cost, Costs};
 
 /// Up to this many lines without code are shown between two that have some.
@@ -132,24 +131,20 @@ pub fn annotate(capture: &Capture, annotator: &mut Annotator) -> Result<Annotati
 /// Lists functions one at a time, and gathers what the reader should be told about all of them.
 #[derive(Debug)]
 pub struct Annotator {
-    sources: Sources,
+    sources: Arc<Sources>,
     order: Order,
     notes: BTreeSet<String>,
     missing: BTreeSet<String>,
+    edited: BTreeSet<String>,
     too_short: BTreeSet<String>,
     crowded: BTreeSet<String>,
 }
 
 impl Annotator {
     /// For listings in `order`.
-    pub fn new(sources: Sources, order: Order) -> Annotator {
-        let [notes, missing, too_short, crowded] = Default::default();
-        Annotator { sources, order, notes, missing, too_short, crowded }
-    }
-
-    /// For showing more of the files than the listed lines.
-    pub fn sources(&mut self) -> &mut Sources {
-        &mut self.sources
+    pub fn new(sources: Arc<Sources>, order: Order) -> Annotator {
+        let [notes, missing, edited, too_short, crowded] = Default::default();
+        Annotator { sources, order, notes, missing, edited, too_short, crowded }
     }
 
     /// The functions that waves entered, the costliest first. Their costs add up to `costs`.
@@ -222,7 +217,7 @@ impl Annotator {
             listed.sort_by(|(a, x), (b, y)| (rank(a), a, &x.inlined).cmp(&(rank(b), b, &y.inlined)));
         }
 
-        let lines = self.group(listed);
+        let lines = self.group(code, path, listed);
         ListedFunction {
             name,
             is_kernel: function.is_some_and(|function| function.is_kernel),
@@ -251,18 +246,19 @@ impl Annotator {
         }
     }
 
-    fn group(&mut self, listed: Vec<(LineKey, ListedInstruction)>) -> Vec<ListedLine> {
+    fn group(&mut self, code: &CodeObject, path: &Path, listed: Vec<(LineKey, ListedInstruction)>) -> Vec<ListedLine> {
         let mut lines: Vec<ListedLine> = Vec::new();
         for (key, instruction) in listed {
             let previous = lines.last().map(|line| line.key.clone());
             if previous.as_ref() != Some(&key) {
                 let above = previous.filter(|previous| self.order == Order::Source && previous.file == key.file);
-                let line = self.line(key);
+                let line = self.line(code, path, key);
                 if let (Some(above), Some(number), Some(_)) = (above.and_then(|it| it.line), line.key.line, &line.text)
                     && number - above <= MOST_LINES_BETWEEN + 1
                 {
                     lines.extend(
-                        (above + 1..number).map(|it| self.line(LineKey { line: Some(it), ..line.key.clone() })),
+                        (above + 1..number)
+                            .map(|it| self.line(code, path, LineKey { line: Some(it), ..line.key.clone() })),
                     );
                 }
                 lines.push(line);
@@ -275,13 +271,21 @@ impl Annotator {
         lines
     }
 
-    fn line(&mut self, key: LineKey) -> ListedLine {
+    fn line(&mut self, code: &CodeObject, path: &Path, key: LineKey) -> ListedLine {
         let text = key.file.as_ref().zip(key.line).and_then(|(file, line)| {
-            let lines = self.sources.lines(file);
-            let text = lines.as_ref().and_then(|lines| lines.get(line as usize - 1).cloned());
-            if text.is_none() {
-                if lines.is_some() { &mut self.too_short } else { &mut self.missing }.insert(file.to_string());
-            }
+            let lines = match self.sources.find_for(code, path, file) {
+                Source::Found(found) => found.lines.clone(),
+                Source::Edited { path, chosen } => {
+                    self.edited.insert(path.display().to_string());
+                    chosen?
+                }
+                Source::Missing => {
+                    self.missing.insert(file.to_string());
+                    return None;
+                }
+            };
+            let text = lines.get(line as usize - 1).cloned();
+            self.too_short.extend(text.is_none().then(|| file.to_string()));
             text
         });
         ListedLine { key, text, cost: None, instructions: Vec::new() }
@@ -299,6 +303,11 @@ impl Annotator {
         };
         let mut notes: Vec<_> = self.notes.iter().cloned().collect();
         notes.extend(named(&self.missing).map(|it| format!("cannot read {it}; point --source-dir at the sources")));
+        notes.extend(named(&self.edited).map(|it| {
+            format!(
+                "{it}: edited since the build, so its lines no longer match the code; point --source-dir at the version that was compiled"
+            )
+        }));
         notes.extend(named(&self.too_short).map(|it| format!("{it}: fewer lines than when the code was compiled")));
         notes.extend(named(&self.crowded).map(|it| {
             format!("nearly all instructions of {it} map to one line, as after a macro or a code generator; --by-address reads better")

@@ -41,6 +41,24 @@ impl Calibration {
         survey.calibration
     }
 
+    /// Takes a word from a wave that runs code with this `funcmap`.
+    pub fn add(&mut self, word: &ShaderData, funcmap: &Funcmap) {
+        if let Some((domain, origin)) = sample(word, funcmap) {
+            self.include(domain, Phase { origin, least: 0, most: 0 });
+        }
+    }
+
+    /// Takes all the words that `other` has taken.
+    pub fn merge(&mut self, other: &Calibration) {
+        other.0.iter().for_each(|(&domain, &phase)| self.include(domain, phase));
+    }
+
+    fn include(&mut self, domain: Domain, other: Phase) {
+        let phase = self.0.entry(domain).or_insert(other);
+        let shift = delay(domain.1, other.origin, phase.origin);
+        (phase.least, phase.most) = (phase.least.min(other.least + shift), phase.most.max(other.most + shift));
+    }
+
     /// When the wave wrote `word`.
     pub fn time(&self, word: &ShaderData, funcmap: &Funcmap) -> u64 {
         let correction = sample(word, funcmap).and_then(|(domain, offset)| {
@@ -91,10 +109,10 @@ impl Sink for Survey<'_> {
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
-        for (domain, offset) in words.iter().filter_map(|word| sample(word, self.funcmaps[word.slot.index()]?)) {
-            let phase = self.calibration.0.entry(domain).or_insert(Phase { origin: offset, least: 0, most: 0 });
-            let delay = delay(domain.1, offset, phase.origin);
-            (phase.least, phase.most) = (phase.least.min(delay), phase.most.max(delay));
+        for word in words {
+            if let Some(funcmap) = self.funcmaps[word.slot.index()] {
+                self.calibration.add(word, funcmap);
+            }
         }
     }
 

@@ -65,7 +65,7 @@ impl Header {
     }
 
     /// A header that traces the compute unit of `traced` and, from gfx10 on, only its SIMD.
-    pub(crate) fn new(generation: Generation, traced: Slot) -> Header {
+    pub fn new(generation: Generation, traced: Slot) -> Header {
         let rdna = |version| {
             SIGNATURE
                 | VERSION.put(version)
@@ -86,7 +86,7 @@ impl Header {
     }
 
     /// The same header as a profiler writes it for a GPU of `architecture`.
-    pub(crate) fn naming(self, architecture: &Architecture) -> Header {
+    pub fn naming(self, architecture: &Architecture) -> Header {
         let model = match *architecture {
             _ if self.generation != Generation::Gfx9 => return self,
             Architecture::CDNA4 => MI350,

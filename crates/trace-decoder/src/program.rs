@@ -160,6 +160,11 @@ impl Program {
         }
     }
 
+    /// The first instruction from `pc` on that leaves a token. This is for rows that another decoder has stitched.
+    pub fn first_site_from(&mut self, pc: Pc, code: &mut dyn Code) -> Option<SiteId> {
+        self.find(pc, code).ok()
+    }
+
     /// The first instruction from `pc` on that leaves a token, or the address that `code` could not read.
     pub(crate) fn find(&mut self, pc: Pc, code: &mut dyn Code) -> Result<SiteId, Pc> {
         self.find_within(pc, code, LONGEST_UNTRACED_RUN)

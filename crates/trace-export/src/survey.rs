@@ -1,44 +1,24 @@
-//! A quick first pass, for what a timeline must know before its first slice.
+//! What a timeline must know before its first slice.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
+use std::ops::Range;
+use std::path::Path;
 
-use marker_resolver::time::{Residents, dispatch_length};
-use marker_resolver::{Capture, Clock, Context, Dispatch, Ending, Needs, Run, ScopeId, Trace, Unit, Visitor};
-use trace_decoder::{Cycles, Occupancy, Slot};
+use marker_resolver::time::dispatch_length;
+use marker_resolver::{Capture, Dispatch, Outline, Trace, Unit};
+use trace_decoder::{Cycles, Slot};
 
 use crate::Result;
-
-/// The outline of one trace.
-#[derive(Debug, Default)]
-pub(crate) struct Outline {
-    /// From its first wave to its last; `None` without any.
-    pub busy: Option<Range<u64>>,
-    /// The time of its last record.
-    pub end: u64,
-    pub clock: Option<Clock>,
-    /// The kernel of its first wave.
-    pub kernel: Option<Arc<str>>,
-}
 
 /// The outlines of all traces of a capture.
 pub(crate) struct Survey<'a> {
     pub capture: &'a Capture,
-    pub outlines: Vec<Outline>,
+    pub outlines: &'a [Outline],
 }
 
 impl<'a> Survey<'a> {
     pub fn take(capture: &'a Capture) -> Result<Survey<'a>> {
-        let mut outlines = Vec::new();
-        capture.run(
-            |_| Surveyor::default(),
-            |_, outline| {
-                outlines.push(outline);
-                ControlFlow::Continue(())
-            },
-        )?;
-        Ok(Survey { capture, outlines })
+        Ok(Survey { capture, outlines: capture.outlines()? })
     }
 
     /// From a dispatch's first wave to its last, with `time` applied to each trace's times.
@@ -74,7 +54,7 @@ pub(crate) fn lane_name(trace: &Trace) -> String {
     match (&trace.thread_name, trace.engine) {
         (Some(thread), _) => thread.clone(),
         (None, Some(engine)) => format!("SE {engine}"),
-        (None, None) => trace.path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+        (None, None) => Path::new(&trace.file_name()).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
     }
 }
 
@@ -114,31 +94,4 @@ pub(crate) fn lanes(capture: &Capture) -> Vec<Lane> {
         }
     }
     lanes
-}
-
-#[derive(Default)]
-struct Surveyor {
-    outline: Outline,
-    residents: Residents,
-}
-
-impl Visitor for Surveyor {
-    type Output = Outline;
-
-    fn needs(&self) -> Needs {
-        Needs::default()
-    }
-
-    fn occupancy(&mut self, record: &Occupancy, kernel: ScopeId, cx: &Context<'_>) {
-        self.outline.kernel.get_or_insert_with(|| cx.scope(kernel).name.clone());
-        self.residents.record(record);
-    }
-
-    fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Outline {
-        let busy = match cx.capture().unit() {
-            Unit::Cycles => self.residents.busy(Cycles(ending.end)).map(|busy| busy.start.0..busy.end.0),
-            Unit::Nanoseconds => Some(0..ending.end),
-        };
-        Outline { busy, end: ending.end, clock: ending.clock.clone(), ..self.outline }
-    }
 }

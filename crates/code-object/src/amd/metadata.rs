@@ -45,7 +45,7 @@ struct Note {
 impl CodeObject {
     /// The notes on all AMD kernels, by the kernel's symbol. Each call reads them anew, and passes over damaged ones.
     pub fn kernel_metadata(&self) -> FxHashMap<String, KernelMetadata> {
-        let bytes = self.elf().section(".note").map_or(&[][..], |section| &section.bytes);
+        let bytes = self.elf().and_then(|elf| elf.section(".note")).map_or(&[][..], |section| &section.bytes);
         let notes = NoteIterator::<Header>::new(LE, 4, bytes).into_iter().flatten().map_while(Result::ok);
         let notes = notes.filter(|note| note.name() == b"AMDGPU" && note.n_type(LE).0 == NT_AMDGPU_METADATA);
         let kernels =

@@ -4,6 +4,7 @@ mod descriptor;
 mod hazards;
 mod llvm;
 mod metadata;
+pub(crate) mod sweep;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 

@@ -21,7 +21,8 @@ pub(crate) struct Platform {
 
 #[rustfmt::skip]
 const PLATFORMS: &[Platform] = &[
-    Platform { name: "Gen9",   iga: 0x009_0000, products: &[18],                       cores: &[12] },
+    Platform { name: "Gen9",   iga: 0x009_0000, products: &[18, 19, 20, 22, 23],       cores: &[12] },
+    Platform { name: "Gen11",  iga: 0x00b_0000, products: &[26, 27, 28],               cores: &[15, 16] },
     Platform { name: "Xe-LP",  iga: 0x100_0000, products: &[29, 30, 31, 32, 33, 1210], cores: &[17, 18] },
     Platform { name: "Xe-HP",  iga: 0x100_0001, products: &[1250],                     cores: &[0xc05] },
     Platform { name: "Xe-HPG", iga: 0x100_0002, products: &[1270],                     cores: &[0xc07] },

@@ -80,6 +80,16 @@ fn an_unknown_platform_is_named_and_still_gives_lines_and_addresses() {
 }
 
 #[test]
+fn every_product_of_gen9_and_gen11_is_known() {
+    // Kaby Lake, Coffee Lake, Apollo Lake and Gemini Lake; Ice Lake and Elkhart Lake.
+    for (products, family) in [(&[19, 20, 22, 23][..], "Gen9"), (&[26, 28], "Gen11")] {
+        for &product in products {
+            assert_eq!(with_notes(product, 0).target(), family);
+        }
+    }
+}
+
+#[test]
 fn code_for_another_platform_is_refused_by_the_disassembler() {
     assert!(matches!(with_notes(18, 0).check_disassembler(), Err(Error::IgaFailed { platform: "Gen9", .. })));
 }

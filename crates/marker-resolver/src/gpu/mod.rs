@@ -35,8 +35,8 @@ impl Worker {
         let reader = self.reader.get_or_insert_default();
         let opened = match trace.open() {
             Ok(opened) => opened,
-            Err(reason) => {
-                out.findings.add(diagnosis::unreadable(&trace.path, reason));
+            Err(error) => {
+                out.findings.add(diagnosis::unreadable(&error));
                 let sites = Sites { program: reader.program(), code: capture.code_map(trace, None) };
                 return out.finish(&Ending { sites, end: 0, clock: None, samples: &[], reference_hertz: None });
             }

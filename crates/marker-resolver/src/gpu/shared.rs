@@ -29,13 +29,7 @@ impl<'a, 'w, V> Shared<'a, 'w, V> {
 
     #[inline(never)]
     pub fn calibration(&mut self) -> &Calibration {
-        self.calibration.get_or_insert_with(|| {
-            let funcmap_at = |entry| {
-                let markers = self.code.capture.object(self.code.locate(entry)?.object).markers();
-                (!markers.has_payloads()).then(|| markers.funcmap())
-            };
-            Calibration::measure(self.bytes.bytes(), &funcmap_at, &|bytes| self.bytes.release(bytes))
-        })
+        self.calibration.get_or_insert_with(|| self.out.cx.trace.calibration(self.code))
     }
 
     /// Without instructions or markers to name, missing code costs only the kernel's name.

@@ -10,10 +10,9 @@
 //! | Occupancy | [`Residents`] and [`Residency`] |
 
 mod instructions;
-mod residency;
 mod states;
 
+pub use capture::{Residency, Residents, dispatch_length};
 pub use instructions::{InstructionTimes, share};
-pub use residency::{Residency, Residents, dispatch_length};
 pub(crate) use states::split_end;
 pub use states::{State, StateCycles, Step, WaveStates, is_instruction};

@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::bail;
-use marker_resolver::Verdict;
+use marker_resolver::{Sources, Verdict};
 use serde::Serialize;
 use trace_analysis::annotate::{
     Annotation, Annotator, ListedFunction, ListedInstruction, ListedLine, Order, TopLine, annotate, top_lines,
@@ -16,7 +17,6 @@ use crate::capture_args::CaptureArgs;
 use crate::gpu_only::require_gpu;
 use crate::objects::{lacks_traces, open_objects};
 use crate::output::{self, Format};
-use crate::source_args::SourceArgs;
 use crate::table::{Column, Table, count, counted, percent, shorten};
 use crate::terminal::Style;
 
@@ -41,16 +41,15 @@ pub struct Args {
     top: Option<usize>,
 
     #[command(flatten)]
-    sources: SourceArgs,
-
-    #[command(flatten)]
     format: Format,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut annotator =
-        Annotator::new(args.sources.sources(), if args.by_address { Order::Address } else { Order::Source });
-    match args.capture.open() {
+    let opened = args.capture.open();
+    let bare = |_| Arc::new(Sources::new(args.capture.selection.sources.paths()));
+    let sources = opened.as_ref().map_or_else(bare, |capture| capture.sources().clone());
+    let mut annotator = Annotator::new(sources, if args.by_address { Order::Address } else { Order::Source });
+    match opened {
         Ok(capture) => {
             require_gpu(&capture, "annotate")?;
             let Annotation { functions, total, wave_cycles, verdict } = annotate(&capture, &mut annotator)?;

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use marker_resolver::Mapped;
+use marker_resolver::{Bytes, read_file};
 use trace_decoder::{
     Category, ClockSample, CounterSample, Cycles, Decoder, Event, Header, Needs, NoCode, Occupancy, OtherSimd, Problem,
     Program, Row, ShaderData, Sink, Slot, Tokens, WaveSegment,
@@ -39,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let path = args.file.display();
     anyhow::ensure!(!args.file.is_dir(), "{path} is a folder; name one of its .att files");
-    let trace = Mapped::open(&args.file).with_context(|| format!("cannot read {path}"))?;
+    let trace = read_file(&args.file)?;
     let header = Header::parse(&trace).with_context(|| path.to_string())?;
     output::print(|out| {
         let (rows, words) = Default::default();
@@ -52,12 +52,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         printer.lines.finish()
     })?;
+    anyhow::ensure!(!trace.has_lost_pages(), "{path} was shortened or became unreadable while it was being read");
     Ok(ExitCode::SUCCESS)
 }
 
 struct Printer<'a> {
     lines: Lines<'a>,
-    trace: &'a Mapped,
+    trace: &'a Bytes,
     rows: Phrases<(Category, u32, u32)>,
     words: Phrases<(u32, Slot, bool)>,
 }

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::capture_args::CaptureArgs;
-use crate::source_args::SourceArgs;
 use crate::{exporting, output};
 
 #[derive(clap::Args)]
@@ -25,9 +24,6 @@ pub struct Args {
 
     #[command(flatten)]
     capture: CaptureArgs,
-
-    #[command(flatten)]
-    sources: SourceArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -47,7 +43,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             trace_export::parquet_tables(&capture, &args.output, &name)?
         }
         Format::Rcv => {
-            let export = trace_export::viewer_folders(&capture, &args.output, args.sources.sources())?;
+            let export = trace_export::viewer_folders(&capture, &args.output)?;
             if export.has_unnamed_markers {
                 output::note("the viewer misreads payloads and packed clocks, so it gets the markers as bare words");
             }

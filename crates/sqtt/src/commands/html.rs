@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::capture_args::CaptureArgs;
-use crate::source_args::SourceArgs;
 use crate::{exporting, output};
 
 #[derive(clap::Args)]
@@ -15,16 +14,13 @@ pub struct Args {
 
     #[command(flatten)]
     capture: CaptureArgs,
-
-    #[command(flatten)]
-    sources: SourceArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let verdict = exporting::write_file(args.output.as_deref(), &args.capture, "html", |path| {
         exporting::refuse_terminal(path)?;
         let capture = exporting::open(&args.capture, path)?;
-        Ok(trace_export::html_page(&capture, path, &exporting::capture_name(&args.capture), args.sources.sources())?)
+        Ok(trace_export::html_page(&capture, path, &exporting::capture_name(&args.capture))?)
     })?;
     output::warn_unless_ok(&verdict);
     Ok(ExitCode::SUCCESS)

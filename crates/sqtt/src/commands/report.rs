@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use marker_resolver::time::StateCycles;
-use marker_resolver::{Build, Location, Origin, ScopeKind, Unit};
+use marker_resolver::{Build, Location, Origin, ProblemKind, ScopeKind, Unit};
 use trace_analysis::{FunctionRow, PointRow, Report, printable};
 
 use crate::capture_args::CaptureArgs;
@@ -62,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let printed =
         args.format.print(&report, |out| Layout { report: &report, builds: &builds, is_wide: args.wide }.write(out));
+    output::show_notes(&report.verdict, |kind| kind == ProblemKind::NoDebugInfo);
     output::warn_unless_ok(&report.verdict);
     printed.map(|()| ExitCode::SUCCESS)
 }

@@ -14,7 +14,6 @@ use trace_export::LivePage;
 use self::server::Server;
 use crate::capture_args::CaptureArgs;
 use crate::progress::Progress;
-use crate::source_args::SourceArgs;
 use crate::{exporting, output};
 
 /// How long the browser has to read the file that sends it to the page.
@@ -32,20 +31,12 @@ pub struct Args {
 
     #[command(flatten)]
     capture: CaptureArgs,
-
-    #[command(flatten)]
-    sources: SourceArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (capture, progress) = (args.capture.open()?, Progress::on_terminal());
     let show_progress = move |done, total| progress.iter().for_each(|progress| progress.show(done, total));
-    let page = Arc::new(LivePage::new(
-        capture,
-        &exporting::capture_name(&args.capture),
-        args.sources.sources(),
-        show_progress,
-    ));
+    let page = Arc::new(LivePage::new(capture, &exporting::capture_name(&args.capture), show_progress));
 
     let port = args.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))

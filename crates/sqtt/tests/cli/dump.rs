@@ -30,7 +30,7 @@ fn tokens_and_records_of_one_wave() {
 fn other_files_get_one_line() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("notes.att");
-    sqtt(["dump"]).arg(&file).fails("cannot read");
+    sqtt(["dump"]).arg(&file).fails("notes.att: No such file");
     sqtt(["dump"]).arg(folder.path()).fails("is a folder");
     std::fs::write(&file, "").unwrap();
     sqtt(["dump"]).arg(&file).fails("too short");

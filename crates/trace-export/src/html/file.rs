@@ -10,7 +10,6 @@ use capture::Reader;
 use marker_resolver::{Capture, ScopeKind, Unit, Verdict};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace_analysis::Sources;
 use trace_analysis::wording::count;
 
 use super::budget::{self, Budget};
@@ -31,10 +30,10 @@ const TILES_AT_ONCE: usize = 8;
 /// A trace's index, and the tile's within it.
 type TileId = (usize, usize);
 
-/// Writes the page to `path`. It holds the lines of `sources` around the code that ran.
-pub fn html_page(capture: &Capture, path: &Path, title: &str, sources: Sources) -> Result<Verdict> {
+/// Writes the page to `path`. It holds the lines of source around the code that ran.
+pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<Verdict> {
     OutputFile::write(path, |file| {
-        let mut viewer = Viewer::new(sources);
+        let mut viewer = Viewer::new(capture);
         let (whole, tiles, verdict) = viewer.whole(capture)?;
         let mut page = Page::new(capture, title);
         let mut parts = Parts::default();

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use capture::Reader;
 use marker_resolver::{Capture, Unit, Verdict};
 use serde_json::json;
-use trace_analysis::Sources;
 
 use super::budget::Budget;
 use super::data::Page;
@@ -48,12 +47,7 @@ pub struct Resource {
 
 impl LivePage {
     /// `progress` takes the place of the capture's own [`on_progress`](Capture::on_progress).
-    pub fn new(
-        mut capture: Capture,
-        title: &str,
-        sources: Sources,
-        progress: impl Fn(u64, u64) + Send + Sync + 'static,
-    ) -> Self {
+    pub fn new(mut capture: Capture, title: &str, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         let bytes_read = Arc::<AtomicU64>::default();
         let reported = bytes_read.clone();
         capture.on_progress(move |done, total| {
@@ -61,15 +55,8 @@ impl LivePage {
             progress(done, total);
         });
         let (reader, preview, whole) = Default::default();
-        LivePage {
-            capture,
-            title: title.to_owned(),
-            viewer: Mutex::new(Viewer::new(sources)),
-            reader,
-            preview,
-            whole,
-            bytes_read,
-        }
+        let viewer = Mutex::new(Viewer::new(&capture));
+        LivePage { capture, title: title.to_owned(), viewer, reader, preview, whole, bytes_read }
     }
 
     /// Reads the start of a large capture, and then all of it. If that fails, requests for what it was to give are

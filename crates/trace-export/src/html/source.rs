@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use marker_resolver::Sources;
 use rustc_hash::FxHashMap;
-use trace_analysis::{Sources, file_name};
+use trace_analysis::file_name;
 
 use super::budget::clipped;
 use super::data::{Line, View};
@@ -30,25 +31,24 @@ impl<'a> Marks<'a> {
     }
 
     /// Fills the panel, costliest file first.
-    pub fn lay_out(self, sources: &mut Sources, most_lines: usize, view: &mut View) -> Rows<'a> {
+    pub fn lay_out(self, sources: &Sources, most_lines: usize, view: &mut View) -> Rows<'a> {
         let mut files: Vec<_> = self.0.into_iter().collect();
         files.sort_by_cached_key(|(_, marks)| {
             Reverse(marks.values().fold(0u64, |sum, mark| sum.saturating_add(mark.0)))
         });
         let mut rows = Rows::default();
         for (file, marks) in files {
-            let text = sources.lines(file);
+            let source = sources.find(file);
+            let text = source.shareable().map(|file| file.lines.clone());
             let length = text.as_ref().map_or(0, |text| text.len() as u32);
             let around = |&line: &u32| {
                 (line.saturating_sub(CONTEXT).max(1)..=line.saturating_add(CONTEXT).min(length)).chain([line])
             };
             let numbers: BTreeSet<u32> = marks.keys().flat_map(around).collect();
             let heading = |text: String| Line { text, ..Line::default() };
-            view.lines.push(heading(if text.is_some() {
-                clipped(file)
-            } else {
-                format!("{} (not found)", clipped(file))
-            }));
+            view.lines.push(heading(
+                source.note().map_or_else(|| clipped(file), |note| format!("{} ({note})", clipped(file))),
+            ));
 
             let mut previous = None;
             for number in numbers {

@@ -6,7 +6,7 @@ use marker_resolver::{Capture, Problem, ProblemKind, Run, Verdict};
 use trace_analysis::annotate::{Annotator, ListedFunction, Order};
 use trace_analysis::explain::Explanation;
 use trace_analysis::wording::count;
-use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Profile, ReportVisitor, Sources};
+use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Profile, ReportVisitor};
 
 use super::answer::add_explanation;
 use super::budget::{Budget, clipped};
@@ -38,8 +38,8 @@ struct Pass<'a> {
 }
 
 impl Viewer {
-    pub fn new(sources: Sources) -> Viewer {
-        Viewer { cache: CodeCache::default(), annotator: Annotator::new(sources, Order::Address) }
+    pub fn new(capture: &Capture) -> Viewer {
+        Viewer { cache: CodeCache::default(), annotator: Annotator::new(capture.sources().clone(), Order::Address) }
     }
 
     /// The view of all dispatches, and the tiles that every view uses.
@@ -123,7 +123,7 @@ impl Viewer {
             scope.source.iter().for_each(|source| marks.add(source.file_line(), time, Some(number)));
         }
         code.mark_lines(&mut marks);
-        let lines = marks.lay_out(self.annotator.sources(), budget.lines, &mut view);
+        let lines = marks.lay_out(capture.sources(), budget.lines, &mut view);
         let explanation = Explanation::new(capture, &execution, Verdict::default());
         let listing = code.finish(&lines, &scopes, &drawing.code, &mut view);
         add_explanation(&explanation, &listing, &lines, &drawing.code, &mut view);

@@ -5,11 +5,11 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use marker_resolver::{Capture, ObjectId, Place};
+use marker_resolver::{Capture, ObjectId, Place, Sources};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use trace_analysis::explain::Explanation;
-use trace_analysis::{Cost, Sources, Stats, file_name};
+use trace_analysis::{Cost, Stats, file_name};
 
 use super::VERSION;
 use super::kernels::Kernels;
@@ -72,12 +72,12 @@ pub(super) fn write_code(folder: &Path, capture: &Capture, stats: &Stats, kernel
 }
 
 /// Copies the files that can be found, and lists them in a tree of their recorded paths.
-pub(super) fn write_sources(folder: &Path, stats: &Stats, sources: &mut Sources) -> io::Result<()> {
+pub(super) fn write_sources(folder: &Path, stats: &Stats, sources: &Sources) -> io::Result<()> {
     let places = stats.rows.iter().filter(|row| !row.is_label).flat_map(|row| row.source.split(" -> "));
     let files: BTreeSet<&str> = places.map(split_source).filter(|&(_, line)| line != 0).map(|(file, _)| file).collect();
     let mut tree = json!({});
     for (number, file) in files.into_iter().enumerate() {
-        let Some(lines) = sources.lines(file) else { continue };
+        let Some(lines) = sources.find(file).shareable().map(|file| file.lines.clone()) else { continue };
         let name = format!("source_{number}_{}", file_name(file).chars().take(50).collect::<String>());
         fs::write(folder.join(&name), lines.join("\n") + "\n")?;
         let root = file.starts_with('/').then_some("/");

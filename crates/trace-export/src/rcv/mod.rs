@@ -18,7 +18,7 @@ use std::path::Path;
 
 use marker_resolver::{Capture, Dispatch, Run, Trace, Unit, Verdict};
 use trace_analysis::explain::Explanation;
-use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Sources, Stats};
+use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Stats};
 
 use self::code::Code;
 use self::index::Index;
@@ -44,7 +44,7 @@ pub struct ViewerExport {
 
 /// Adds a `ui_output_*` folder and a `stats_*.csv` for each dispatch to `folder`. Only the files of earlier exports
 /// are replaced.
-pub fn viewer_folders(capture: &Capture, folder: &Path, mut sources: Sources) -> Result<ViewerExport> {
+pub fn viewer_folders(capture: &Capture, folder: &Path) -> Result<ViewerExport> {
     if capture.unit() != Unit::Cycles {
         return Err(Error::NotGpu);
     }
@@ -74,7 +74,7 @@ pub fn viewer_folders(capture: &Capture, folder: &Path, mut sources: Sources) ->
                 export.has_unnamed_markers |= found.kernels.objects().any(misread);
                 let replaceable = std::mem::take(&mut replaceable[trace.dispatch]);
                 let target = Target { output, shown: folder, name: &names[trace.dispatch], replaceable };
-                failure = write_dispatch(capture, dispatch, std::mem::take(&mut found), &mut sources, target).err();
+                failure = write_dispatch(capture, dispatch, std::mem::take(&mut found), target).err();
             }
             if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
@@ -109,13 +109,7 @@ struct Engine<'a> {
     kernels: &'a Kernels,
 }
 
-fn write_dispatch(
-    capture: &Capture,
-    dispatch: &Dispatch,
-    found: Findings,
-    sources: &mut Sources,
-    target: Target<'_>,
-) -> Result<()> {
+fn write_dispatch(capture: &Capture, dispatch: &Dispatch, found: Findings, target: Target<'_>) -> Result<()> {
     // With no wave selected, an empty folder would only replace an earlier export of other kernels.
     if found.kernels.is_empty() && found.costs.by_place.is_empty() {
         return Ok(());
@@ -123,13 +117,13 @@ fn write_dispatch(
     let stats = Stats::new(capture, &found.costs, Verdict::default());
     let code = Code::new(&stats, &Explanation::new(capture, &found.execution, Verdict::default()));
     let folder = target.output.stage_folder(target.name.into(), target.replaceable);
-    let mut begin = || {
+    let begin = || {
         let mut csv = BufWriter::new(File::create_new(target.output.stage(stats_name(target.name).into()))?);
         stats.write_csv(&mut csv)?;
         csv.flush()?;
         fs::create_dir(&folder)?;
         code::write_code(&folder, capture, &stats, &found.kernels)?;
-        code::write_sources(&folder, &stats, sources)?;
+        code::write_sources(&folder, &stats, capture.sources())?;
         Index::create(&folder)
     };
     let mut index = begin().map_err(Error::writing(target.shown))?;

@@ -90,7 +90,7 @@ pub(crate) fn dispatch_rows<'a>(
     summaries.iter().filter_map(move |summary| {
         let (trace, mut rows) = (&capture.traces()[summary.trace], Rows::new(Table::Dispatches));
         let dispatch = &capture.dispatches()[trace.dispatch];
-        let file = rows.key("file", &trace.path.file_name().unwrap_or_default().to_string_lossy());
+        let file = rows.key("file", &trace.file_name());
         let gpu = summary.generation.and_then(|generation| rows.key("gpu", &generation.to_string()));
         let thread = capture.cpu_thread(trace).map(|(_, thread)| thread.tid.into());
         let thread_name = trace.thread_name.as_ref().and_then(|name| rows.key("thread_name", name));

@@ -1,7 +1,5 @@
 //! Turns one trace into rows.
 
-use std::io::Read;
-
 use marker_resolver::time::StateCycles;
 use marker_resolver::{
     Actor, Capture, Context, Ending, Needs, Origin, ScopeId, Sites, Span, Trace, Track, Unit, Visitor,
@@ -72,10 +70,10 @@ impl<'a> Source<'a> {
 /// Names repeat from run to run; the timing in the first bytes does not. Stored data sets depend on this rule.
 fn hash(capture: &Capture, trace: &Trace, name: &str) -> u64 {
     let process = &capture.dispatches()[trace.dispatch].process;
-    let file_name = trace.path.file_name().unwrap_or_default().to_string_lossy();
+    let file_name = trace.file_name();
     let mut identity = format!("{name}\0{process}\0{file_name}\0{}\0", trace.size).into_bytes();
     // The verdict names an unreadable file.
-    let _ = std::fs::File::open(&trace.path).and_then(|file| file.take(256 << 10).read_to_end(&mut identity));
+    identity.extend(trace.first_bytes(256 << 10));
     XxHash64::oneshot(0, &identity) >> 2
 }
 

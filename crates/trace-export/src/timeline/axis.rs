@@ -1,10 +1,10 @@
 //! Puts the traces of a capture on one axis of time. The engines of a dispatch are lined up at their first waves.
 
-use marker_resolver::Clock;
+use marker_resolver::{Clock, Outline};
 use rustc_hash::FxHashMap;
 
 use super::TimeUnit;
-use crate::survey::{Lane, Outline, Survey};
+use crate::survey::{Lane, Survey};
 
 /// Where the times of one trace go.
 #[derive(Clone, Copy, Debug, Default)]

@@ -80,7 +80,7 @@ fn write<F: Format>(
         None => (TimeUnit::Nanoseconds, vec![axis::Mapping::default(); lanes.len()]),
     };
     let tracks = Tracks::of(capture, &lanes, unit);
-    let kernels = survey.iter().flat_map(|survey| &survey.outlines).filter_map(|outline| outline.kernel.as_deref());
+    let kernels = survey.iter().flat_map(|survey| survey.outlines).filter_map(|outline| outline.kernel.as_deref());
     let kernels = ShortNames::new(kernels, KERNEL_WIDTH);
 
     file.write_all(&F::prologue(unit)).map_err(Error::writing(path))?;

@@ -32,7 +32,7 @@ fn a_missing_empty_or_foreign_input_gets_one_line() {
         ("short.att", "too short"),
         ("foreign.att", "not an SQTT thread trace"),
         ("zeros.att", "the GPU wrote nothing"),
-        ("notes.txt", "not a thread trace, a CPU capture or a code object"),
+        ("notes.txt", "not a thread trace, a CPU capture, an archive or a code object"),
     ];
     for command in ["check", "report", "stats"] {
         for (name, cause) in causes {

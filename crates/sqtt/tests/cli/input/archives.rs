@@ -1,0 +1,73 @@
+//! Archives are read as they are.
+
+use std::fs;
+
+use super::{Run, files_below, gist};
+use crate::support::sqtt;
+
+#[test]
+fn an_archive_gives_what_its_folder_gives_and_leaves_nothing_behind() {
+    let run = Run::new();
+    run.shell(
+        "mkdir tmp run/__MACOSX; echo fork > run/__MACOSX/._a.att; head -c 99999 /dev/urandom > run/1000_results.db
+        tar cf a.tar run; tar czf a.tar.gz run; tar --zstd --format=pax -cf a.tar.zst run; zip -qr a.zip run
+        zip -qr0 stored.zip run; cp a.tar.gz download; tar czf host.tgz -C run/host .",
+    );
+    let before = files_below(run.root.path());
+    for command in [&["report", "--json"][..], &["stats"], &["explain"], &["flamegraph", "-o", "-"]] {
+        let expected = run.output(command, "run");
+        for name in ["a.tar", "a.tar.gz", "a.tar.zst", "a.zip", "stored.zip", "download", "host.tgz"] {
+            let call = sqtt(command).arg(run.path(name)).env("TMPDIR", run.path("tmp").to_str().unwrap());
+            assert_eq!(call.ok().stdout, expected, "{command:?} {name}");
+        }
+    }
+    assert_eq!(files_below(run.root.path()), before);
+    sqtt(["check"]).arg(run.path("a.zip")).env("TMPDIR", "/no/such/folder").fails("set TMPDIR");
+}
+
+#[test]
+fn names_and_links_stay_inside_the_archive() {
+    let run = Run::new();
+    run.shell(
+        "mkdir run/store; mv run/host/*.out run/store/blob.out; ln -s ../store/blob.out run/host/1000_gfx942_code_object_id_1.out
+        mv $SE1 outside.att; ln -s $PWD/outside.att $SE1
+        tar cPf a.tar --transform 's,^run,../../escaped,S' run; zip -qry a.zip run",
+    );
+    for name in ["a.tar", "a.zip"] {
+        let verdict = run.check(name);
+        assert_eq!(gist(&verdict), ("damaged", 5, vec!["unreadable"]), "{name}");
+        assert_eq!(verdict["stitched"], verdict["instructions"]);
+    }
+}
+
+#[test]
+fn a_cut_archive_keeps_what_came_before() {
+    let run = Run::new();
+    run.shell("tar cf a.tar run/host/*.out $SE0 $SE1 $SE2; gzip -k a.tar; zstd -q a.tar; zip -qr a.zip run");
+    for name in ["a.tar", "a.tar.gz", "a.zip"] {
+        let bytes = fs::read(run.path(name)).unwrap();
+        let used = bytes.iter().rposition(|&byte| byte != 0).unwrap();
+        fs::write(run.path(name), &bytes[..used - 300]).unwrap();
+    }
+    for name in ["a.tar", "a.tar.gz"] {
+        let verdict = run.check(name);
+        assert!(verdict["verdict"] == "damaged" && verdict["waves"].as_u64() >= Some(3), "{verdict:#}");
+    }
+    sqtt(["check"]).arg(run.path("a.zip")).fails("cut or damaged");
+    run.shell("echo '<html>Not found</html>' > a.tar.zst");
+    sqtt(["check"]).arg(run.path("a.tar.zst")).fails("not a zip or tar file");
+}
+
+#[test]
+fn the_limit_holds_for_all_that_is_unpacked() {
+    let run = Run::new();
+    run.shell(
+        "truncate -s +1500K $SE0 $SE1; tar czf a.tgz run; zip -qr a.zip run; gzip $SE0 $SE1
+        truncate -s 17G huge.att; tar cSf huge.tar huge.att",
+    );
+    for name in ["a.tgz", "a.zip", "run"] {
+        sqtt(["check", "--unpack-limit=2"]).arg(run.path(name)).fails("more than the limit of 2 MiB");
+        assert_eq!(sqtt(["check", "--json", "--unpack-limit=4"]).arg(run.path(name)).ok().json()["waves"], 7);
+    }
+    sqtt(["check"]).arg(run.path("huge.tar")).fails("more than the limit of 16384 MiB");
+}
