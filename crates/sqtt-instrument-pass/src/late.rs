@@ -29,7 +29,7 @@ pub fn run(unit: &Unit<'_, '_>) -> Result {
     let Some(mut ledger) = Ledger::take(unit.module) else {
         shim::error(
             unit.module,
-            "!sqtt.markers.early is damaged: was the module linked or marked by another pass in between?",
+            "!sqtt.ledger is damaged: was the module linked or marked by another pass in between?",
         );
         return Ok(());
     };

@@ -12,9 +12,9 @@ use crate::{
     plan::select::Placement,
 };
 
-const ENTRIES: &str = "sqtt.markers.early";
+const ENTRIES: &str = "sqtt.ledger";
 /// On a function, and so on its clones too: the ID of its entry.
-const FUNCTION_ID: &str = "sqtt.func.id";
+const FUNCTION_ID: &str = "sqtt.ledger.id";
 /// Indexed by discriminant.
 const KINDS: [MarkerKind; 3] = [MarkerKind::Function, MarkerKind::Scope, MarkerKind::Point];
 

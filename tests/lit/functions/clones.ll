@@ -9,7 +9,7 @@
 ; CHECK: power: enter power, exit;
 ; CHECK: power.specialized: enter power, exit;
 
-define float @power(float %x, float %y) !sqtt.func.id !0 {
+define float @power(float %x, float %y) !sqtt.ledger.id !0 {
   call i32 @llvm.annotation.i32.p0(i32 0, ptr null, ptr null, i32 6)
   %a = fmul float %x, %y
   %b = fmul float %a, %y
@@ -17,13 +17,13 @@ define float @power(float %x, float %y) !sqtt.func.id !0 {
   ret float %b
 }
 
-define float @power.specialized(float %x) !sqtt.func.id !0 {
+define float @power.specialized(float %x) !sqtt.ledger.id !0 {
   call i32 @llvm.annotation.i32.p0(i32 0, ptr null, ptr null, i32 6)
   %a = fmul float %x, 4.0
   call i32 @llvm.annotation.i32.p0(i32 0, ptr null, ptr null, i32 5)
   ret float %a
 }
 
-!sqtt.markers.early = !{!1}
+!sqtt.ledger = !{!1}
 !0 = !{i32 1}
 !1 = !{i32 1, i32 0, i32 0, i32 3, i32 0, !"power", !""}

@@ -10,7 +10,7 @@
 ; WHY: pruned torn: size 2 after optimisation is above 1, but an inlined copy of it no longer has both ends
 
 ; CHECK: whole: enter whole, exit;
-define void @whole(ptr addrspace(1) %p) !sqtt.func.id !1 {
+define void @whole(ptr addrspace(1) %p) !sqtt.ledger.id !1 {
   call void @llvm.pseudoprobe(i64 1936815220, i64 6, i32 0, i64 -1)
   store volatile i32 0, ptr addrspace(1) %p
   call void @llvm.pseudoprobe(i64 1936815220, i64 5, i32 0, i64 -1)
@@ -18,7 +18,7 @@ define void @whole(ptr addrspace(1) %p) !sqtt.func.id !1 {
 }
 
 ; CHECK: torn: ;
-define void @torn(ptr addrspace(1) %p) !sqtt.func.id !2 {
+define void @torn(ptr addrspace(1) %p) !sqtt.ledger.id !2 {
   store volatile i32 0, ptr addrspace(1) %p
   ret void
 }
@@ -42,7 +42,7 @@ no:
   ret void
 }
 
-!sqtt.markers.early = !{!3, !4}
+!sqtt.ledger = !{!3, !4}
 !1 = !{i32 1}
 !2 = !{i32 2}
 !3 = !{i32 1, i32 0, i32 0, i32 1, i32 1, !"whole", !""}
