@@ -6,7 +6,7 @@ SQTT := $(RELEASE)/sqtt
 
 export PATH := $(TARGET)/venv/bin:$(PATH)
 
-.PHONY: build demo test setup-test lint cargo-test lit-19 test-dist dist bench
+.PHONY: build demo test setup-test lint cargo-test test-dist dist bench
 .NOTPARALLEL:
 
 # The libraries stay beside the command; embedding them would build them twice.
@@ -32,7 +32,7 @@ demo: build
 	"$(SQTT)" html "$(DEMO)/synthetic" -o "$(DEMO)/synthetic.html"
 	@echo "That GEMM's capture is synthetic: a model timed it, and no GPU. Open $(DEMO)/synthetic.html, or go on with docs/tutorial.md."
 
-test: lint cargo-test lit-19 test-dist
+test: lint cargo-test test-dist
 
 setup-test:
 	scripts/setup.sh test
@@ -49,14 +49,9 @@ lint: setup-test
 	mypy --strict --cache-dir "$(TARGET)/mypy" --ignore-missing-imports crates/sqtt/tests/cli/exports
 	npm run --silent --prefix crates/trace-export/web lint
 
-# This includes lit on LLVM 22.
+# This includes lit on LLVM 22 and 19.
 cargo-test: setup-test
 	cargo test --locked --workspace --no-fail-fast
-
-# A folder of its own keeps this plugin from replacing the one for LLVM 22.
-lit-19: setup-test
-	cargo test --locked --package sqtt-instrument-pass --no-default-features --features llvm19 \
-	  --target-dir "$(TARGET)/llvm19" --test lit
 
 # The debug build is enough to test the packing.
 test-dist: setup-test

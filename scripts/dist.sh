@@ -17,7 +17,7 @@ prefix=$stage/$name
 decoder=librocprof-trace-decoder.so
 soname=$(objdump -p "$build/librocprof_trace_decoder.so" | awk '$1 == "SONAME" { print $2 }')
 install -Ds "$build/sqtt" "$prefix/bin/sqtt"
-install -Ds -m644 -t "$prefix/lib/sqtt" "$build"/{libsqtt.so,libsqtt_recorder.so,libsqtt_ze_collector.so}
+install -Ds -m644 -t "$prefix/lib/sqtt" "$build"/{libsqtt.so,libsqtt_pass.so,libsqtt_recorder.so,libsqtt_ze_collector.so}
 install -s -m644 "$build/librocprof_trace_decoder.so" "$prefix/lib/sqtt/$soname"
 ln -s "$soname" "$prefix/lib/sqtt/$decoder"
 mkdir -p "$prefix/include/sqtt"

@@ -14,5 +14,5 @@ tidy crates/marker-runtime/include/sqtt.h -- -xc -DSQTT_ENABLED -Wno-unused-func
 tidy examples/mandelbrot.cpp -- -Icrates/marker-runtime/include -DSQTT_ENABLED
 tidy examples/gemm.hip -- -x hip --offload-arch=gfx942 --offload-device-only -nogpuinc -nogpulib
 # A header's name cannot stand in parentheses.
-tidy --checks=-bugprone-macro-parentheses crates/sqtt-instrument-pass/src/llvm/shim.cpp -- -std=c++17 -fno-rtti -DNDEBUG \
+tidy --checks=-bugprone-macro-parentheses crates/plugin-shim/src/shim.cpp -- -std=c++17 -fno-rtti -DNDEBUG \
   -isystem "$(llvm-config-22 --includedir)" '-DSQTT_PLUGIN_HEADER=<llvm/Plugins/PassPlugin.h>'

@@ -23,6 +23,15 @@ sqtt cc --host -- clang++-22 -O2 "$examples/mandelbrot.cpp" -o mandelbrot
 sqtt record -o capture -- ./mandelbrot
 [[ $(sqtt report --json capture | jq '.functions[] | select(.name == "row").calls') == 192 ]]
 
+# Any other clang gets a plugin of its own, and assembly needs none.
+gpu=(--target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib)
+echo 'void work(void) { sqtt_marker_point("from C"); }' >marked.c
+sqtt cc -- clang-19 "${gpu[@]}" -include sqtt.h marked.c -o marked.co
+[[ $(sqtt funcmap marked.co) == *"from C"* ]]
+printf '.include "sqtt.inc"\nsqtt_marker_point "from assembly"\n' >marked.s
+clang-22 "${gpu[@]}" -Qunused-arguments -I prefix/include/sqtt marked.s -o marked.co
+[[ $(sqtt funcmap marked.co) == *"from assembly"* ]]
+
 cat >status.c <<'C'
 #include <rocprof_trace_decoder/rocprof_trace_decoder.h>
 #include <sqtt.h>

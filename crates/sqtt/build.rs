@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const PACKAGES: [&str; 4] = ["sqtt-instrument-pass", "cpu-recorder", "decoder-capi", "ze-collector"];
+const PACKAGES: [&str; 5] = ["sqtt-instrument-pass", "sqtt-plugin", "cpu-recorder", "decoder-capi", "ze-collector"];
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");

@@ -31,7 +31,7 @@ for tool in ("clang", "opt", "ld.lld", "llvm-objdump", "llvm-config", "FileCheck
 
 config.name = "sqtt"
 config.test_format = EachGpu()
-config.suffixes = [".ll", ".c", ".cl", ".cpp", ".hip", ".test"]
+config.suffixes = [".ll", ".c", ".cl", ".cpp", ".hip", ".s", ".test"]
 config.excludes = ["Inputs", "tools"]
 config.test_source_root = str(here)
 config.test_exec_root = lit_config.params.get("scratch", str(plugin.parent / "lit"))
@@ -48,6 +48,8 @@ def quoted(path: Path | str) -> str:
 
 config.substitutions += [
     ("%{plugin}", quoted(plugin)),
+    # A plugin that names the shared LLVM would load a second one into a statically linked compiler.
+    ("%{static-plugin}", quoted(lit_config.params.get("static_plugin", plugin))),
     ("%{inputs}", quoted(here / "Inputs")),
     ("%{header}", f"-I {quoted(here.parents[1] / 'crates/marker-runtime/include')}"),
     ("%{on}", "-fpass-plugin=%{plugin} -DSQTT_ENABLED=1"),

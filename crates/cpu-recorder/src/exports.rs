@@ -58,7 +58,7 @@ extern "C" fn __sqtt_data(site: &Site, frame: usize, value: u32) {
 extern "C" fn __sqtt_depth() -> u32 {
     // `unwrap_or` would be a call in a debug build, which cannot be made before the library is relocated.
     let mut depth = 0;
-    with_thread(|thread| depth = thread.depth());
+    with_thread(|thread| depth = if thread.is_muted() { 0 } else { thread.depth() });
     depth
 }
 

@@ -20,7 +20,7 @@ const LONGEST_TEXT: usize = (MAX_BLOCK_BYTES - HEAD_BYTES) / 2;
 #[inline(always)]
 pub fn id_of_site(thread: &Thread, site: &Site, kind: MarkerKind) -> Option<u32> {
     match site.id.load(Relaxed) {
-        0 => define(thread, &site.id, kind, site.name(), site.source()),
+        0 => define(thread, &site.id, kind, site.partial != 0, site.name(), site.source()),
         id => Some(id),
     }
 }
@@ -44,21 +44,28 @@ pub fn id_of_number(thread: &Thread, number: u32, kind: MarkerKind) -> Option<u3
         0 => {
             let mut name = io::Cursor::new([0; 24]);
             write!(name, "marker {number}").ok()?;
-            define(thread, id, kind, &name.get_ref()[..name.position() as usize], &[])
+            define(thread, id, kind, false, &name.get_ref()[..name.position() as usize], &[])
         }
         id => Some(id),
     }
 }
 
 #[cold]
-fn define(thread: &Thread, cell: &AtomicU32, kind: MarkerKind, name: &[u8], source: &[u8]) -> Option<u32> {
+fn define(
+    thread: &Thread,
+    cell: &AtomicU32,
+    kind: MarkerKind,
+    partial: bool,
+    name: &[u8],
+    source: &[u8],
+) -> Option<u32> {
     let [name, source] = [name, source].map(|text| &text[..text.len().min(LONGEST_TEXT)]);
     thread.with_file(|file| {
         let id = file.new_marker_id();
         if id > MAX_OPERAND {
             return Err(io::Error::from_raw_os_error(libc::EOVERFLOW));
         }
-        file.append(&Head::marker(clock::reading(), id, kind, name, source), [name, source])?;
+        file.append(&Head::marker(clock::reading(), id, kind, partial, name, source), [name, source])?;
         // The first ID stands, because a function's exit finds its enter by ID.
         Ok(cell.compare_exchange(0, id, Relaxed, Relaxed).map_or_else(|first| first, |_| id))
     })

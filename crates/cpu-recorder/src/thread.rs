@@ -97,6 +97,11 @@ impl Thread {
         self.append(record, self.live_depth(frame));
     }
 
+    /// Whether its markers are being dropped, so that its depth stands still.
+    pub fn is_muted(&self) -> bool {
+        self.muted.load(Ordering::Relaxed)
+    }
+
     /// How many scopes are open.
     #[inline(always)]
     pub fn depth(&self) -> u32 {

@@ -2,7 +2,11 @@
 
 mod text;
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    vec::Vec,
+};
 
 use crate::{ClockLayout, MarkerId, Word};
 
@@ -75,6 +79,8 @@ pub struct Funcmap {
     pub kernels: Vec<Kernel>,
     /// The bytes that each lane of an address trace moves. AMD's pass does not record them, and its tools skip them.
     pub access_bytes: BTreeMap<MarkerId, u32>,
+    /// The functions of which some calls may pass no marker, so that their counts are lower bounds. AMD's tools skip this.
+    pub partial: BTreeSet<MarkerId>,
     /// Lanes per address trace (`W:`); the largest, if linked units differ.
     pub wave_size: Option<u32>,
     /// The clock that words carry (`M:`); the first, if linked units differ.
@@ -142,7 +148,7 @@ mod tests {
 
     #[test]
     fn every_kind_of_row_is_read_and_written() {
-        let text = "M:shader_clock_bits=12;shader_clock_shift=4\nW:64\nF:1:_Z1fv@a.hip:3\nU:2:ns::phase\n\
+        let text = "M:shader_clock_bits=12;shader_clock_shift=4\nW:64\nF:1:_Z1fv@a.hip:3\nR:1:calls=partial\nU:2:ns::phase\n\
                     P:3:addr_trace_load@a.h:5 -> a.hip:9\nR:3:extra_payload_count=130;access_bytes=16\nK:k\n\
                     K:main@a.hip:8\nK:bare\n";
         let map = Funcmap::parse(text.as_bytes());
@@ -151,6 +157,7 @@ mod tests {
         let trace = marker(MarkerKind::Point, "addr_trace_load", Some("a.h:5 -> a.hip:9"), 130);
         assert_eq!(map.lookup(MarkerId(3)), Lookup::Found(&trace));
         assert_eq!(map.lookup(MarkerId(4)), Lookup::Unknown);
+        assert_eq!(map.partial, [MarkerId(1)].into());
         assert_eq!(map.access_bytes[&MarkerId(3)], 16);
         assert_eq!((map.wave_size, map.clock), (Some(64), ClockLayout::new(12, 4)));
         assert_eq!(map.to_string(), text);

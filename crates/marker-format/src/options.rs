@@ -15,6 +15,13 @@ pub struct PluginOption {
     pub help: &'static str,
 }
 
+/// AMD's pass takes a setting as `-mllvm -`, then this, then [`PluginOption::flag`].
+pub const LLVM_FLAG_PREFIX: &str = "sqtt-marker-";
+
+/// Set to 1, this variable says that `-finstrument-function-entry-bare` was given only so that the plugin can tell
+/// which functions are `no_instrument_function`. The plugin then removes the hooks.
+pub const BORROWED_HOOKS: &str = "SQTT_BORROWED_HOOKS";
+
 /// Reads the value of a switch; `None` if it is neither on nor off.
 pub fn switch(value: &str) -> Option<bool> {
     let among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
@@ -40,8 +47,8 @@ macro_rules! options {
 }
 
 options! {
-    INSTRUMENT_FUNCTIONS: "instrument-functions", Some("N|cost:N"), "0",
-        "Mark functions of more than N IR instructions, or of a weighted cost above N; 0 is off";
+    INSTRUMENT_FUNCTIONS: "instrument-functions", Some("auto|N|cost:N"), "0",
+        "Mark the functions that tell the most within a budget, or those of more than N IR instructions, or of a weighted cost above N; 0 is off";
     INCLUDE_FUNCTIONS: "include-functions", Some("PATTERNS"), "",
         "Mark only functions whose name matches one of these comma-separated patterns (* and ?)";
     EXCLUDE_FUNCTIONS: "exclude-functions", Some("PATTERNS"), "",
@@ -64,8 +71,8 @@ options! {
         "The compute units (WGPs on RDNA) that write markers";
     SCOPE_WG: "scope-wg", Some("MASK"), "-1",
         "The workgroup slots that write markers";
-    MEM_BARRIER: "mem-barrier", Some("none|asm|fence"), "fence",
-        "What keeps memory operations on their own side of a marker";
+    MEM_BARRIER: "mem-barrier", Some("none|asm|fence"), "none",
+        "What else keeps memory operations on their own side of a marker; fence makes it wait for LDS";
     SHADER_CLOCK_BITS: "shader-clock-bits", Some("N"), "0",
         "On gfx12, carry N bits of the shader clock in each marker, for exact times; 0 is off";
     SHADER_CLOCK_SHIFT: "shader-clock-shift", Some("N"), "4",
@@ -75,5 +82,9 @@ options! {
     HOST: "host", None, "0",
         "Instrument CPU code too, for `sqtt record`";
     EXPLAIN: "explain", None, "0",
-        "List on standard error which functions were marked or pruned, and why";
+        "Say on standard error what markers cost, and which functions were marked or pruned";
+    EXPLAIN_ALL: "explain-all", None, "0",
+        "The same, with every loop and function, and whole names";
+    NO_COST_WARNINGS: "no-cost-warnings", None, "0",
+        "Under a threshold, do not check what markers cost, which saves compiling GPU code twice more";
 }

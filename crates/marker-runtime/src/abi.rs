@@ -7,7 +7,7 @@
 //! | `__sqtt_enter_function(site, frame)`, `__sqtt_exit_function(site, frame)` | A call |
 //! | `__sqtt_enter_scope(site, frame)`, `__sqtt_enter_number(number, frame)`, `__sqtt_exit_scope(frame)` | A scope |
 //! | `__sqtt_point(site, frame)`, `__sqtt_point_number(number, frame)`, `__sqtt_data(site, frame, value)` | An instant |
-//! | `__sqtt_depth()`, `__sqtt_unwind(depth)` | Before a call that may throw or `setjmp`, and where control lands |
+//! | `__sqtt_depth()`, `__sqtt_unwind(depth)` | Before a call that may throw or `setjmp`, and where control lands. The depth also decides how a tail call is made, and is 0 in a thread that is not being recorded |
 //!
 //! `frame` is the address of the caller's return address, plus one for the first marker of a machine frame. Scopes of
 //! deeper frames are then known to be dead, even if the code that caught an exception or `longjmp` has no markers.
@@ -30,6 +30,8 @@ pub struct Site {
     source_bytes: u32,
     /// The ID that the recorder gave it at its first use, or 0.
     pub id: AtomicU32,
+    /// 1 if some calls of this function may pass no marker, else 0.
+    pub partial: u32,
 }
 
 // SAFETY: the pointers lead to constant text, and the ID is atomic.
@@ -45,6 +47,7 @@ impl Site {
             name_bytes: name.len() as u32,
             source_bytes: source.len() as u32,
             id: AtomicU32::new(0),
+            partial: 0,
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod landing;
 mod recorder;
+mod siblings;
 
 use inkwell::{
     AddressSpace,
@@ -13,29 +14,33 @@ use inkwell::{
     values::{BasicMetadataValueEnum, BasicValueEnum, PointerValue},
 };
 pub use landing::{is_checkpoint, prepare};
-use marker_format::{Marker, MarkerKind};
+use marker_format::MarkerKind;
 use rustc_hash::FxHashMap;
 
 use crate::{
     Unit,
-    ledger::Ledger,
+    ledger::{Entry, Ledger},
     llvm::{Emitter, FunctionExt, InstructionExt, Result, attribute},
-    placeholder::{NUMERIC, Site},
+    placeholder::{self, NUMERIC, Site},
 };
 
 /// Replaces every placeholder. `sites` are in program order.
-pub fn lower<'c>(unit: &Unit<'_, 'c>, ledger: &Ledger, sites: &[Site<'c>]) -> Result {
+pub fn lower<'c>(unit: &Unit<'_, 'c>, ledger: &Ledger, mut sites: Vec<Site<'c>>) -> Result {
+    if siblings::keep(unit, &sites)? {
+        sites = placeholder::sites(unit.module);
+    }
     let mut globals = FxHashMap::default();
     // Backwards, so that each split of a block moves only what lies before the previous one.
     for (index, &site) in sites.iter().enumerate().rev() {
-        let marker = ledger.get(site.word.id).map(|entry| &entry.marker);
-        let global = marker.map(|marker| *globals.entry(site.word.id).or_insert_with(|| describe(&unit.emit, marker)));
+        let entry = ledger.get(site.word.id);
+        let global = entry.map(|entry| *globals.entry(site.word.id).or_insert_with(|| describe(&unit.emit, entry)));
+        let marker = entry.map(|entry| &entry.marker);
         let is_function = marker.is_some_and(|marker| marker.kind == MarkerKind::Function);
         let comes_first = index == 0 || sites[index - 1].call.function() != site.call.function();
         let starts_frame = is_function && site.word.enter && comes_first && claim_frame(&unit.emit, site);
 
         let emit = unit.emit.before(site.call);
-        let data = site.data.unwrap_or(emit.int(0));
+        let data = site.data;
         let call = |name: &str, first: Option<BasicMetadataValueEnum<'c>>, last: Option<BasicMetadataValueEnum<'c>>| {
             recorder::call(emit, site.call, name, false, || {
                 Ok(first.into_iter().chain([frame(emit, starts_frame)?.into()]).chain(last).collect())
@@ -85,8 +90,8 @@ fn frame<'c>(emit: &Emitter<'_, 'c>, starts_frame: bool) -> Result<BasicValueEnu
     Ok(emit.builder.build_int_add(address, word.const_int(starts_frame.into(), false), "")?.into())
 }
 
-/// A `marker_runtime::abi::Site` for `marker`.
-fn describe<'c>(emit: &Emitter<'_, 'c>, marker: &Marker) -> PointerValue<'c> {
+/// A `marker_runtime::abi::Site` for `entry`.
+fn describe<'c>(emit: &Emitter<'_, 'c>, entry: &Entry) -> PointerValue<'c> {
     let private = |value: BasicValueEnum<'c>, name: &str, is_constant: bool| {
         let global = emit.module.add_global(value.get_type(), None, name);
         global.set_initializer(&value);
@@ -98,7 +103,14 @@ fn describe<'c>(emit: &Emitter<'_, 'c>, marker: &Marker) -> PointerValue<'c> {
     // The zero at the end lets the linker merge the copies of a name that several units hold.
     let text = |text: &str| private(emit.context.const_string(text.as_bytes(), true).into(), "sqtt.text", true).into();
     let length = |text: &str| emit.int(text.len() as u32).into();
-    let (name, source) = (&marker.name, marker.source.as_deref().unwrap_or_default());
-    let fields = [text(name), text(source), length(name), length(source), emit.int(0).into()];
+    let (name, source) = (&entry.marker.name, entry.marker.source.as_deref().unwrap_or_default());
+    let fields = [
+        text(name),
+        text(source),
+        length(name),
+        length(source),
+        emit.int(0).into(),
+        emit.int(entry.partial.into()).into(),
+    ];
     private(emit.context.const_struct(&fields, false).into(), "sqtt.site", false)
 }

@@ -2,28 +2,44 @@
 
 use inkwell::{
     module::Module,
-    values::{BasicMetadataValueEnum, FunctionValue, MetadataValue},
+    values::{BasicMetadataValueEnum, MetadataValue},
 };
 use marker_format::{Marker, MarkerId, MarkerKind};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    llvm::{Emitter, FunctionExt, Value, shim},
-    plan::select::Placement,
+    llvm::{Emitter, Value, shim},
+    plan::select::{Outcome, Size},
 };
 
 const ENTRIES: &str = "sqtt.ledger";
-/// On a function, and so on its clones too: the ID of its entry.
-const FUNCTION_ID: &str = "sqtt.ledger.id";
+/// The assembly of a build without markers, for the late stage to compare with.
+pub const PLAIN_ASSEMBLY: &str = "sqtt.ledger.plain";
 /// Indexed by discriminant.
 const KINDS: [MarkerKind; 3] = [MarkerKind::Function, MarkerKind::Scope, MarkerKind::Point];
 
 /// A function that was considered, or a name that the user gave.
+#[derive(Clone)]
 pub struct Entry {
     pub marker: Marker,
-    /// A function's size before optimisation.
-    pub size: u32,
-    pub placement: Placement,
+    pub outcome: Outcome,
+    /// What a function was judged by.
+    pub size: Size,
+    /// Some calls of the function may pass no marker.
+    pub partial: bool,
+    /// Its place in `auto`'s order of preference, which only the early stage needs.
+    pub rank: u32,
+}
+
+impl Entry {
+    /// One that is marked whatever its size.
+    pub fn named(marker: Marker) -> Self {
+        Self { marker, outcome: Outcome::Marked, size: Size::BeforeInlining(0), partial: false, rank: 0 }
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.outcome == Outcome::Marked
+    }
 }
 
 /// Entries by provisional ID, counted from 1.
@@ -47,7 +63,7 @@ impl Ledger {
     /// The ID that all of the user's markers with this name share. It has a source only while they are on one line.
     pub fn name(&mut self, marker: Marker) -> MarkerId {
         let Some(&id) = self.names.get(&Marker { source: None, ..marker.clone() }) else {
-            return self.add(Entry { marker, size: 0, placement: Placement::Firm });
+            return self.add(Entry::named(marker));
         };
         self.entries[id.0 as usize - 1].marker.source.take_if(|source| Some(&*source) != marker.source.as_ref());
         id
@@ -56,6 +72,10 @@ impl Ledger {
     /// `None` for the ID of a user's exit or of a numeric marker.
     pub fn get(&self, id: MarkerId) -> Option<&Entry> {
         self.entries.get((id.0 as usize).checked_sub(1)?)
+    }
+
+    pub fn set_partial(&mut self, id: MarkerId) {
+        self.entries[id.0 as usize - 1].partial = true;
     }
 
     pub fn is_function(&self, id: MarkerId) -> bool {
@@ -76,8 +96,10 @@ impl Ledger {
 
     pub fn store(&self, emit: &Emitter<'_, '_>) {
         let text = |text| BasicMetadataValueEnum::from(emit.context.metadata_string(text));
-        for (id, Entry { marker, size, placement }) in self.entries() {
-            let numbers = [id.0, marker.kind as u32, marker.payload_words, *size, *placement as u32];
+        for (id, Entry { marker, outcome, size, partial, .. }) in self.entries() {
+            let (kind, is_optimised) = (marker.kind as u32, matches!(size, Size::Optimised(_)).into());
+            let numbers =
+                [id.0, kind, marker.payload_words, *outcome as u32, size.value(), is_optimised, (*partial).into()];
             let mut fields: Vec<BasicMetadataValueEnum> = numbers.map(|number| emit.int(number).into()).into();
             fields.extend([text(&marker.name), text(marker.source.as_deref().unwrap_or_default())]);
             emit.module.add_global_metadata(ENTRIES, &emit.context.metadata_node(&fields)).expect("it is a node");
@@ -90,7 +112,9 @@ impl Ledger {
         shim::erase_named_metadata(module, ENTRIES);
         let mut ledger = Self::default();
         for node in nodes {
-            let [id, kind, payload_words, size, placement, name, source] = node.get_node_values()?[..] else {
+            let [id, kind, payload_words, outcome, size, is_optimised, partial, name, source] =
+                node.get_node_values()?[..]
+            else {
                 return None;
             };
             let marker = Marker {
@@ -99,8 +123,11 @@ impl Ledger {
                 source: text(source).filter(|source| !source.is_empty()),
                 payload_words: number(payload_words)?,
             };
-            let placement = *Placement::ALL.get(number(placement)? as usize)?;
-            if ledger.add(Entry { marker, size: number(size)?, placement }).0 != number(id)? {
+            let outcome = *Outcome::ALL.get(number(outcome)? as usize)?;
+            let size = if number(is_optimised)? == 1 { Size::Optimised } else { Size::BeforeInlining }(number(size)?);
+            if ledger.add(Entry { outcome, size, partial: number(partial)? == 1, ..Entry::named(marker) }).0
+                != number(id)?
+            {
                 return None;
             }
         }
@@ -113,20 +140,27 @@ fn number(field: BasicMetadataValueEnum<'_>) -> Option<u32> {
 }
 
 /// The string that a field of a metadata node holds.
-pub fn text(field: BasicMetadataValueEnum<'_>) -> Option<String> {
+fn text(field: BasicMetadataValueEnum<'_>) -> Option<String> {
     let string = MetadataValue::try_from(field).ok()?;
     Some(String::from_utf8_lossy(string.get_string_value()?).into_owned())
 }
 
-/// Ties `function` to its entry.
-pub fn tag<'c>(emit: &Emitter<'_, 'c>, function: FunctionValue<'c>, id: MarkerId) {
-    shim::attach_number(function, emit.context.get_kind_id(FUNCTION_ID), id.0);
+/// Adds `text` to the module's named metadata `name`.
+pub fn store_text(module: &Module<'_>, name: &str, text: &str) {
+    let context = module.get_context();
+    module
+        .add_global_metadata(name, &context.metadata_node(&[context.metadata_string(text).into()]))
+        .expect("it is a node");
 }
 
-/// The tagged functions that are left, with their tags, which are erased.
-pub fn take_tags<'c>(emit: &Emitter<'_, 'c>) -> Vec<(FunctionValue<'c>, MarkerId)> {
-    let kind = emit.context.get_kind_id(FUNCTION_ID);
-    let tagged =
-        emit.module.get_functions().filter_map(|function| Some((function, shim::detach_number(function, kind)?)));
-    tagged.filter(|(function, _)| function.has_body()).map(|(function, id)| (function, MarkerId(id))).collect()
+/// What [`store_text`] has stored, in this module and in those that were linked into it.
+pub fn texts(module: &Module<'_>, name: &str) -> Vec<String> {
+    module.get_global_metadata(name).iter().filter_map(|node| text(*node.get_node_values()?.first()?)).collect()
+}
+
+/// Reads the texts and erases them.
+pub fn take_texts(module: &Module<'_>, name: &str) -> Vec<String> {
+    let texts = texts(module, name);
+    shim::erase_named_metadata(module, name);
+    texts
 }

@@ -3,15 +3,17 @@
 //! As in inkwell itself, a handle must not be used after its instruction or function has been erased.
 
 mod build;
+mod copy;
 mod function;
 mod instruction;
 pub mod shim;
 mod value;
 
 pub use build::{Emitter, Result};
+pub use copy::{ModuleCopy, Pipeline};
 pub use function::FunctionExt;
 use inkwell::{attributes::Attribute, context::ContextRef, module::Module, values::FunctionValue};
-pub use instruction::InstructionExt;
+pub use instruction::{InstructionExt, Op};
 pub use value::Value;
 
 /// The functions of `module` that have a body.

@@ -1,27 +1,24 @@
 //! What stands for a marker while the optimiser runs.
 //!
-//! A firm placeholder is `llvm.annotation(data, null, null, word)`. Unlike the trace intrinsic it clobbers no memory,
+//! A placeholder is `llvm.annotation(data, null, null, word)`. Unlike the trace intrinsic it clobbers no memory,
 //! and unlike a call to an unknown function it costs nothing when inlining or unrolling and does not make a kernel ask
-//! for every hidden argument. A tentative one is an `llvm.pseudoprobe`, which the optimiser ignores and may lose.
+//! for every hidden argument.
 
 use inkwell::{
     AddressSpace,
     attributes::{Attribute, AttributeLoc},
     module::Module,
-    values::{BasicValue, FunctionValue, InstructionOpcode, InstructionValue, IntValue},
+    values::{BasicValue, FunctionValue, InstructionValue, IntValue},
 };
 use marker_format::{MarkerId, Word};
 
 use crate::{
     Unit,
-    llvm::{self, FunctionExt, InstructionExt, Result, Value, attribute},
+    llvm::{self, FunctionExt, InstructionExt, Op, Result, Value},
 };
 
 /// The ID in the placeholder of a numeric marker, whose data is the user's whole word.
 pub const NUMERIC: MarkerId = MarkerId((1 << MarkerId::BITS) - 1);
-
-/// "sqtt", to tell our probes from those of sample profiling.
-const PROBE_OWNER: u32 = 0x7371_7474;
 
 /// A placeholder in the code.
 #[derive(Clone, Copy)]
@@ -29,47 +26,38 @@ pub struct Site<'c> {
     pub call: InstructionValue<'c>,
     /// Its ID is the ledger's. A function's exit has its function's ID, and a user's exit has none.
     pub word: Word,
-    /// A data marker's payload or a numeric marker's word, else zero. A tentative placeholder has none.
-    pub data: Option<IntValue<'c>>,
+    /// A data marker's payload or a numeric marker's word, else zero.
+    pub data: IntValue<'c>,
 }
 
 impl<'c> Site<'c> {
     /// The placeholder that `call` is.
     pub fn read(call: InstructionValue<'c>) -> Option<Self> {
-        let name = call.intrinsic()?;
-        let (word, data) = if name.starts_with("annotation.i32") && call.operand(1).is_null_pointer() {
-            (call.operand(3), Some(call.operand(0).basic().into_int_value()))
-        } else if name == "pseudoprobe" && call.operand(0).constant() == Some(PROBE_OWNER) {
-            (call.operand(1), None)
-        } else {
-            return None;
-        };
-        Some(Self { call, word: Word::from_bits(word.constant().expect("placeholders are never merged")), data })
-    }
-
-    pub fn is_tentative(self) -> bool {
-        self.data.is_none()
+        (call.intrinsic()?.starts_with("annotation.i32") && call.operand(1).is_null_pointer()).then(|| {
+            let word = Word::from_bits(call.operand(3).constant().expect("placeholders are never merged"));
+            Self { call, word, data: call.operand(0).basic().into_int_value() }
+        })
     }
 }
 
-fn declarations<'c>(module: &Module<'c>) -> impl Iterator<Item = FunctionValue<'c>> {
-    ["llvm.annotation.i32.p0", "llvm.pseudoprobe"].into_iter().filter_map(|name| module.get_function(name))
+fn declaration<'c>(module: &Module<'c>) -> Option<FunctionValue<'c>> {
+    module.get_function("llvm.annotation.i32.p0")
 }
 
 /// Every placeholder, function by function and in program order.
 pub fn sites<'c>(module: &Module<'c>) -> Vec<Site<'c>> {
-    if declarations(module).next().is_none() {
+    if declaration(module).is_none() {
         return Vec::new();
     }
     llvm::definitions(module).flat_map(FunctionExt::instructions).filter_map(Site::read).collect()
 }
 
 /// Removes the last trace of placeholders, once they have all been erased.
-pub fn erase_declarations(module: &Module<'_>) {
-    declarations(module).for_each(FunctionExt::erase_if_unused);
+pub fn erase_declaration(module: &Module<'_>) {
+    declaration(module).into_iter().for_each(FunctionExt::erase_if_unused);
 }
 
-/// Puts a firm placeholder in front of `before`.
+/// Puts a placeholder in front of `before`.
 pub fn insert<'c>(unit: &Unit<'_, 'c>, before: InstructionValue<'c>, word: Word, data: Option<IntValue<'c>>) -> Result {
     let emit = unit.emit.before(before);
     let null = emit.context.ptr_type(AddressSpace::default()).const_null();
@@ -80,21 +68,12 @@ pub fn insert<'c>(unit: &Unit<'_, 'c>, before: InstructionValue<'c>, word: Word,
     Ok(())
 }
 
-fn insert_probe<'c>(unit: &Unit<'_, 'c>, before: InstructionValue<'c>, word: Word) -> Result {
-    let emit = unit.emit.before(before);
-    let long = |value| emit.context.i64_type().const_int(value, false).into();
-    let arguments = [long(PROBE_OWNER.into()), long(word.to_bits().into()), emit.int(0).into(), long(u64::MAX)];
-    let call = emit.intrinsic("llvm.pseudoprobe", &[], &arguments)?;
-    call.add_attribute(AttributeLoc::Function, attribute(emit.context, "nomerge"));
-    Ok(())
-}
-
 fn returns<'c>(function: FunctionValue<'c>) -> Vec<InstructionValue<'c>> {
     let terminators = function.get_basic_block_iter().filter_map(|block| block.get_terminator());
-    terminators.filter(|terminator| terminator.get_opcode() == InstructionOpcode::Return).collect()
+    terminators.filter(|terminator| terminator.opcode() == Op::Return).collect()
 }
 
-/// Puts firm placeholders at the start and the end of `function`.
+/// Puts placeholders at the start and the end of `function`.
 pub fn surround<'c>(unit: &Unit<'_, 'c>, function: FunctionValue<'c>, id: MarkerId) -> Result {
     // A function that was declared pure no longer is: its calls may not be moved or run ahead of their branch.
     for kind in ["memory", "speculatable"].map(Attribute::get_named_enum_kind_id) {
@@ -108,12 +87,6 @@ pub fn surround<'c>(unit: &Unit<'_, 'c>, function: FunctionValue<'c>, id: Marker
     }
     insert(unit, function.body_start(), Word::enter(id), None)?;
     returns.into_iter().try_for_each(|end| insert(unit, end, Word { id, ..Word::EXIT }, None))
-}
-
-/// Puts tentative placeholders at the start and the ends of `function`, and changes nothing else.
-pub fn surround_tentatively<'c>(unit: &Unit<'_, 'c>, function: FunctionValue<'c>, id: MarkerId) -> Result {
-    insert_probe(unit, function.body_start(), Word::enter(id))?;
-    returns(function).into_iter().try_for_each(|end| insert_probe(unit, end, Word { id, ..Word::EXIT }))
 }
 
 /// A wave whose lanes return from different places passes them all, and must still leave the function once.

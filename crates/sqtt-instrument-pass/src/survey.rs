@@ -1,19 +1,19 @@
 //! Describing IR in the terms of `plan`.
 
 use inkwell::{
-    module::Linkage,
-    values::{FunctionValue, InstructionOpcode as Op, InstructionValue},
+    module::{Linkage, Module},
+    values::{FunctionValue, InstructionValue},
 };
 use marker_format::Word;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    llvm::{FunctionExt, InstructionExt, Value},
+    llvm::{self, FunctionExt, InstructionExt, Op, Value},
     placeholder::Site,
     plan::{
-        growth::{self, Inlining, Shape},
+        graph,
+        growth::{Inlining, Shape},
         scopes::{self, Effect, Step},
-        select::Fate,
     },
     user,
 };
@@ -45,17 +45,65 @@ pub fn stays_out_of_line(function: FunctionValue<'_>) -> bool {
     function.has("noinline") && !function.has("optnone")
 }
 
-pub fn fate(function: FunctionValue<'_>) -> Fate {
-    let only_called =
-        || Value::of(function).users().all(|user| user.instruction().and_then(|call| call.callee()) == Some(function));
-    if stays_out_of_line(function) {
-        Fate::NeverInlined
-    } else if !is_discardable(function) {
-        Fate::Exported
-    } else if function.has("alwaysinline") && only_called() {
-        Fate::Vanishes
-    } else {
-        Fate::MayVanish
+/// Whether nothing takes the address of `function`.
+pub fn is_only_called(function: FunctionValue<'_>) -> bool {
+    Value::of(function).users().all(|user| user.instruction().and_then(|call| call.callee()) == Some(function))
+}
+
+/// Whether every call of `function` is sure to be inlined, after which it goes.
+pub fn always_vanishes(function: FunctionValue<'_>) -> bool {
+    function.has("alwaysinline") && is_discardable(function) && is_only_called(function)
+}
+
+/// A direct call or invoke of a function that has a body.
+#[derive(Clone, Copy)]
+pub struct Call<'c> {
+    pub at: InstructionValue<'c>,
+    pub caller: usize,
+    pub callee: usize,
+}
+
+/// The functions that have a body, and calls among them.
+pub struct CallGraph<'c> {
+    pub functions: Vec<FunctionValue<'c>>,
+    calls: Vec<Call<'c>>,
+}
+
+impl<'c> CallGraph<'c> {
+    pub fn of(module: &Module<'c>) -> Self {
+        let functions: Vec<_> = llvm::definitions(module).collect();
+        let indices: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
+        let mut calls = Vec::new();
+        for (caller, function) in functions.iter().enumerate() {
+            calls.extend(
+                function
+                    .instructions()
+                    .filter_map(|at| Some(Call { at, caller, callee: *indices.get(&at.callee()?)? })),
+            );
+        }
+        Self { functions, calls }
+    }
+
+    /// The same functions, with only these calls.
+    pub fn with_calls(&self, calls: Vec<Call<'c>>) -> Self {
+        Self { functions: self.functions.clone(), calls }
+    }
+
+    fn callees(&self) -> Vec<Vec<usize>> {
+        let mut callees = vec![Vec::new(); self.functions.len()];
+        self.calls.iter().for_each(|call| callees[call.caller].push(call.callee));
+        callees
+    }
+
+    /// See [`graph::components`].
+    pub fn components(&self) -> Vec<usize> {
+        graph::components(&self.callees())
+    }
+
+    /// The calls that can lead back to their caller.
+    pub fn cycles(&self) -> Vec<Call<'c>> {
+        let components = self.components();
+        self.calls.iter().copied().filter(|call| components[call.caller] == components[call.callee]).collect()
     }
 }
 
@@ -70,7 +118,7 @@ pub fn is_bookkeeping(instruction: InstructionValue<'_>) -> bool {
 /// The weights are those of AMD's pass, so that a threshold means the same with both.
 fn weight(instruction: InstructionValue<'_>, weighted: bool) -> u32 {
     let access = |pointer| if instruction.operand(pointer).address_space() == Some(LDS) { 4 } else { 10 };
-    match instruction.get_opcode() {
+    match instruction.opcode() {
         Op::Phi | Op::Alloca | Op::Unreachable => 0,
         Op::Call if is_bookkeeping(instruction) => 0,
         _ if !weighted => 1,
@@ -117,7 +165,7 @@ fn edges(function: FunctionValue<'_>) -> Vec<scopes::Block> {
     let describe = |end: InstructionValue<'_>| scopes::Block {
         steps: Vec::new(),
         successors: end.successors().map(|next| indices[&next]).collect(),
-        returns: end.get_opcode() == Op::Return,
+        returns: end.opcode() == Op::Return,
     };
     function.get_basic_block_iter().map(|block| block.get_terminator().map(describe).unwrap_or_default()).collect()
 }
@@ -149,7 +197,7 @@ pub fn flow<'c>(
 ///
 /// `flags` reads the user's markers, which only the `holders` have.
 pub fn scope_effects<'c>(
-    functions: &[FunctionValue<'c>],
+    module: &Module<'c>,
     holders: &FxHashSet<FunctionValue<'c>>,
     flags: impl Fn(InstructionValue<'c>) -> Option<Word>,
 ) -> FxHashMap<FunctionValue<'c>, Effect> {
@@ -159,12 +207,9 @@ pub fn scope_effects<'c>(
     if holders.is_empty() {
         return effects;
     }
-    let indices: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
-    let callees_of = |function: &FunctionValue<'c>| {
-        function.instructions().filter_map(|call| indices.get(&call.callee()?).copied()).collect::<Vec<usize>>()
-    };
-    let callees: Vec<_> = functions.iter().map(callees_of).collect();
-    for index in growth::callees_first(&callees.iter().map(Vec::as_slice).collect::<Vec<_>>()) {
+    let graph = CallGraph::of(module);
+    let (functions, callees) = (&graph.functions, graph.callees());
+    for index in graph::callees_first(&callees) {
         let function = functions[index];
         if holders.contains(&function) || callees[index].iter().any(|&callee| effects.contains_key(&functions[callee]))
         {
@@ -187,7 +232,7 @@ pub fn effect_of(word: Word) -> Effect {
 pub fn is_on_stack(mut pointer: Value<'_>) -> bool {
     // Bounded, because an instruction in unreachable code may be its own operand.
     for _ in 0..32 {
-        match pointer.instruction().map(|instruction| (instruction, instruction.get_opcode())) {
+        match pointer.instruction().map(|instruction| (instruction, instruction.opcode())) {
             Some((_, Op::Alloca)) => return true,
             Some((derived, Op::AddrSpaceCast | Op::GetElementPtr)) => pointer = derived.operand(0),
             _ => break,

@@ -4,7 +4,7 @@ mod operand;
 
 use inkwell::{
     module::Module,
-    values::{FunctionValue, InstructionOpcode, InstructionValue},
+    values::{FunctionValue, InstructionValue},
 };
 use marker_format::{Marker, MarkerKind, Word};
 use rustc_hash::FxHashSet;
@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use crate::{
     Unit,
     ledger::Ledger,
-    llvm::{self, FunctionExt, InstructionExt, Result, Value, shim},
+    llvm::{self, FunctionExt, InstructionExt, Op, Result, Value, shim},
     placeholder::{self, NUMERIC},
     survey,
 };
@@ -46,7 +46,7 @@ const REQUESTS: [(&str, Request); 11] = [
 ];
 
 fn request(call: InstructionValue<'_>) -> Option<Request> {
-    let callee = call.callee().filter(|callee| call.get_opcode() == InstructionOpcode::Call && !callee.has_body())?;
+    let callee = call.callee().filter(|callee| call.opcode() == Op::Call && !callee.has_body())?;
     let name = callee.name();
     let &(_, request) = REQUESTS.iter().find(|(known, _)| *known == name)?;
     let arguments = call.call_site()?.count_arguments();
@@ -74,6 +74,11 @@ fn markers<'c>(module: &Module<'c>) -> Vec<(InstructionValue<'c>, Request)> {
     let holders = holders(module);
     let functions = llvm::definitions(module).filter(|function| holders.contains(function));
     functions.flat_map(FunctionExt::instructions).filter_map(|call| Some((call, request(call)?))).collect()
+}
+
+/// Leaves a copy of the module as it would be with markers turned off.
+pub fn erase_markers(module: &Module<'_>) {
+    markers(module).into_iter().for_each(|(call, _)| call.erase_from_basic_block());
 }
 
 pub fn is_marker(call: InstructionValue<'_>) -> bool {

@@ -72,13 +72,6 @@ impl Drop for Relay {
     }
 }
 
-/// Runs `command` to its end. Meanwhile, signals that would end us go to it.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    let relay = Relay::new();
-    let mut child = command.spawn()?;
-    relay.to(child.id(), || child.wait())
-}
-
 /// The status as a shell gives it: the program's own, or 128 plus the signal that ended it.
 pub fn exit_code(status: ExitStatus) -> ExitCode {
     ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)

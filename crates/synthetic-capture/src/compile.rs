@@ -19,7 +19,8 @@ const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub fn plugin() -> &'static Path {
     static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
         let (profile, folder) = if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
-        let build = ["build", "--quiet", "--package", "sqtt-instrument-pass", "--profile", profile];
+        let build =
+            ["build", "--quiet", "--package", "sqtt-plugin", "--package", "sqtt-instrument-pass", "--profile", profile];
         succeed(Command::new(env!("CARGO")).args(build).current_dir(WORKSPACE)).expect("the plugin builds");
         let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
         Path::new(WORKSPACE).join(target).join(folder).join("libsqtt.so")

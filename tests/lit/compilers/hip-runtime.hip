@@ -4,7 +4,7 @@
 // DEFINE: %{libs} = /usr/lib/x86_64-linux-gnu/amdgcn/bitcode
 // RUN: env SQTT_INSTRUMENT_FUNCTIONS=10 SQTT_INSTRUMENT_BARRIERS=1 clang++ -x hip --offload-arch=%{gpu} %{header} %{on} \
 // RUN:   -O2 -gline-tables-only -w -D__AMDGCN_WAVEFRONT_SIZE=64 -mwavefrontsize64 -mcode-object-version=5 \
-// RUN:   --rocm-device-lib-path=%{libs} --hip-device-lib=hip.bc --hip-device-lib=ocml.bc --hip-device-lib=ockl.bc \
+// RUN:   --rocm-path=/usr --rocm-device-lib-path=%{libs} --hip-device-lib=hip.bc --hip-device-lib=ocml.bc --hip-device-lib=ockl.bc \
 // RUN:   --hip-device-lib=oclc_abi_version_500.bc --hip-device-lib=oclc_isa_version_90a.bc \
 // RUN:   --hip-device-lib=oclc_daz_opt_off.bc --hip-device-lib=oclc_finite_only_off.bc \
 // RUN:   --hip-device-lib=oclc_unsafe_math_off.bc --hip-device-lib=oclc_correctly_rounded_sqrt_on.bc \
@@ -15,7 +15,7 @@
 // RUN: llvm-nm %t.o | not grep sqtt
 
 // Thread indices and the fences of a barrier get no markers.
-// CHECK: _Z6smoothPf: enter stage, point barrier, exit, enter _Z4blurPKfi, exit;
+// CHECK: _Z6smoothPf: enter stage, point barrier, exit+enter _Z4blurPKfi, exit;
 
 #include <hip/hip_runtime.h>
 #include <sqtt.h>

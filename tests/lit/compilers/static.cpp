@@ -7,8 +7,16 @@
 // RUN: clang++ -fuse-ld=lld -rdynamic -w %s @%t.flags -o %t
 // RUN: llvm-nm --dynamic %t | not grep LLVMPositionBuilderBefore
 // RUN: %{clang} -DSQTT_ENABLED=1 -gline-tables-only -emit-llvm -c %{inputs}/unit.c -DUNIT=a -DNUMBER=9 -o %t.bc
-// RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %t %{plugin} %t.bc | FileCheck %s
+// RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %t %{static-plugin} %t.bc | FileCheck %s
+
+// From LLVM 24 on, the triple names the GPU and functions need not. This program, unlike opt, takes such a triple.
+// DEFINE: %{mark} = %{inputs}/triple.ll | env SQTT_INSTRUMENT_FUNCTIONS=1 %t %{static-plugin} - | FileCheck %s
+// RUN: sed s/VERSION/9.42/ %{mark} --check-prefix=GFX9
+// RUN: sed s/VERSION/12.01/ %{mark} --check-prefix=GFX12
 // RUN: rm %t
+
+// GFX9: s_and_b32 m0
+// GFX12: s_ttracedata_imm 6
 
 // CHECK: F:1:a_work@{{.*}}unit.c:
 // CHECK: s_ttracedata

@@ -11,12 +11,13 @@
 // MAP-NEXT: F:4:f01
 // MAP:      F:66:f77
 
-// CHECK:      s_ttracedata_imm 0xfe <enter f74>
-// CHECK:      s_mov_b32 m0, 0x102
-// CHECK-NEXT: s_nop 3
-// CHECK-NEXT: s_ttracedata <enter f75>
+// CHECK:      s_ttracedata_imm 0xff <exit+enter f74>
+// CHECK:      s_and_b32 m0, s{{[0-9]+}}, 0x103
+// CHECK-NEXT: s_cbranch_scc0
+// CHECK-NEXT: s_nop 2
+// CHECK-NEXT: s_ttracedata <exit+enter f75>
+// CHECK:      s_ttracedata_imm 0xb <exit+enter twice>
 // CHECK:      s_ttracedata_imm 0x1 <exit>
-// CHECK:      s_ttracedata_imm 0xa <enter twice>
 
 #include <sqtt.h>
 

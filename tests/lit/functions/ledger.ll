@@ -3,16 +3,14 @@
 ; RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %{opt} -passes=sqtt-early %s -S -o %t.ll
 ; RUN: FileCheck %s --check-prefix=EARLY < %t.ll
 ; RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %{opt} -passes='always-inline,sqtt-late' %t.ll -S \
-; RUN:   | FileCheck %s --check-prefix=LATE --implicit-check-not=sqtt.ledger --implicit-check-not=sqtt.ledger.id \
+; RUN:   | FileCheck %s --check-prefix=LATE --implicit-check-not=sqtt.ledger \
 ; RUN:       --implicit-check-not=llvm.annotation --implicit-check-not=__sqtt_named
 ; RUN: sed 's/!{i32 2, i32 2, i32 1,/!{i32 7, i32 2, i32 1,/' %t.ll | not %{opt} -passes=sqtt-late -S 2>&1 \
 ; RUN:   | FileCheck %s --check-prefix=DAMAGED
 
-; EARLY:     define float @square({{.*}} !sqtt.ledger.id ![[ID:[0-9]+]]
 ; EARLY:     !sqtt.ledger = !{![[FUNCTION:[0-9]+]], ![[DATA:[0-9]+]]}
-; EARLY-DAG: ![[FUNCTION]] = !{i32 1, i32 0, i32 0, i32 2, i32 0, !"square", !""}
-; EARLY-DAG: ![[DATA]] = !{i32 2, i32 2, i32 1, i32 0, i32 0, !"seen", !""}
-; EARLY-DAG: ![[ID]] = !{i32 1}
+; EARLY-DAG: ![[FUNCTION]] = !{i32 1, i32 0, i32 0, i32 0, i32 2, i32 1, i32 0, !"square", !""}
+; EARLY-DAG: ![[DATA]] = !{i32 2, i32 2, i32 1, i32 0, i32 0, i32 0, i32 0, !"seen", !""}
 
 ; LATE: F:1:square
 ; LATE: P:2:seen

@@ -11,7 +11,7 @@
 
 // NAMES: run: enter _ZN4tile4loadIfEET_PS1_, exit, enter _Z5storePff, exit;
 // LOAD:  run: enter _ZN4tile4loadIfEET_PS1_, exit;
-// REST:  run: enter _Z5scalef, exit, enter _Z5storePff, exit;
+// REST:  run: enter _Z5scalef, exit+enter _Z5storePff, exit;
 // NO-LINES: error: sqtt: SQTT_INCLUDE_FILES and SQTT_EXCLUDE_FILES need line tables
 
 #line 1 "src/lib/tile.h"

@@ -12,6 +12,11 @@
 // REDEFINE: %{level} = -O0
 // RUN: %{same}
 
+// So too for functions that are large until they are optimised, and for one that the optimiser makes a loop of.
+// RUN: env SQTT_INSTRUMENT_FUNCTIONS=60 %{clang} %{on} -O2 %{inputs}/shrinks.c -o %t.pruned
+// RUN: %{clang} -O2 %{inputs}/shrinks.c -o %t.plain
+// RUN: %{listing} code %t.plain > %t.a && %{listing} code %t.pruned | diff %t.a -
+
 // Markers that are kept ask for no hidden arguments, and loads that were scalar stay so.
 // RUN: env SQTT_INCLUDE_FUNCTIONS=sum %{hip} %{device} %{on} -O2 %s -o %t
 // RUN: llvm-readelf --notes %t | FileCheck %s --check-prefix=ARGUMENTS --implicit-check-not=hidden_

@@ -4,7 +4,7 @@
 // RUN: env SQTT_INSTRUMENT_FUNCTIONS=1 %{hip} %{device} %{on} -O2 %s -o %t
 // RUN: %{listing} markers %t | FileCheck %s
 
-// CHECK: run: enter _ZN4TileC2EPVi, exit, enter _ZN4TileD2Ev, exit;
+// CHECK: run: enter _ZN4TileC2EPVi, exit+enter _ZN4TileD2Ev, exit;
 
 struct Tile {
   volatile int *p;

@@ -10,7 +10,7 @@
 // With nothing to mark, any GPU will do.
 // RUN: %{clang} -fpass-plugin=%{plugin} -mcpu=gfx803 -c %s -o %t
 
-// MALFORMED: error: sqtt: SQTT_INSTRUMENT_FUNCTIONS=many is not valid: expected N|cost:N
+// MALFORMED: error: sqtt: SQTT_INSTRUMENT_FUNCTIONS=many is not valid: expected auto|N|cost:N
 // FULL: error: sqtt: there are more markers than IDs: lower SQTT_SHADER_CLOCK_BITS
 // UNNAMED: error: sqtt: markers need to know the GPU
 

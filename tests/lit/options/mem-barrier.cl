@@ -1,13 +1,14 @@
-// The default fence leaves the caches alone. LLVM 22 makes pending LDS loads finish ahead of it; LLVM 19 does not always.
+// By default a marker waits for nothing. The fence leaves the caches alone. LLVM 22 makes pending LDS loads finish ahead
+// of it; LLVM 19 does not always.
 
 // DEFINE: %{isa} = %{clang} %{on} -O2 %s -o %t && %{listing} code %t | FileCheck %s --implicit-check-not=_inv --implicit-check-not=_wb
 // DEFINE: %{ir} = %{clang} %{on} -O2 -S -emit-llvm %s -o - | FileCheck %s
-// RUN: %{isa} --check-prefix=%if llvm-22 %{FENCE%} %else %{ANY%}
-// RUN: %{ir} --check-prefix=FENCED
-// RUN: env SQTT_MEM_BARRIER=none %{isa} --check-prefix=FREE
+// RUN: env SQTT_MEM_BARRIER=fence %{isa} --check-prefix=%if llvm-22 %{FENCE%} %else %{ANY%}
+// RUN: env SQTT_MEM_BARRIER=fence %{ir} --check-prefix=FENCED
+// RUN: %{isa} --check-prefix=FREE
 // RUN: env SQTT_MEM_BARRIER=asm %{isa} --check-prefix=FREE
 // RUN: env SQTT_MEM_BARRIER=asm %{ir} --check-prefix=CLOBBER --implicit-check-not='fence sync'
-// RUN: env SQTT_MEM_BARRIER=none %{ir} --check-prefix=NONE --implicit-check-not='fence sync' --implicit-check-not='{memory}'
+// RUN: %{ir} --check-prefix=NONE --implicit-check-not='fence sync' --implicit-check-not='{memory}'
 
 // ANY: <point loaded>
 

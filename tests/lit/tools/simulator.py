@@ -6,6 +6,7 @@ instructions, which test programs have no other use for, talk to the test: see `
 
 import operator
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ LOGIC: dict[str, Callable[[int, int], int]] = {
     "orn2": lambda a, b: a | ~b,
     "or_not1": lambda a, b: a | ~b,
     "lshr": operator.rshift,
+    "ashr": operator.rshift,
     "lshl": operator.lshift,
     "lshrrev": lambda a, b: b >> a,
     "lshlrev": lambda a, b: b << a,
@@ -58,6 +60,8 @@ class Wave:
         return [f"{operand}_lo", f"{operand}_hi"] if operand in ("exec", "vcc") else [operand]
 
     def read(self, operand: str, lane: int = 0, bits: int = 64) -> int:
+        if re.fullmatch(r"-?\d\.\d", operand):
+            return int.from_bytes(struct.pack(">f", float(operand)), "big")
         if re.match(r"-?\d", operand):
             return int(operand, 0) % (1 << bits)
         words = (self.vectors[p][lane] if re.match(r"v\d", p) else self.scalars[p] for p in self.parts(operand))

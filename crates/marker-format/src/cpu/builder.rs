@@ -29,7 +29,7 @@ impl Builder {
     /// Names a marker and returns its ID. `source` is `file:line` or empty.
     pub fn marker(&mut self, kind: MarkerKind, name: &str, source: &str) -> u32 {
         self.markers += 1;
-        let head = Head::marker(reading(0), self.markers, kind, name.as_bytes(), source.as_bytes());
+        let head = Head::marker(reading(0), self.markers, kind, false, name.as_bytes(), source.as_bytes());
         self.block(head, [name, source].concat().as_bytes());
         self.markers
     }

@@ -47,6 +47,8 @@ pub struct Marker {
     pub name: String,
     /// `file:line`, where the compiler knew it.
     pub source: Option<String>,
+    /// Some calls of this function may pass no marker, so its count is a lower bound.
+    pub partial: bool,
 }
 
 /// One thread of one process.
@@ -189,14 +191,18 @@ impl Index {
 
         match head.body {
             Body::Start => {}
-            Body::Marker { id, kind, name_bytes, source_bytes } => {
+            Body::Marker { id, kind, name_bytes, source_bytes, partial } => {
                 let payload = payload(head.bytes as usize - HEAD_BYTES);
                 let both = payload.get(..name_bytes as usize + source_bytes as usize);
                 match both.filter(|_| layout::is_intact(&payload, head.seal)) {
                     Some(both) => {
                         let (name, source) = both.split_at(name_bytes as usize);
-                        let marker =
-                            Marker { kind, name: text(name), source: (source_bytes > 0).then(|| text(source)) };
+                        let marker = Marker {
+                            kind,
+                            name: text(name),
+                            source: (source_bytes > 0).then(|| text(source)),
+                            partial,
+                        };
                         self.markers.entry(marker).or_default().push(id);
                     }
                     None => note(&mut self.problems, Problem::Damaged(offset)),

@@ -125,6 +125,8 @@ pub enum Body {
         name_bytes: u32,
         /// The length of `file:line`, or 0.
         source_bytes: u32,
+        /// Some calls of this function may pass no marker. Writers that do not know of this field leave it 0.
+        partial: bool,
     },
     /// A stretch of one thread. The payload is the thread's name, then words, timed from the head's ticks.
     Events {
@@ -166,14 +168,14 @@ pub struct Head {
 
 impl Head {
     /// The head of a marker's block, whose payload is `name`, `source` and zeros.
-    pub fn marker(at: Reading, id: u32, kind: MarkerKind, name: &[u8], source: &[u8]) -> Self {
+    pub fn marker(at: Reading, id: u32, kind: MarkerKind, partial: bool, name: &[u8], source: &[u8]) -> Self {
         let text = name.iter().chain(source).enumerate();
         let sum = text.fold(0u32, |sum, (index, &byte)| sum.wrapping_add(u32::from(byte) << (index % 4 * 8)));
         let text_bytes = name.len() + source.len();
         Self {
             bytes: (HEAD_BYTES + text_bytes.next_multiple_of(HEAD_BYTES)) as u32,
             at,
-            body: Body::Marker { id, kind, name_bytes: name.len() as u32, source_bytes: source.len() as u32 },
+            body: Body::Marker { id, kind, name_bytes: name.len() as u32, source_bytes: source.len() as u32, partial },
             seal: u64::from(sum) << 32 | text_bytes.div_ceil(4) as u64,
         }
     }
@@ -187,8 +189,8 @@ impl Head {
     pub fn encode(&self) -> [u8; HEAD_BYTES] {
         let (kind, fields) = match self.body {
             Body::Start => (1, [0; 6]),
-            Body::Marker { id, kind, name_bytes, source_bytes } => {
-                (2, [id, kind_number(kind), name_bytes, source_bytes, 0, 0])
+            Body::Marker { id, kind, name_bytes, source_bytes, partial } => {
+                (2, [id, kind_number(kind), name_bytes, source_bytes, partial.into(), 0])
             }
             Body::Events { owner, sequence, depth } => {
                 (3, [owner.thread, owner.process, owner.pid, owner.tid, sequence, depth])
@@ -223,7 +225,13 @@ impl Head {
         let [a, b, c, d, e, f] = core::array::from_fn(|index| u32_at(bytes, 32 + 4 * index));
         let body = match u32_at(bytes, 4) {
             1 => Body::Start,
-            2 => Body::Marker { id: a, kind: *MARKER_KINDS.get(b as usize)?, name_bytes: c, source_bytes: d },
+            2 => Body::Marker {
+                id: a,
+                kind: *MARKER_KINDS.get(b as usize)?,
+                name_bytes: c,
+                source_bytes: d,
+                partial: e == 1,
+            },
             3 => Body::Events { owner: Owner { thread: a, process: b, pid: c, tid: d }, sequence: e, depth: f },
             4 => {
                 let ends = [ProcessEnd::Own, ProcessEnd::Observed, ProcessEnd::Withdrawn];

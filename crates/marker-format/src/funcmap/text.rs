@@ -83,6 +83,9 @@ impl fmt::Display for Funcmap {
             };
             write!(f, "{letter}:{id}:")?;
             write_name(f, &marker.name, marker.source.as_deref())?;
+            if self.partial.contains(&id) {
+                writeln!(f, "R:{id}:calls=partial")?;
+            }
             if marker.payload_words > 0 {
                 write!(f, "R:{id}:extra_payload_count={}", marker.payload_words)?;
                 if let Some(bytes) = self.access_bytes.get(&id) {
@@ -143,6 +146,7 @@ fn read_row(row: &str, unit: &mut Unit, map: &mut Funcmap) -> Option<()> {
             if let Some(count) = field(fields, "extra_payload_count") {
                 unit.payload_words.insert(id, count.parse().ok()?);
             }
+            map.partial.extend((field(fields, "calls") == Some("partial")).then_some(id));
             if let Some(bytes) = field(fields, "access_bytes") {
                 map.access_bytes.insert(id, bytes.parse().ok()?);
             }

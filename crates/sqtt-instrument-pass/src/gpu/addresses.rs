@@ -3,7 +3,7 @@
 use inkwell::{
     IntPredicate,
     basic_block::BasicBlock,
-    values::{BasicValueEnum, FunctionValue, InstructionOpcode as Op, InstructionValue, IntValue},
+    values::{BasicValueEnum, FunctionValue, InstructionValue, IntValue},
 };
 use marker_format::{
     Marker, MarkerId, MarkerKind, Word,
@@ -12,7 +12,7 @@ use marker_format::{
 
 use super::{emit::Writer, text};
 use crate::{
-    llvm::{Emitter, FunctionExt, InstructionExt, Result, Value, shim},
+    llvm::{Emitter, FunctionExt, InstructionExt, Op, Result, Value, shim},
     plan::config::Traced,
     survey::{self, LDS, SCRATCH},
 };
@@ -33,7 +33,7 @@ pub struct MemoryOperation<'c> {
 
 impl<'c> MemoryOperation<'c> {
     pub fn read(at: InstructionValue<'c>) -> Option<Self> {
-        let (access, address, value) = match at.get_opcode() {
+        let (access, address, value) = match at.opcode() {
             Op::Load => (Access::Load, 0, Value::of(at)),
             Op::Store => (Access::Store, 1, at.operand(0)),
             Op::AtomicRMW | Op::AtomicCmpXchg => (Access::Atomic, 0, at.operand(1)),
@@ -128,7 +128,7 @@ impl<'c> TracedAccess<'c> {
         let dialect = writer.dialect;
         let exec = dialect.payload("exec_lo") + &dialect.payload(if self.layout.lanes == 64 { "exec_hi" } else { "0" });
         writer.hold_before()?;
-        writer.assembly(dialect.listed(Word::point(id)) + &exec, None, None)?;
+        writer.assembly(dialect.listed(Word::point(id), false) + &exec, None, None)?;
         shared.into_iter().try_for_each(|word| write_payload(writer, word))?;
         passes.iter().try_fold(trace, |block, words| self.write_lanes(writer, block, words))?;
         writer.hold_after()?;

@@ -32,12 +32,10 @@ pub fn hashes_ids(unit: &Unit<'_, '_>) -> bool {
     let is_relocatable_hip = || {
         let has_unit_id =
             unit.module.get_globals().any(|global| global.get_name().to_bytes().starts_with(b"__hip_cuid_"));
-        // clang 18 gives a unit no ID, but it sets this flag for HIP alone.
-        let is_hip = has_unit_id || unit.module.get_flag("amdgpu_printf_kind").is_some();
-        is_hip && !shim::option_was_given("amdgpu-internalize-symbols")
+        has_unit_id && !shim::option_was_given("amdgpu-internalize-symbols")
     };
     // Before LLVM 20 the pipeline does not tell of LTO, but clang sets this flag for it.
-    let is_for_lto = || unit.part_of_lto || unit.module.get_flag("EnableSplitLTOUnit").is_some();
+    let is_for_lto = || unit.pipeline.part_of_lto || unit.module.get_flag("EnableSplitLTOUnit").is_some();
     match unit.config.ids {
         Ids::Auto => is_for_lto() || is_relocatable_hip(),
         Ids::Compact => false,
@@ -72,7 +70,7 @@ pub fn assign<'c>(
     );
     link::avoid_foreign_words(unit.module, &mut numbering);
     for site in sites().filter(|site| site.word.id == NUMERIC) {
-        numbering.avoid(site.data.and_then(|word| Value::of(word).constant()));
+        numbering.avoid(Value::of(site.data).constant());
     }
     let mut add = |marker: Marker, access_bytes: Option<u32>| {
         let id = numbering.assign(&marker, access_bytes).ok_or(OUT_OF_IDS)?;
@@ -88,12 +86,15 @@ pub fn assign<'c>(
             assigned.by_ledger_id.insert(id, add(Marker { source, ..entry.marker.clone() }, None)?);
         }
     }
-    for name in automatic::names(&unit.config) {
+    let partial = ledger.entries().filter(|(_, entry)| entry.partial);
+    let partial: Vec<_> = partial.filter_map(|(id, _)| assigned.by_ledger_id.get(&id).copied()).collect();
+    for name in automatic::names(unit.config) {
         let point = Marker { kind: MarkerKind::Point, name: name.into(), source: None, payload_words: 0 };
         assigned.points.insert(name, add(point, None)?);
     }
     for access in accesses() {
         assigned.accesses.insert(access.at, add(access.marker(), access.bytes)?);
     }
+    assigned.funcmap.partial.extend(partial);
     Ok(assigned)
 }

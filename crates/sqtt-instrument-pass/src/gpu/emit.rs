@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Unit,
     llvm::{Emitter, FunctionExt, Result, Value, shim},
-    plan::config::Boundary,
+    plan::{config::Boundary, target},
 };
 
 /// What a marker writes.
@@ -30,7 +30,7 @@ pub struct Writer<'u, 'c> {
     pub emit: &'u Emitter<'u, 'c>,
     pub dialect: Dialect,
     boundary: Boundary,
-    /// Nonzero in the waves that `SQTT_SCOPE_*` admits; `None` if it admits all.
+    /// All ones in the waves that `SQTT_SCOPE_*` admits and zero in the others; `None` if it admits all.
     admitted: Option<IntValue<'c>>,
 }
 
@@ -38,29 +38,25 @@ impl<'u, 'c> Writer<'u, 'c> {
     /// Finds out once, at the start of `function`, where the wave runs.
     pub fn new(unit: &'u Unit<'_, 'c>, dialect: Dialect, function: FunctionValue<'c>) -> Result<Self> {
         let emit = unit.emit.before(function.body_start());
-        let mut admitted = None;
-        for (field, mask) in dialect.gpu.tests(unit.config.masks) {
+        let mut in_sign_bit = None;
+        for (field, mask) in target::tests(dialect.generation, unit.config.masks) {
             let place = emit.int_intrinsic("llvm.amdgcn.s.getreg", &[], &[emit.int(field.operand()).into()])?;
-            let bit = emit.builder.build_right_shift(emit.int(mask), place, false, "")?;
-            admitted = Some(emit.builder.build_and(bit, admitted.unwrap_or(emit.int(1)), "sqtt.admitted")?);
+            let shifted = emit.builder.build_left_shift(emit.int(mask.reverse_bits()), place, "")?;
+            in_sign_bit = Some(in_sign_bit.map_or(Ok(shifted), |others| emit.builder.build_and(others, shifted, ""))?);
         }
-        let boundary = match unit.config.boundary {
-            // LLVM 18 has no fence for LDS alone, and a full one would empty the cache at every marker.
-            Boundary::Fence if cfg!(feature = "llvm18") => Boundary::Clobber,
-            boundary => boundary,
-        };
-        Ok(Self { emit, dialect, boundary, admitted })
+        let spread = |bits| emit.builder.build_right_shift(bits, emit.int(31), true, "sqtt.admitted");
+        Ok(Self { emit, dialect, boundary: unit.config.boundary, admitted: in_sign_bit.map(spread).transpose()? })
     }
 
-    /// Emits a whole marker in front of `before`. Given a leader, it is written only where that lane is active.
+    /// Emits a whole marker in front of `before`. Given a leader, it is written only where that lane passes.
     pub fn mark(&self, before: InstructionValue<'c>, mark: Mark<'c>, leader: Option<Leader<'c>>) -> Result {
-        let emit = self.emit.before(before);
+        let emit = self.emit.before(leader.and_then(Leader::branch).unwrap_or(before));
         let gate = match leader {
             Some(leader) => {
                 let otherwise = emit.int(0);
                 let gate = emit.builder.build_select(
-                    leader.is_active(emit)?,
-                    self.admitted.unwrap_or(emit.int(1)),
+                    leader.passes(emit)?,
+                    self.admitted.unwrap_or(emit.int(u32::MAX)),
                     otherwise,
                     "",
                 )?;
@@ -70,12 +66,12 @@ impl<'u, 'c> Writer<'u, 'c> {
         };
         let constant = |value| Value::of(value).constant();
         let (body, data) = match mark {
-            Mark::Listed(word, None) => (self.dialect.listed(word), None),
+            Mark::Listed(word, None) => (self.dialect.listed(word, gate.is_some()), None),
             Mark::Listed(word, Some(data)) => {
                 let operand = constant(data).map_or(text::DATA.to_owned(), |data| data.to_string());
-                (self.dialect.listed(word) + &self.dialect.payload(&operand), Some(data))
+                (self.dialect.listed(word, gate.is_some()) + &self.dialect.payload(&operand), Some(data))
             }
-            Mark::Numeric(word) => (self.dialect.numeric(constant(word)), Some(word)),
+            Mark::Numeric(word) => (self.dialect.numeric(constant(word), gate.is_some()), Some(word)),
         };
         let data = data.filter(|&data| constant(data).is_none()).map(|data| self.first_lane(data)).transpose()?;
         self.hold_before()?;
@@ -94,7 +90,7 @@ impl<'u, 'c> Writer<'u, 'c> {
         self.emit.int_intrinsic("llvm.amdgcn.readfirstlane", &[value.get_type().into()], &[value.into()])
     }
 
-    /// Emits `body` alone. The operands must be the same in every lane.
+    /// Emits `body` alone, which tests the `gate` if there is one. The operands must be the same in every lane.
     pub fn assembly(&self, body: String, gate: Option<IntValue<'c>>, data: Option<IntValue<'c>>) -> Result {
         let (emit, int) = (self.emit, self.emit.context.i32_type());
         let read_cycles =
@@ -107,7 +103,7 @@ impl<'u, 'c> Writer<'u, 'c> {
         constraints.extend((gate.is_some() || self.dialect.clock.is_some()).then_some(",~{scc}"));
         constraints.extend((self.boundary == Boundary::Clobber).then_some(",~{memory}"));
         let arguments: [BasicMetadataValueEnum; 3] = operands.map(|operand| operand.unwrap_or(emit.int(0)).into());
-        let text = if gate.is_some() { text::gated(&body) } else { body };
+        let text = if gate.is_some() { body + text::SKIPPED + ":" } else { body };
         let call = emit.assembly(int.fn_type(&[int.into(); 3], false), text, constraints, &arguments)?;
         emit.pin(call, true);
         if self.boundary == Boundary::Clobber {

@@ -2,6 +2,7 @@
 //!
 //! The units are already right as they are, with hashed IDs. Small IDs make their markers shorter.
 
+use gpu_table::Gpu;
 use inkwell::{module::Module, values::InstructionValue};
 use marker_format::{Funcmap, Lookup, Word};
 use rustc_hash::FxHashMap;
@@ -16,7 +17,6 @@ use crate::{
     plan::{
         config::Ids,
         number::{self, Numbering, OUT_OF_IDS},
-        target::Gpu,
     },
     user,
 };
@@ -41,14 +41,12 @@ pub fn avoid_foreign_words(module: &Module<'_>, numbering: &mut Numbering) {
 
 /// Says whether the module may have changed.
 pub fn renumber(unit: &Unit<'_, '_>) -> bool {
-    let nodes = unit.module.get_global_metadata(FINISHED);
-    let maps: Vec<_> = nodes.iter().filter_map(|node| ledger::text(*node.get_node_values()?.first()?)).collect();
-    let old = Funcmap::parse(maps.join("\0").as_bytes());
-    let gpu = super::processor(unit.module).as_deref().and_then(Gpu::named);
-    let Some(gpu) = gpu.filter(|_| unit.config.ids != Ids::Hash && old.markers().next().is_some()) else {
+    let old = Funcmap::parse(ledger::texts(unit.module, FINISHED).join("\0").as_bytes());
+    let generation = super::target(unit.module).and_then(Gpu::generation);
+    let Some(generation) = generation.filter(|_| unit.config.ids != Ids::Hash && old.markers().next().is_some()) else {
         return false;
     };
-    if let Err(message) = rewrite(unit, Dialect { gpu, clock: old.clock }, &old) {
+    if let Err(message) = rewrite(unit, Dialect { generation, clock: old.clock }, &old) {
         shim::error(unit.module, &message);
     }
     true
@@ -83,10 +81,12 @@ fn rewrite(unit: &Unit<'_, '_>, dialect: Dialect, old: &Funcmap) -> Result<(), S
         let id = numbering.assign(marker, None).ok_or(OUT_OF_IDS)?;
         new.insert(id, marker.clone());
         new.access_bytes.extend(old.access_bytes.get(&old_id).map(|&bytes| (id, bytes)));
+        new.partial.extend(old.partial.contains(&old_id).then_some(id));
         new_ids.insert(old_id, id);
     }
     for (call, word) in markers {
-        let (from, to) = (dialect.listed(word), dialect.listed(Word { id: new_ids[&word.id], ..word }));
+        let gated = call.assembly().is_some_and(|assembly| text::is_gated(&assembly));
+        let [from, to] = [word, Word { id: new_ids[&word.id], ..word }].map(|word| dialect.listed(word, gated));
         let assembly = call.assembly().filter(|assembly| assembly.contains(&from));
         let assembly = assembly.ok_or("a unit was compiled for another GPU or with another version of the plugin")?;
         call.set_assembly(&assembly.replacen(&from, &to, 1));

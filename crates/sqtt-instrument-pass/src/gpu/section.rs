@@ -28,6 +28,8 @@ pub fn write(unit: &Unit<'_, '_>, funcmap: &Funcmap) {
     assembly.extend(pieces.map(|piece| piece.split_once(END).map_or(piece, |(_, rest)| rest)));
     if !rows.is_empty() {
         assembly += &start;
+        // AMD's reader drops a row that directly follows the NUL of the unit before.
+        assembly += ".byte 10\n";
         for row in rows.split_inclusive('\n') {
             _ = writeln!(assembly, ".ascii \"{}\"", quoted(row));
         }

@@ -3,24 +3,27 @@
 //! Markers are inline assembly and not intrinsics because the backend then keeps the branch around a block that no lane
 //! takes. Each begins with a comment that names its word, by which the link stage finds and renumbers it.
 
+use gpu_table::Generation;
 use marker_format::{ClockLayout, Word};
 
-use crate::plan::target::Gpu;
+use crate::plan::listing::LISTED_COMMENT as LISTED;
 
-/// Operand 0 is M0. These are the others.
+/// Operand 0 is M0. These are the others. The gate is all ones or zero.
 const GATE: &str = "$1";
 pub const DATA: &str = "$2";
 const CYCLES: &str = "$3";
 
-const LISTED: &str = "; sqtt marker ";
 const NUMERIC: &str = "; sqtt numeric ";
 const PAYLOAD: &str = "; sqtt payload";
+/// The label at the end of a gated marker, to which waves that do not write it jump. The branch is in the assembly so
+/// that the optimised code keeps its blocks, and with them its schedule and registers.
+pub const SKIPPED: &str = ".Lsqtt${:uid}";
 const SHADER_CYCLES_LO: u32 = 29;
 
 /// How one code object spells its markers.
 #[derive(Clone, Copy)]
 pub struct Dialect {
-    pub gpu: Gpu,
+    pub generation: Generation,
     pub clock: Option<ClockLayout>,
 }
 
@@ -33,47 +36,64 @@ pub enum Written {
 }
 
 impl Dialect {
-    /// Whether [`Self::listed`] reads the clock from an operand.
+    /// Whether [`Self::listed`] reads the clock from an operand, since it is no hardware register.
     pub fn needs_cycles(self) -> bool {
-        self.clock.is_some() && self.gpu == Gpu::Gfx1250
+        self.clock.is_some()
+            && match self.generation {
+                Generation::Gfx9 | Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12 => false,
+                Generation::Gfx1250 => true,
+            }
     }
 
-    /// M0 must settle before it is traced: for one cycle on gfx9 and, says AMD's pass, for four on later GPUs.
-    fn trace_m0(self) -> String {
-        format!("s_nop {}\ns_ttracedata\n", if self.gpu == Gpu::Gfx9 { 0 } else { 3 })
+    /// For how many instructions M0 must settle before it is traced, and whether `s_ttracedata_imm` exists. The four
+    /// are those of AMD's pass.
+    fn settling_and_immediate(self) -> (u32, bool) {
+        match self.generation {
+            Generation::Gfx9 => (1, false),
+            Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12 | Generation::Gfx1250 => (4, true),
+        }
+    }
+
+    /// Traces M0, which was written `since` instructions ago.
+    fn trace_m0(self, since: u32) -> String {
+        let pause = self.settling_and_immediate().0.checked_sub(since + 1).map(|count| format!("s_nop {count}\n"));
+        pause.unwrap_or_default() + "s_ttracedata\n"
     }
 
     fn write(self, operand: &str) -> String {
-        format!("s_mov_b32 m0, {operand}\n{}", self.trace_m0())
+        format!("s_mov_b32 m0, {operand}\n{}", self.trace_m0(0))
     }
 
-    fn write_constant(self, bits: u32) -> String {
-        if self.gpu > Gpu::Gfx9 && bits <= 0xff {
-            format!("s_ttracedata_imm {bits}\n")
+    fn write_constant(self, bits: u32, gated: bool) -> String {
+        if self.settling_and_immediate().1 && bits <= 0xff {
+            format!("{}s_ttracedata_imm {bits}\n", gate(gated))
+        } else if gated && bits != 0 {
+            // One instruction both sets M0 and tests the gate, and the branch gives M0 time to settle.
+            format!("s_and_b32 m0, {GATE}, {bits}\ns_cbranch_scc0 {SKIPPED}\n{}", self.trace_m0(1))
         } else {
-            self.write(&bits.to_string())
+            gate(gated) + &self.write(&bits.to_string())
         }
     }
 
     /// A marker that the funcmap lists, or an exit.
-    pub fn listed(self, word: Word) -> String {
+    pub fn listed(self, word: Word, gated: bool) -> String {
         let bits = word.to_bits();
-        let Some(clock) = self.clock else { return format!("{LISTED}{bits}\n{}", self.write_constant(bits)) };
+        let Some(clock) = self.clock else { return format!("{LISTED}{bits}\n{}", self.write_constant(bits, gated)) };
         let read = if self.needs_cycles() {
             format!("s_lshr_b32 m0, {CYCLES}, {}", clock.shift())
         } else {
             format!("s_getreg_b32 m0, hwreg({SHADER_CYCLES_LO}, {}, {})", clock.shift(), clock.bits())
         };
-        let up = u32::BITS - clock.bits();
-        format!("{LISTED}{bits}\n{read}\ns_lshl_b32 m0, m0, {up}\ns_or_b32 m0, m0, {bits}\n{}", self.trace_m0())
+        let (gate, up) = (gate(gated), u32::BITS - clock.bits());
+        format!("{LISTED}{bits}\n{gate}{read}\ns_lshl_b32 m0, m0, {up}\ns_or_b32 m0, m0, {bits}\n{}", self.trace_m0(0))
     }
 
     /// A numeric marker: this constant, or else [`DATA`]. It carries no clock, unless it is an exit like any other.
-    pub fn numeric(self, bits: Option<u32>) -> String {
+    pub fn numeric(self, bits: Option<u32>, gated: bool) -> String {
         match bits {
-            Some(bits) if bits == Word::EXIT.to_bits() => self.listed(Word::EXIT),
-            Some(bits) => format!("{NUMERIC}{bits}\n{}", self.write_constant(bits)),
-            None => format!("{NUMERIC}?\n{}", self.write(DATA)),
+            Some(bits) if bits == Word::EXIT.to_bits() => self.listed(Word::EXIT, gated),
+            Some(bits) => format!("{NUMERIC}{bits}\n{}", self.write_constant(bits, gated)),
+            None => format!("{NUMERIC}?\n{}{}", gate(gated), self.write(DATA)),
         }
     }
 
@@ -83,10 +103,12 @@ impl Dialect {
     }
 }
 
-/// `body`, skipped when the gate operand is zero. The branch is in the assembly so that the optimised code keeps its
-/// blocks, and with them its schedule and registers.
-pub fn gated(body: &str) -> String {
-    format!("s_cmp_eq_u32 {GATE}, 0\ns_cbranch_scc1 .Lsqtt${{:uid}}\n{body}.Lsqtt${{:uid}}:")
+fn gate(gated: bool) -> String {
+    if gated { format!("s_cmp_eq_u32 {GATE}, 0\ns_cbranch_scc1 {SKIPPED}\n") } else { String::new() }
+}
+
+pub fn is_gated(assembly: &str) -> bool {
+    assembly.contains(SKIPPED)
 }
 
 /// Reads back the marker in `assembly`, which may also be the user's own.
@@ -102,6 +124,7 @@ pub fn written(assembly: &str) -> Option<Written> {
 
 #[cfg(test)]
 mod tests {
+    use gpu_table::Generation;
     use marker_format::MarkerId;
 
     use super::*;
@@ -110,10 +133,10 @@ mod tests {
     fn markers_are_read_back() {
         let word = Word::enter(MarkerId(70));
         for clock in [None, ClockLayout::new(12, 4)] {
-            let dialect = Dialect { gpu: Gpu::Gfx12, clock };
-            assert_eq!(written(&gated(&(dialect.listed(word) + &dialect.payload(DATA)))), Some(Written::Listed(word)));
-            assert_eq!(written(&dialect.numeric(Some(22))), Some(Written::Foreign(Some(22))));
-            assert_eq!(written(&dialect.numeric(None)), Some(Written::Foreign(None)));
+            let dialect = Dialect { generation: Generation::Gfx12, clock };
+            assert_eq!(written(&(dialect.listed(word, true) + &dialect.payload(DATA))), Some(Written::Listed(word)));
+            assert_eq!(written(&dialect.numeric(Some(22), true)), Some(Written::Foreign(Some(22))));
+            assert_eq!(written(&dialect.numeric(None, false)), Some(Written::Foreign(None)));
             assert_eq!(written(&dialect.payload("exec_lo")), None);
         }
         assert_eq!(written("s_ttracedata_imm 4"), Some(Written::Foreign(None)));

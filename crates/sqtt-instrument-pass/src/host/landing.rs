@@ -1,19 +1,20 @@
 //! Closes the scopes that an exception or `longjmp` abandons.
 //!
 //! The depth is read before each `invoke` and `setjmp`, and restored where control lands. This is done before inlining,
-//! because afterwards one landing pad serves calls from many scopes. Every function takes part, marked or not.
+//! because afterwards one landing pad serves calls from many scopes. Every function takes part, marked or not,
+//! unless the unit has no marker at all.
 
 use inkwell::{
     attributes::{Attribute, AttributeLoc},
     basic_block::BasicBlock,
-    values::{BasicValueEnum, FunctionValue, InstructionOpcode, InstructionValue},
+    values::{BasicValueEnum, FunctionValue, InstructionValue},
 };
 use rustc_hash::FxHashMap;
 
 use super::recorder;
 use crate::{
     Unit,
-    llvm::{self, Emitter, FunctionExt, InstructionExt, Result, attribute},
+    llvm::{self, Emitter, FunctionExt, InstructionExt, Op, Result, attribute},
 };
 
 const DEPTH: &str = "sqtt.host.depth";
@@ -27,17 +28,17 @@ pub fn is_checkpoint(instruction: InstructionValue<'_>) -> bool {
     instruction.callee().is_some_and(|callee| matches!(&*callee.name(), DEPTH | UNWIND))
 }
 
-/// Adds the checkpoints, and says whether there were any to add.
-pub fn prepare(unit: &Unit<'_, '_>) -> Result<bool> {
+/// Adds the checkpoints.
+pub fn prepare(unit: &Unit<'_, '_>) -> Result {
     if unit.module.get_function(DEPTH).is_some() {
-        return Ok(false);
+        return Ok(());
     }
     let emit = &unit.emit;
     let functions: Vec<_> = llvm::definitions(unit.module).collect();
     for function in functions.into_iter().filter(|function| function.has_personality_function()) {
         let mut depths = FxHashMap::default();
         let ends = function.get_basic_block_iter().filter_map(|block| Some((block, block.get_terminator()?)));
-        for (block, invoke) in ends.filter(|(_, end)| end.get_opcode() == InstructionOpcode::Invoke) {
+        for (block, invoke) in ends.filter(|(_, end)| end.opcode() == Op::Invoke) {
             let pad = invoke.successors().nth(1).expect("an invoke has two successors");
             let depth = match depths.get(&pad) {
                 Some(&depth) => depth,
@@ -55,21 +56,18 @@ pub fn prepare(unit: &Unit<'_, '_>) -> Result<bool> {
     let returns_twice =
         |function: &FunctionValue<'_>| function.has("returns_twice") || function.name() == "llvm.eh.sjlj.setjmp";
     let setjmps: Vec<_> = unit.module.get_functions().filter(returns_twice).flat_map(FunctionExt::calls).collect();
-    for setjmp in
-        setjmps.into_iter().filter(|call| call.get_opcode() == InstructionOpcode::Call && !call.has_musttail())
-    {
+    for setjmp in setjmps.into_iter().filter(|call| call.opcode() == Op::Call && !call.has_musttail()) {
         restore_after(emit, setjmp, save_before(emit, setjmp)?)?;
     }
-    Ok(unit.module.get_function(DEPTH).is_some())
+    Ok(())
 }
 
 /// The `landingpad` of `pad`, unless all that it does is end the program, as in a `noexcept` function.
 fn landing_of(pad: BasicBlock<'_>) -> Option<InstructionValue<'_>> {
     let terminates =
         |call: InstructionValue<'_>| call.callee().is_some_and(|callee| callee.name() == "__clang_call_terminate");
-    let landing = pad.get_instructions().find(|first| first.get_opcode() != InstructionOpcode::Phi)?;
-    (landing.get_opcode() == InstructionOpcode::LandingPad && !pad.get_instructions().any(terminates))
-        .then_some(landing)
+    let landing = pad.get_instructions().find(|first| first.opcode() != Op::Phi)?;
+    (landing.opcode() == Op::LandingPad && !pad.get_instructions().any(terminates)).then_some(landing)
 }
 
 fn declare<'c>(emit: &Emitter<'_, 'c>, name: &str) -> FunctionValue<'c> {

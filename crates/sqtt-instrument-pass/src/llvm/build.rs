@@ -1,16 +1,18 @@
 //! inkwell's builder, with shorthands for the calls that markers are made of.
+#![allow(unsafe_code)]
 
 use inkwell::{
     attributes::{Attribute, AttributeLoc},
     builder::{Builder, BuilderError},
     context::ContextRef,
     intrinsics::Intrinsic,
+    llvm_sys::{LLVMTypeKind, core::*},
     module::Module,
     types::{BasicTypeEnum, FunctionType},
-    values::{BasicMetadataValueEnum, CallSiteValue, InstructionValue, IntValue},
+    values::{AsValueRef, BasicMetadataValueEnum, CallSiteValue, FunctionValue, InstructionValue, IntValue},
 };
 
-use super::attribute;
+use super::{Value, attribute};
 
 /// Building fails only through a fault of the plugin.
 pub type Result<T = ()> = std::result::Result<T, BuilderError>;
@@ -39,6 +41,32 @@ impl<'m, 'c> Emitter<'m, 'c> {
     pub fn before(&self, instruction: InstructionValue<'c>) -> &Self {
         self.builder.position_before(&instruction);
         self
+    }
+
+    /// Emits a copy of `instruction`, which is no phi.
+    pub fn copy(&self, instruction: InstructionValue<'c>) -> InstructionValue<'c> {
+        assert!(self.builder.get_insert_block().is_some());
+        // SAFETY: the instruction is live, and the builder has a position.
+        unsafe {
+            let copy = LLVMInstructionClone(instruction.as_value_ref());
+            LLVMInsertIntoBuilder(self.builder.as_mut_ptr(), copy);
+            InstructionValue::new(copy)
+        }
+    }
+
+    /// Emits a return from `function`. Without a `result`, one that it needs is poison.
+    pub fn return_from(&self, function: FunctionValue<'c>, result: Option<Value<'c>>) {
+        assert!(self.builder.get_insert_block().is_some());
+        // SAFETY: the values are live, and the builder has a position.
+        unsafe {
+            let (builder, ty) =
+                (self.builder.as_mut_ptr(), LLVMGetReturnType(LLVMGlobalGetValueType(function.as_value_ref())));
+            match result {
+                Some(result) => LLVMBuildRet(builder, result.raw()),
+                None if LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMVoidTypeKind => LLVMBuildRetVoid(builder),
+                None => LLVMBuildRet(builder, LLVMGetPoison(ty)),
+            };
+        }
     }
 
     /// A 32-bit constant.

@@ -7,15 +7,17 @@ use inkwell::{
     attributes::{Attribute, AttributeLoc},
     basic_block::BasicBlock,
     llvm_sys::{core::*, debuginfo::*},
-    values::{AsValueRef, FunctionValue, InstructionOpcode, InstructionValue},
+    values::{AsValueRef, FunctionValue, InstructionValue},
 };
 
-use super::{InstructionExt, Value, instruction::source, value::text};
+use super::{InstructionExt, Op, Value, instruction::source, value::text};
 
 /// Extends inkwell's functions.
 pub trait FunctionExt<'c> {
-    /// Its symbol.
+    /// Its name in the module.
     fn name(self) -> Cow<'c, str>;
+    /// Its name without the leading 1 that tells LLVM not to decorate it.
+    fn symbol(self) -> Cow<'c, str>;
     /// `file:line` of its definition.
     fn source(self) -> Option<String>;
     /// Whether it has a body.
@@ -38,6 +40,11 @@ impl<'c> FunctionExt<'c> for FunctionValue<'c> {
     fn name(self) -> Cow<'c, str> {
         // SAFETY: the function is live and owns its name.
         unsafe { text(|size| LLVMGetValueName2(self.as_value_ref(), size)) }
+    }
+
+    fn symbol(self) -> Cow<'c, str> {
+        let name = self.name();
+        name.strip_prefix('\x01').map(str::to_owned).map_or(name, Cow::Owned)
     }
 
     fn source(self) -> Option<String> {
@@ -76,7 +83,7 @@ impl<'c> FunctionExt<'c> for FunctionValue<'c> {
 
     fn body_start(self) -> InstructionValue<'c> {
         let mut instructions = self.instructions();
-        instructions.find(|instruction| instruction.get_opcode() != InstructionOpcode::Alloca).expect("it has a body")
+        instructions.find(|instruction| instruction.opcode() != Op::Alloca).expect("it has a body")
     }
 
     fn calls(self) -> Vec<InstructionValue<'c>> {

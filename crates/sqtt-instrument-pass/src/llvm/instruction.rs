@@ -5,15 +5,72 @@ use std::borrow::Cow;
 
 use inkwell::{
     basic_block::BasicBlock,
-    llvm_sys::{LLVMInlineAsmDialect, LLVMTailCallKind, core::*, debuginfo::*, prelude::LLVMMetadataRef},
+    llvm_sys::{
+        LLVMInlineAsmDialect, LLVMOpcode, LLVMTailCallKind,
+        core::*,
+        debuginfo::*,
+        prelude::{LLVMMetadataRef, LLVMValueRef},
+    },
     values::{AsValueRef, CallSiteValue, FunctionValue, InstructionValue},
 };
 
 use super::{FunctionExt, Value, value::text};
 use crate::plan::path::whole_path;
 
+/// The opcodes that the pass tells apart. inkwell's enum has those of one LLVM, and later ones add more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Return,
+    IndirectBr,
+    Invoke,
+    Unreachable,
+    Shl,
+    Or,
+    Alloca,
+    Load,
+    Store,
+    GetElementPtr,
+    Phi,
+    Call,
+    AtomicCmpXchg,
+    AtomicRMW,
+    Resume,
+    LandingPad,
+    AddrSpaceCast,
+    Other,
+}
+
+/// The numbers of `LLVMOpcode`, which LLVM keeps stable.
+const OPCODES: [(LLVMOpcode, Op); 17] = [
+    (LLVMOpcode::LLVMCall, Op::Call),
+    (LLVMOpcode::LLVMLoad, Op::Load),
+    (LLVMOpcode::LLVMStore, Op::Store),
+    (LLVMOpcode::LLVMGetElementPtr, Op::GetElementPtr),
+    (LLVMOpcode::LLVMPHI, Op::Phi),
+    (LLVMOpcode::LLVMRet, Op::Return),
+    (LLVMOpcode::LLVMAlloca, Op::Alloca),
+    (LLVMOpcode::LLVMAddrSpaceCast, Op::AddrSpaceCast),
+    (LLVMOpcode::LLVMShl, Op::Shl),
+    (LLVMOpcode::LLVMOr, Op::Or),
+    (LLVMOpcode::LLVMInvoke, Op::Invoke),
+    (LLVMOpcode::LLVMLandingPad, Op::LandingPad),
+    (LLVMOpcode::LLVMResume, Op::Resume),
+    (LLVMOpcode::LLVMUnreachable, Op::Unreachable),
+    (LLVMOpcode::LLVMIndirectBr, Op::IndirectBr),
+    (LLVMOpcode::LLVMAtomicCmpXchg, Op::AtomicCmpXchg),
+    (LLVMOpcode::LLVMAtomicRMW, Op::AtomicRMW),
+];
+
+unsafe extern "C" {
+    /// Declared to give a number, since an enum must not hold a value that it does not list.
+    #[link_name = "LLVMGetInstructionOpcode"]
+    fn opcode_number(instruction: LLVMValueRef) -> u32;
+}
+
 /// Extends inkwell's instructions.
 pub trait InstructionExt<'c> {
+    /// Use this, and none of inkwell's methods that ask for the opcode.
+    fn opcode(self) -> Op;
     /// Operand `index`, which must exist. The arguments of a call come first.
     fn operand(self, index: u32) -> Value<'c>;
     /// The function that holds this instruction.
@@ -30,6 +87,12 @@ pub trait InstructionExt<'c> {
     fn set_assembly(self, assembly: &str);
     /// Whether this is a `musttail` call.
     fn has_musttail(self) -> bool;
+    /// Whether this is a call that the optimiser has found not to need its caller's stack frame.
+    fn may_be_tail_call(self) -> bool;
+    /// Makes this call go to `callee`, which is of the same type.
+    fn set_callee(self, callee: FunctionValue<'c>);
+    /// Whether this calls something with the type of `function`.
+    fn calls_type_of(self, function: FunctionValue<'c>) -> bool;
     /// The blocks that this may branch to.
     fn successors(self) -> impl Iterator<Item = BasicBlock<'c>>;
     /// `file:line` of this instruction, then of each call that it was inlined through.
@@ -63,7 +126,18 @@ fn called<'c>(instruction: InstructionValue<'c>) -> Option<Value<'c>> {
     instruction.call_site().map(|call| unsafe { Value::from_raw(LLVMGetCalledValue(call.as_value_ref())) })
 }
 
+fn tail_call_kind(instruction: InstructionValue<'_>) -> Option<LLVMTailCallKind> {
+    // SAFETY: only a call is asked.
+    (instruction.opcode() == Op::Call).then(|| unsafe { LLVMGetTailCallKind(instruction.as_value_ref()) })
+}
+
 impl<'c> InstructionExt<'c> for InstructionValue<'c> {
+    fn opcode(self) -> Op {
+        // SAFETY: the instruction is live.
+        let number = unsafe { opcode_number(self.as_value_ref()) };
+        OPCODES.iter().find(|(known, _)| *known as u32 == number).map_or(Op::Other, |&(_, op)| op)
+    }
+
     fn operand(self, index: u32) -> Value<'c> {
         assert!(index < self.get_num_operands());
         // SAFETY: the index has just been checked.
@@ -109,7 +183,25 @@ impl<'c> InstructionExt<'c> for InstructionValue<'c> {
     }
 
     fn has_musttail(self) -> bool {
-        matches!(self.get_tail_call_kind(), Ok(LLVMTailCallKind::LLVMTailCallKindMustTail))
+        tail_call_kind(self) == Some(LLVMTailCallKind::LLVMTailCallKindMustTail)
+    }
+
+    fn may_be_tail_call(self) -> bool {
+        tail_call_kind(self) == Some(LLVMTailCallKind::LLVMTailCallKindTail)
+    }
+
+    fn set_callee(self, callee: FunctionValue<'c>) {
+        assert!(self.call_site().is_some());
+        // SAFETY: it is a call or an invoke, whose last operand is what it calls.
+        unsafe { LLVMSetOperand(self.as_value_ref(), self.get_num_operands() - 1, callee.as_value_ref()) }
+    }
+
+    fn calls_type_of(self, function: FunctionValue<'c>) -> bool {
+        // SAFETY: only a call or an invoke is asked, and the function is live.
+        self.call_site().is_some()
+            && unsafe {
+                LLVMGetCalledFunctionType(self.as_value_ref()) == LLVMGlobalGetValueType(function.as_value_ref())
+            }
     }
 
     fn successors(self) -> impl Iterator<Item = BasicBlock<'c>> {

@@ -7,13 +7,28 @@ use marker_format::{
 
 use super::{filter::Filter, runs::RunLimits};
 
-/// How large a function must be to keep its markers.
+/// How large a function must be to be marked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Threshold {
-    /// A function is kept if its size is above this.
+    /// A function is marked if its size is above this.
     pub limit: u32,
     /// Memory and matrix operations count for more than one.
     pub weighted: bool,
+}
+
+/// How functions are chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    Above(Threshold),
+    /// Those that tell the most, within a budget.
+    Auto,
+}
+
+/// How much of an explanation is printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Short,
+    Whole,
 }
 
 /// What keeps memory operations from moving across a marker.
@@ -45,7 +60,7 @@ pub struct Traced {
 /// Every setting.
 pub struct Config {
     /// `None` if functions are not marked.
-    pub threshold: Option<Threshold>,
+    pub selection: Option<Selection>,
     pub filter: Filter,
     pub barriers: bool,
     pub memory: Option<RunLimits>,
@@ -56,21 +71,31 @@ pub struct Config {
     pub clock: Option<ClockLayout>,
     pub ids: Ids,
     pub host: bool,
-    pub explain: bool,
+    pub explain: Option<Length>,
+    /// Under a threshold, the user is told when markers cost much.
+    cost_warnings: bool,
 }
 
 impl Config {
-    /// Reads the settings through `variable`. The error is a message for the user.
-    pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let text = |option: PluginOption| {
-            let given = variable(option.variable).map(|value| value.trim().to_owned());
-            given.filter(|value| !value.is_empty()).unwrap_or_else(|| option.default.to_owned())
+    /// Reads each setting from AMD's `-mllvm` flag for it, or else from its variable. The error is for the user.
+    pub fn read(
+        flag: impl Fn(&str) -> Option<String>,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, String> {
+        let given = |option: PluginOption| {
+            let name = format!("{}{}", options::LLVM_FLAG_PREFIX, option.flag);
+            let (name, value) = match flag(&name) {
+                Some(value) => (format!("-{name}"), value),
+                None => (option.variable.to_owned(), variable(option.variable).unwrap_or_default()),
+            };
+            (name, if value.trim().is_empty() { option.default } else { value.trim() }.to_owned())
         };
+        let text = |option| given(option).1;
         macro_rules! setting {
             ($name:ident, $parse:expr) => {{
-                let (option, value) = (options::$name, text(options::$name));
+                let (name, value) = given(options::$name);
                 $parse(value.to_ascii_lowercase().as_str()).ok_or_else(|| {
-                    format!("{}={value} is not valid: expected {}", option.variable, option.value.unwrap_or("0|1"))
+                    format!("{name}={value} is not valid: expected {}", options::$name.value.unwrap_or("0|1"))
                 })?
             }};
         }
@@ -79,11 +104,12 @@ impl Config {
             [text(options::INCLUDE_FUNCTIONS), text(options::EXCLUDE_FUNCTIONS)],
             [text(options::INCLUDE_FILES), text(options::EXCLUDE_FILES)],
         );
-        let threshold = setting!(INSTRUMENT_FUNCTIONS, threshold);
+        let selection = setting!(INSTRUMENT_FUNCTIONS, selection);
+        let is_off = matches!(selection, Selection::Above(Threshold { limit: 0, .. }));
         let (bits, shift) = (setting!(SHADER_CLOCK_BITS, number), setting!(SHADER_CLOCK_SHIFT, number));
         let config = Self {
             // Naming functions to include is asking for them to be marked.
-            threshold: (threshold.limit > 0 || filter.has_includes()).then_some(threshold),
+            selection: (!is_off || filter.has_includes()).then_some(selection),
             filter,
             barriers: setting!(INSTRUMENT_BARRIERS, switch),
             memory: setting!(INSTRUMENT_MEMORY, run_limits),
@@ -98,7 +124,10 @@ impl Config {
             clock: ClockLayout::new(bits, shift),
             ids: setting!(IDS, ids),
             host: setting!(HOST, switch),
-            explain: setting!(EXPLAIN, switch),
+            explain: setting!(EXPLAIN_ALL, switch)
+                .then_some(Length::Whole)
+                .or(setting!(EXPLAIN, switch).then_some(Length::Short)),
+            cost_warnings: !is_off && !setting!(NO_COST_WARNINGS, switch),
         };
         if bits > 0 && config.clock.is_none() {
             return Err(format!(
@@ -113,15 +142,28 @@ impl Config {
         }
         Ok(config)
     }
+
+    /// Whether sizes count memory and matrix operations for more than one.
+    pub fn is_weighted(&self) -> bool {
+        matches!(self.selection, Some(Selection::Auto | Selection::Above(Threshold { weighted: true, .. })))
+    }
+
+    /// Whether what the markers of functions cost on a GPU has to be known.
+    pub fn watches_cost(&self) -> bool {
+        self.selection == Some(Selection::Auto) || self.cost_warnings
+    }
 }
 
 fn number(text: &str) -> Option<u32> {
     text.parse().ok()
 }
 
-fn threshold(text: &str) -> Option<Threshold> {
+fn selection(text: &str) -> Option<Selection> {
+    if text == "auto" {
+        return Some(Selection::Auto);
+    }
     let cost = text.strip_prefix("cost:");
-    Some(Threshold { limit: number(cost.unwrap_or(text))?, weighted: cost.is_some() })
+    Some(Selection::Above(Threshold { limit: number(cost.unwrap_or(text))?, weighted: cost.is_some() }))
 }
 
 fn run_limits(text: &str) -> Option<Option<RunLimits>> {
@@ -177,16 +219,16 @@ mod tests {
     use super::*;
 
     fn read(settings: &str) -> Result<Config, String> {
-        Config::read(|name| {
-            settings.split(';').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()))
-        })
+        let value =
+            |name: &str| settings.split(';').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()));
+        Config::read(|flag| value(&format!("-{flag}")), value)
     }
 
     #[test]
     fn the_defaults_mark_nothing_and_keep_to_two_compute_units() {
         let config = read("SQTT_SCOPE_CU=").unwrap();
-        assert_eq!((config.threshold, config.memory, config.clock), (None, None, None));
-        assert_eq!((config.masks, config.boundary), ([u32::MAX, 0xf, 0x3, u32::MAX], Boundary::Fence));
+        assert_eq!((config.selection, config.memory, config.clock), (None, None, None));
+        assert_eq!((config.masks, config.boundary), ([u32::MAX, 0xf, 0x3, u32::MAX], Boundary::None));
         assert!(!config.barriers && !config.host && config.addresses == Traced::default());
     }
 
@@ -197,7 +239,7 @@ mod tests {
              SQTT_MEM_BARRIER=Clobber;SQTT_TRACE_ADDRESSES=lds, memory;SQTT_INSTRUMENT_BARRIERS=YES\r;SQTT_SHADER_CLOCK_BITS=12",
         )
         .unwrap();
-        assert_eq!(config.threshold, Some(Threshold { limit: 50, weighted: true }));
+        assert_eq!(config.selection, Some(Selection::Above(Threshold { limit: 50, weighted: true })));
         assert_eq!((config.masks, config.boundary), ([0xf0, 8, u32::MAX, 3], Boundary::Clobber));
         assert_eq!((config.addresses, config.clock), (Traced { memory: true, lds: true }, ClockLayout::new(12, 4)));
         assert!(config.barriers);
@@ -205,8 +247,11 @@ mod tests {
 
     #[test]
     fn an_include_pattern_turns_function_markers_on() {
-        assert_eq!(read("SQTT_INCLUDE_FILES=*.hip").unwrap().threshold, Some(Threshold { limit: 0, weighted: false }));
-        assert_eq!(read("SQTT_EXCLUDE_FILES=*.hip").unwrap().threshold, None);
+        assert_eq!(
+            read("SQTT_INCLUDE_FILES=*.hip").unwrap().selection,
+            Some(Selection::Above(Threshold { limit: 0, weighted: false }))
+        );
+        assert_eq!(read("SQTT_EXCLUDE_FILES=*.hip").unwrap().selection, None);
     }
 
     #[test]
@@ -223,6 +268,7 @@ mod tests {
             "SQTT_MEM_BARRIER=3",
             "SQTT_SHADER_CLOCK_BITS=30",
             "SQTT_IDS=random",
+            "-sqtt-marker-scope-cu=all",
         ] {
             assert!(read(setting).err().unwrap().starts_with(setting), "{setting}");
         }

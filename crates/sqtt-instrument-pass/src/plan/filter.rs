@@ -71,24 +71,60 @@ pub fn readable(symbol: &str) -> String {
     demangled(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.to_owned())
 }
 
+fn qualified(symbol: &str) -> Option<String> {
+    demangled(symbol, DemangleOptions::new().no_params().no_return_type())
+}
+
+/// The name without parameters or template arguments, such as `ns::Tile::load`, or `ns::Tile::load::lambda` for any
+/// lambda inside it.
+pub fn short(symbol: &str) -> String {
+    let Some(name) = qualified(symbol) else { return symbol.to_owned() };
+    let name = outside(&outside(&name, ['<', '>']).replace("operator()", "operator\0"), ['(', ')']).replace('\0', "()");
+    let parts: Vec<_> =
+        name.split("::").filter(|part| !part.is_empty()).map(|part| part.trim_end_matches(" const")).collect();
+    match parts.iter().position(|part| part.starts_with("{lambda") || part.starts_with("$_")) {
+        Some(lambda) => [&parts[..lambda], &["lambda"]].concat().join("::"),
+        None => parts.join("::"),
+    }
+}
+
+/// A short pattern that matches `symbol`, and perhaps its namesakes.
+pub fn pattern(symbol: &str) -> String {
+    let name = short(symbol);
+    let mut shortest_first = tails(&name, "::").collect::<Vec<_>>().into_iter().rev();
+    shortest_first.find(|tail| tail != "lambda" && tail != "operator()").unwrap_or(name).replace(',', "?")
+}
+
+/// Whether `symbol` is a lambda, or a template with one among its arguments.
+pub fn involves_lambda(symbol: &str) -> bool {
+    match qualified(symbol) {
+        // Clang calls a lambda that no other unit can see `$_0`.
+        Some(name) => name.contains("{lambda(") || name.contains("$_"),
+        // Nested lambdas are what the demangler gives up on.
+        None => symbol.starts_with("_Z") && symbol.contains("Ul"),
+    }
+}
+
 fn name_spellings(symbol: &str) -> Vec<String> {
     let mut spellings = vec![symbol.to_owned(), readable(symbol)];
-    if let Some(qualified) = demangled(symbol, DemangleOptions::new().no_params().no_return_type()) {
-        spellings.extend(tails(&without_template_arguments(&qualified), "::"));
+    if let Some(qualified) = qualified(symbol) {
+        spellings.extend(tails(&outside(&qualified, ['<', '>']), "::"));
+        spellings.extend(tails(&short(symbol), "::"));
         spellings.push(qualified);
     }
     spellings
 }
 
-fn without_template_arguments(name: &str) -> String {
+/// `name` without what stands in these brackets.
+fn outside(name: &str, [open, close]: [char; 2]) -> String {
     let mut depth = 0;
-    let outside = |&character: &char| {
-        depth += i32::from(character == '<');
+    let is_outside = |&character: &char| {
+        depth += i32::from(character == open);
         let keep = depth == 0;
-        depth -= i32::from(character == '>' && depth > 0);
+        depth -= i32::from(character == close && depth > 0);
         keep
     };
-    name.chars().filter(outside).collect()
+    name.chars().filter(is_outside).collect()
 }
 
 #[cfg(test)]
@@ -113,6 +149,20 @@ mod tests {
             assert!(!filter([pattern, "", "", ""]).admits(LOAD, None), "{pattern}");
         }
         assert_eq!(readable("f"), "f");
+    }
+
+    #[test]
+    fn a_lambda_is_named_after_the_function_around_it() {
+        for (symbol, name, wanted) in [
+            (LOAD, "ns::Tile::load", "load"),
+            ("_ZZN2ns4stepEiENKUliE_clEi", "ns::step::lambda", "step::lambda"),
+            ("_ZZ4mainENK3$_0clEv", "main::lambda", "main::lambda"),
+            ("_ZNK12_GLOBAL__N_13AddclEi", "Add::operator()", "Add::operator()"),
+        ] {
+            assert_eq!((short(symbol).as_str(), pattern(symbol).as_str()), (name, wanted));
+            assert!(filter([wanted, "", "", ""]).admits(symbol, None), "{wanted}");
+            assert_eq!(involves_lambda(symbol), name.ends_with("lambda"));
+        }
     }
 
     #[test]

@@ -1,19 +1,22 @@
-//! Which functions get markers before optimisation, and which keep them after it.
+//! Which functions get markers, and why the others do not.
 
-use super::{filter, growth::Growth};
+use super::filter;
 
 /// What the early stage did with a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    /// Placeholders that the optimiser must respect.
-    Firm,
-    /// Probes that the optimiser ignores, for a function that will probably be pruned.
-    Tentative,
-    /// Nothing yet: it is never inlined, so its markers can wait.
-    Deferred,
+pub enum Outcome {
+    Marked,
     TooSmall,
+    /// `auto` found it not worth marking.
+    TellsLittle,
+    /// `auto` would have marked it, but for the cost.
+    OverBudget,
     Filtered,
+    /// It is `no_instrument_function`.
+    OptedOut,
     Musttail,
+    /// On a GPU, it ends in an indirect call that has to stay a jump.
+    Dispatches,
     /// Naked, or a coroutine: its code is not entered and left like a function's.
     NoFrame,
     /// It opens or closes a scope for its caller, so markers of its own would not nest.
@@ -24,25 +27,22 @@ pub enum Placement {
     Forwards,
 }
 
-impl Placement {
+impl Outcome {
     /// Indexed by discriminant, for the ledger.
-    pub const ALL: [Self; 10] = [
-        Self::Firm,
-        Self::Tentative,
-        Self::Deferred,
+    pub const ALL: [Self; 12] = [
+        Self::Marked,
         Self::TooSmall,
+        Self::TellsLittle,
+        Self::OverBudget,
         Self::Filtered,
+        Self::OptedOut,
         Self::Musttail,
+        Self::Dispatches,
         Self::NoFrame,
         Self::PassesScope,
         Self::FoldsAway,
         Self::Forwards,
     ];
-
-    /// Whether the late stage has a decision to make.
-    pub fn is_candidate(self) -> bool {
-        matches!(self, Self::Firm | Self::Tentative | Self::Deferred)
-    }
 }
 
 /// Whether `symbol` is behind HIP's or OpenCL's thread indices or barriers. These are large only because they switch on
@@ -74,84 +74,53 @@ pub fn are_variants(one: &str, other: &str) -> bool {
         && filter::readable(one) == filter::readable(other)
 }
 
-/// What the optimiser will do with a function's own body.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    /// It stays, and is copied nowhere.
-    NeverInlined,
-    /// It stays for other units to call, and may be copied too.
-    Exported,
-    /// It goes if every call is inlined.
-    MayVanish,
-    /// Every call is inlined, and then it goes.
-    Vanishes,
-}
-
-/// Chooses the least disturbing way to mark a function that could be kept.
-///
-/// On a CPU, counts are those of the source, so nothing is left to the optimiser's mercy.
-pub fn place(size: u32, growth: Growth, fate: Fate, limit: u32, on_gpu: bool) -> Placement {
-    match fate {
-        Fate::NeverInlined if on_gpu => Placement::Deferred,
-        _ if size > limit => Placement::Firm,
-        Fate::Vanishes => Placement::TooSmall,
-        _ if growth.at_most <= limit => Placement::TooSmall,
-        Fate::Exported if growth.likely > limit => Placement::Firm,
-        _ if on_gpu => Placement::Tentative,
-        _ => Placement::Firm,
-    }
-}
-
 /// The size that a function is judged by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Size {
-    /// It was inlined everywhere, so only its size before optimisation is known.
     BeforeInlining(u32),
-    /// It survives. Clones share their markers, so the smallest one decides for all.
     Optimised(u32),
 }
 
 impl Size {
-    /// Takes note of a surviving copy.
-    pub fn with_survivor(self, size: u32) -> Self {
-        match self {
-            Self::BeforeInlining(_) => Self::Optimised(size),
-            Self::Optimised(smallest) => Self::Optimised(smallest.min(size)),
-        }
+    /// `optimised` gives the size in a plain build, if the function survives there.
+    ///
+    /// A function that is `shared` with other units is as large in each before optimisation, whatever becomes of it
+    /// then. So if that size passes the limit it decides, and every unit marks the function.
+    pub fn judged(before: u32, limit: u32, shared: bool, optimised: impl FnOnce() -> Option<u32>) -> Self {
+        let is_settled = before > limit && (shared || limit == 0);
+        if is_settled { None } else { optimised() }.map_or(Self::BeforeInlining(before), Self::Optimised)
+    }
+
+    pub fn value(self) -> u32 {
+        let (Self::BeforeInlining(size) | Self::Optimised(size)) = self;
+        size
     }
 
     pub fn exceeds(self, limit: u32) -> bool {
-        let (Self::BeforeInlining(size) | Self::Optimised(size)) = self;
-        size > limit
+        self.value() > limit
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Fate::*, Placement::*, *};
+    use super::*;
 
     #[test]
-    fn only_likely_keepers_get_in_the_optimisers_way() {
-        for (size, likely, at_most, fate, on_gpu, on_cpu) in [
-            (11, 11, 11, Vanishes, Firm, Firm),
-            (10, 10, 10, Exported, TooSmall, TooSmall),
-            (10, 99, 99, Vanishes, TooSmall, TooSmall),
-            (5, 5, 99, Exported, Tentative, Firm),
-            (5, 99, 99, MayVanish, Tentative, Firm),
-            (5, 99, 99, Exported, Firm, Firm),
-            (99, 99, 99, NeverInlined, Deferred, Firm),
+    fn a_survivor_is_judged_after_optimisation_unless_other_units_must_agree() {
+        for (before, optimised, shared, marked) in [
+            (11, None, false, true),
+            (10, None, false, false),
+            (1, Some(11), false, true),
+            (99, Some(10), false, false),
+            (99, Some(10), true, true),
+            (1, Some(11), true, true),
         ] {
-            let placed = [true, false].map(|gpu| place(size, Growth { likely, at_most }, fate, 10, gpu));
-            assert_eq!(placed, [on_gpu, on_cpu], "{size} {likely} {at_most} {fate:?}");
+            assert_eq!(
+                Size::judged(before, 10, shared, || optimised).exceeds(10),
+                marked,
+                "{before} {optimised:?} {shared}"
+            );
         }
-    }
-
-    #[test]
-    fn survivors_are_judged_after_optimisation_and_clones_together() {
-        assert!(Size::BeforeInlining(11).exceeds(10) && !Size::BeforeInlining(10).exceeds(10));
-        assert!(Size::BeforeInlining(1).with_survivor(11).exceeds(10));
-        assert!(!Size::BeforeInlining(99).with_survivor(10).exceeds(10));
-        assert!(!Size::BeforeInlining(99).with_survivor(4).with_survivor(50).exceeds(10));
     }
 
     #[test]
@@ -177,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn placements_are_listed_in_order() {
-        assert!(Placement::ALL.iter().enumerate().all(|(index, &placement)| placement as usize == index));
+    fn outcomes_are_listed_in_order() {
+        assert!(Outcome::ALL.iter().enumerate().all(|(index, &outcome)| outcome as usize == index));
     }
 }

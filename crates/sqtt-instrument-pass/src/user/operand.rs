@@ -1,8 +1,6 @@
 //! Following a marker's argument back through code that has not been optimised.
 
-use inkwell::values::InstructionOpcode as Op;
-
-use crate::llvm::{InstructionExt, Value};
+use crate::llvm::{InstructionExt, Op, Value};
 
 /// Far more than a header needs. It ends the walk in unreachable code, where a value may be made from itself.
 const STEP_LIMIT: usize = 32;
@@ -10,7 +8,7 @@ const STEP_LIMIT: usize = 32;
 /// `value`, seen through casts and through local variables that are assigned once.
 pub fn origin(mut value: Value<'_>) -> Value<'_> {
     for _ in 0..STEP_LIMIT {
-        let earlier = value.instruction().and_then(|instruction| match instruction.get_opcode() {
+        let earlier = value.instruction().and_then(|instruction| match instruction.opcode() {
             Op::AddrSpaceCast => Some(instruction.operand(0)),
             Op::Load => only_assignment(instruction.operand(0)).filter(|stored| stored.has_type_of(value)),
             _ => None,
@@ -25,17 +23,17 @@ pub fn origin(mut value: Value<'_>) -> Value<'_> {
 
 fn only_assignment(pointer: Value<'_>) -> Option<Value<'_>> {
     let mut variable = pointer.instruction()?;
-    if variable.get_opcode() == Op::AddrSpaceCast {
+    if variable.opcode() == Op::AddrSpaceCast {
         variable = variable.operand(0).instruction()?;
     }
-    if variable.get_opcode() != Op::Alloca {
+    if variable.opcode() != Op::Alloca {
         return None;
     }
     let (mut assigned, mut aliases) = (None, vec![Value::of(variable)]);
     while let Some(alias) = aliases.pop() {
         for user in alias.users() {
             let instruction = user.instruction()?;
-            match instruction.get_opcode() {
+            match instruction.opcode() {
                 Op::Load => {}
                 Op::AddrSpaceCast => aliases.push(user),
                 Op::Store if assigned.is_none() && instruction.operand(0) != alias => {
@@ -74,7 +72,7 @@ fn within(value: Value<'_>, depth: u32) -> KnownBits {
     }
     let Some(instruction) = value.instruction().filter(|_| depth > 0) else { return KnownBits::default() };
     let operand = |index| within(instruction.operand(index), depth - 1);
-    match instruction.get_opcode() {
+    match instruction.opcode() {
         Op::Or => {
             let (left, right) = (operand(0), operand(1));
             KnownBits { ones: left.ones | right.ones, zeros: left.zeros & right.zeros }

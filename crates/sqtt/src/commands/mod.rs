@@ -24,6 +24,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Compile with markers: run clang, hipcc or amdclang++ with the plugin and the header sqtt.h
     Cc(cc::Args),
+    /// Print the path of the plugin for a compiler, to pass with -fpass-plugin
+    Plugin(cc::PluginArgs),
     /// Run a program and record its markers: on the CPU, or with --gpu through rocprofv3
     Record(record::Args),
     /// List the markers in a code object, bundle or executable
@@ -65,6 +67,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Command::Cc(args) => cc::run(args),
+            Command::Plugin(args) => cc::print_path(args),
             Command::Record(args) => record::run(args),
             Command::Completions(args) => manual::completions(args),
             Command::Man(args) => manual::man(args),

@@ -56,6 +56,8 @@ impl Operation {
             ("s_setpc_b64" | "s_set_pc_i64", ..) => return Operation::Jump(first),
             ("s_movk_i32", _, Operand::Constant(short)) => [Operand::Constant(short as i16 as u32), zero],
             ("s_mov_b32" | "s_mov_b64", ..) => [second, zero],
+            // A marker masks its word with all ones in the waves that write it.
+            ("s_and_b32", Operand::Register(M0), _) => [third, zero],
             ("s_getpc_b64" | "s_get_pc_i64", ..) => [next, zero],
             ("s_add_u32" | "s_add_i32" | "s_add_co_u32" | "s_add_co_i32" | "s_add_nc_u64", ..) => [second, third],
             _ if name.starts_with("s_cmp") || name.starts_with("s_bitcmp") => {

@@ -1,19 +1,15 @@
-//! A compiler's command line, and whether that compiler can load the plugin.
+//! A compiler's command line.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-
-use crate::{child, parts};
+use marker_format::options::{self, PluginOption};
 
 pub struct Compiler<'a> {
     /// The compiler, after a compiler cache if there is one.
     program: &'a [OsString],
-    arguments: &'a [OsString],
+    arguments: Vec<&'a OsString>,
 }
 
 impl<'a> Compiler<'a> {
@@ -21,23 +17,52 @@ impl<'a> Compiler<'a> {
     pub fn new(words: &'a [OsString]) -> Self {
         let is_cache = Path::new(&words[0]).file_name().is_some_and(|name| name == "ccache" || name == "sccache");
         let (program, arguments) = words.split_at(if is_cache { words.len().min(2) } else { 1 });
-        Self { program, arguments }
+        Self { program, arguments: arguments.iter().collect() }
     }
 
-    fn name(&self) -> &OsStr {
+    pub fn name(&self) -> &OsStr {
         &self.program[self.program.len() - 1]
     }
 
-    fn bare_command(&self) -> Command {
+    pub fn bare_command(&self) -> Command {
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]);
         command
     }
 
+    /// Removes the `-mllvm` flags of AMD's pass, and gives what they set. Older clangs, and every linker, would refuse
+    /// them, since they read such flags before they load a plugin.
+    pub fn take_settings(&mut self) -> Vec<(&'static PluginOption, String)> {
+        let mut settings = Vec::new();
+        let mut kept: Vec<&OsString> = Vec::new();
+        for argument in std::mem::take(&mut self.arguments) {
+            let text = argument.to_string_lossy();
+            let (lead, flag) = text.strip_prefix("-mllvm=").map_or((None, &*text), |flag| (Some(&[][..]), flag));
+            let follows = |lead: &&[&str]| {
+                kept.len() >= lead.len()
+                    && kept[kept.len() - lead.len()..].iter().zip(*lead).all(|(word, wanted)| word == wanted)
+            };
+            let lead = lead.or_else(|| [&["-Xclang", "-mllvm", "-Xclang"][..], &["-mllvm"]].into_iter().find(follows));
+            match lead.zip(setting(flag)) {
+                Some((lead, setting)) => {
+                    kept.truncate(kept.len() - lead.len());
+                    // What `-mllvm=...` alone was being passed through.
+                    kept.pop_if(|last| {
+                        lead.is_empty() && ["-Xclang", "-Xarch_device"].iter().any(|through| last == through)
+                    });
+                    settings.push(setting);
+                }
+                None => kept.push(argument),
+            }
+        }
+        self.arguments = kept;
+        settings
+    }
+
     /// The user's command with `flags` in front. A step that has no use for them must not warn, or -Werror would fail.
     pub fn command(&self, flags: &[OsString]) -> Command {
         let mut command = self.bare_command();
-        command.arg("--start-no-unused-arguments").args(flags).arg("--end-no-unused-arguments").args(self.arguments);
+        command.arg("--start-no-unused-arguments").args(flags).arg("--end-no-unused-arguments").args(&self.arguments);
         command
     }
 
@@ -49,10 +74,15 @@ impl<'a> Compiler<'a> {
         self.arguments.iter().any(|argument| argument.to_string_lossy().contains(text))
     }
 
-    pub fn targets_gpu(&self) -> bool {
-        Path::new(self.name()).ends_with("hipcc")
-            || self.has(&["hip", "-xhip"])
-            || ["amdgcn", "--offload-arch", ".hip"].iter().any(|text| self.mentions(text))
+    /// Whether entry hooks can be asked for: clang itself makes the IR, and the user wants none of their own.
+    pub fn has_hooks_to_spare(&self) -> bool {
+        let is_ir =
+            |argument: &&OsString| Path::new(argument).extension().is_some_and(|end| end == "ll" || end == "bc");
+        let inputs =
+            self.arguments.iter().enumerate().filter(|&(index, _)| index == 0 || self.arguments[index - 1] != "-o");
+        let reads_ir = self.has(&["ir", "-xir"])
+            || inputs.map(|(_, input)| input).filter(|input| !input.as_encoded_bytes().starts_with(b"-")).any(is_ir);
+        !reads_ir && !self.has(&["-pg", "-p"]) && !self.mentions("-finstrument-function")
     }
 
     /// How to pass a flag to a linker that optimises GPU code. Such a linker needs the plugin to make IDs small.
@@ -63,59 +93,10 @@ impl<'a> Compiler<'a> {
             (self.mentions("amdgcn-") && self.mentions("-flto")).then_some("-Xlinker")
         }
     }
-
-    /// The file named with -o.
-    pub fn output(&self) -> Option<&Path> {
-        let (index, name) = self
-            .arguments
-            .iter()
-            .enumerate()
-            .rev()
-            .find_map(|(index, argument)| Some((index, argument.as_bytes().strip_prefix(b"-o")?)))?;
-        Some(Path::new(if name.is_empty() {
-            self.arguments.get(index + 1)?.as_os_str()
-        } else {
-            OsStr::from_bytes(name)
-        }))
-    }
-
-    /// Fails unless this is a clang of the LLVM that `plugin` was built for.
-    pub fn check_against(&self, plugin: &Path) -> Result<()> {
-        // Asking takes as long as compiling a small file, so a match is remembered until either file changes.
-        let stamp =
-            |path: &Path| fs::metadata(path).and_then(|file| Ok((path.to_owned(), file.len(), file.modified()?))).ok();
-        let compiler = which::which(self.name()).ok().and_then(|path| stamp(&path));
-        let behind_hipcc = ["HIP_CLANG_PATH", "ROCM_PATH", "HIP_PATH"].map(std::env::var_os);
-        let remembered =
-            compiler.and_then(|compiler| parts::cache_entry((compiler, stamp(plugin)?, behind_hipcc)).ok());
-        if remembered.as_ref().is_some_and(|entry| entry.exists()) {
-            return Ok(());
-        }
-
-        let bytes = fs::read(plugin).with_context(|| format!("cannot read the plugin {}", plugin.display()))?;
-        let needed = version_after("sqtt-plugin-llvm=", &bytes)
-            .with_context(|| format!("{} is not sqtt's plugin", plugin.display()))?;
-        let mut ask = self.bare_command();
-        let answer =
-            ask.arg("--version").stdin(Stdio::null()).output().map_err(|error| child::cannot_run(&ask, error))?;
-        let name = self.name().display();
-        match version_after("clang version ", &answer.stdout) {
-            None => bail!("{name} does not call itself clang, and the plugin needs clang {needed}"),
-            Some(found) if found != needed => bail!(
-                "{name} is LLVM {found} but the plugin was built for LLVM {needed}: use clang {needed}, or build one for \
-                 this compiler (docs/compilers.md) and pass it with --plugin"
-            ),
-            // Without a cache the question is only asked again.
-            Some(_) => drop(remembered.map(fs::create_dir_all)),
-        }
-        Ok(())
-    }
 }
 
-/// `MAJOR.MINOR`. The minor counts too: ROCm's compilers are snapshots, numbered N.0, whose ABI is not release N.1's.
-fn version_after(label: &str, bytes: &[u8]) -> Option<String> {
-    String::from_utf8_lossy(bytes).split(label).skip(1).find_map(|rest| {
-        let mut numbers = rest.split(|letter: char| !letter.is_ascii_digit()).map(str::parse::<u32>);
-        Some(format!("{}.{}", numbers.next()?.ok()?, numbers.next()?.ok()?))
-    })
+/// Reads `-sqtt-marker-NAME=VALUE`.
+fn setting(flag: &str) -> Option<(&'static PluginOption, String)> {
+    let (name, value) = flag.trim_start_matches('-').strip_prefix(options::LLVM_FLAG_PREFIX)?.split_once('=')?;
+    Some((options::ALL.iter().find(|option| option.flag == name)?, value.to_owned()))
 }

@@ -14,6 +14,14 @@ impl Settings {
         self.0.get(switch.variable).is_some_and(|value| options::switch(value) == Some(true))
     }
 
+    pub fn is_set(&self, option: &PluginOption) -> bool {
+        self.0.get(option.variable).is_some_and(|value| !value.is_empty())
+    }
+
+    pub fn set(&mut self, option: &PluginOption, value: String) {
+        self.0.insert(option.variable, value);
+    }
+
     pub fn variables(&self) -> &BTreeMap<&'static str, String> {
         &self.0
     }

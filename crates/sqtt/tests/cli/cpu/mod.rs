@@ -6,6 +6,7 @@ mod generated;
 mod life;
 mod record;
 mod record_gpu;
+mod tails;
 
 use std::ffi::OsStr;
 use std::fmt::Write;
