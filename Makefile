@@ -6,7 +6,7 @@ SQTT := $(RELEASE)/sqtt
 
 export PATH := $(TARGET)/venv/bin:$(PATH)
 
-.PHONY: build demo test setup-test lint cargo-test test-dist dist bench
+.PHONY: build demo test setup-test lint cargo-test fuzz-build test-dist dist bench
 .NOTPARALLEL:
 
 # The libraries stay beside the command; embedding them would build them twice.
@@ -32,7 +32,7 @@ demo: build
 	"$(SQTT)" html "$(DEMO)/synthetic" -o "$(DEMO)/synthetic.html"
 	@echo "That GEMM's capture is synthetic: a model timed it, and no GPU. Open $(DEMO)/synthetic.html, or go on with docs/tutorial.md."
 
-test: lint cargo-test test-dist
+test: lint cargo-test fuzz-build test-dist
 
 setup-test:
 	scripts/setup.sh test
@@ -52,6 +52,11 @@ lint: setup-test
 # This includes lit on LLVM 22 and 19.
 cargo-test: setup-test
 	cargo test --locked --workspace --no-fail-fast
+
+# Running them takes a nightly Rust and forty minutes: see fuzz/run.
+fuzz-build: setup-test
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir "$(TARGET)" --all-targets -- -D warnings
+	cargo build --locked --manifest-path fuzz/Cargo.toml --target-dir "$(TARGET)"
 
 # The debug build is enough to test the packing.
 test-dist: setup-test
