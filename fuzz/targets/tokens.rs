@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use trace_decoder::encode::Listing;
 use trace_decoder::{
-    Decoder, Header, Needs, Program, Scanner, ShaderData, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
+    Decoder, Generation, Header, Needs, Program, Scanner, ShaderData, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
 };
 
 /// Checks what consumers rely on.
@@ -25,7 +25,7 @@ impl Sink for Checker {
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
         assert_eq!(self.open.insert(segment.wave.slot), segment.is_first, "a slot's waves come one after the other");
         assert!(segment.rows.iter().all(|row| row.site.index() < program.site_count()));
-        States::new(segment.wave.begin).extend(segment.rows, |_, _| {});
+        States::new(segment.wave.begin, Generation::Gfx9).extend(segment.rows, segment.end, |_, _| {});
         self.rows += segment.rows.len();
         self.words.extend(segment.shader_data);
         if segment.end.is_some() {

@@ -125,7 +125,7 @@ impl Sink for Delivery<'_> {
     }
 
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
-        self.buffers.waves.add(segment, program, self.consumer);
+        self.buffers.waves.add(segment, program, self.header.generation, self.consumer);
         if let Some(analysis) = &mut self.hidden_latency {
             analysis.wave(segment, program);
         }

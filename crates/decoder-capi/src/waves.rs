@@ -1,12 +1,13 @@
 //! Collects the decoder's segments into whole waves, which is how AMD's interface delivers them.
 
-use trace_decoder::{Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
+use trace_decoder::{Generation, Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
 
 use crate::callbacks::Consumer;
 use crate::{abi, convert};
 
 const MAX_STALL: u32 = (1 << 24) - 1;
-/// A row makes two states at most, and the first row of a wave one more.
+/// A row makes two states at most, and the start and the end of a wave one more each.
+const ROWS_AT_ONCE: usize = STATES_AT_ONCE / 2 - 1;
 const STATES_AT_ONCE: usize = 2048;
 
 struct Partial {
@@ -39,20 +40,28 @@ impl Default for Waves {
 }
 
 impl Waves {
-    pub(crate) fn add(&mut self, segment: &WaveSegment<'_>, program: &Program, consumer: &mut Consumer) {
+    pub(crate) fn add(
+        &mut self,
+        segment: &WaveSegment<'_>,
+        program: &Program,
+        generation: Generation,
+        consumer: &mut Consumer,
+    ) {
         let wave = segment.wave;
         let index = self.open.iter().position(|partial| partial.slot == wave.slot).unwrap_or_else(|| {
             let arrays = self.spare.pop().unwrap_or_default();
-            self.open.push(Partial { slot: wave.slot, states: States::new(wave.begin), arrays });
+            self.open.push(Partial { slot: wave.slot, states: States::new(wave.begin, generation), arrays });
             self.open.len() - 1
         });
         let Partial { states, arrays, .. } = &mut self.open[index];
         self.pcs.extend(program.sites()[self.pcs.len()..].iter().map(|site| convert::pc(site.pc)));
         push_instructions(&mut arrays.instructions, segment.rows, &self.pcs);
-        for rows in segment.rows.chunks(STATES_AT_ONCE / 2 - 1) {
+        let chunks = segment.rows.len().div_ceil(ROWS_AT_ONCE).max(1);
+        for chunk in 0..chunks {
+            let rows = &segment.rows[chunk * ROWS_AT_ONCE..segment.rows.len().min((chunk + 1) * ROWS_AT_ONCE)];
             // Whether a state has any length is hard to predict, so each is written and only counted if it has.
             let (found, mut count) = (&mut *self.states, 0);
-            states.extend_with_empty(rows, |state, cycles| {
+            states.extend(rows, segment.end.filter(|_| chunk + 1 == chunks), |state, cycles| {
                 found[count % STATES_AT_ONCE] = wave_state(state, cycles);
                 count += usize::from(cycles > 0);
             });
@@ -60,8 +69,7 @@ impl Waves {
         }
 
         if let Some(end) = segment.end {
-            let Partial { states, mut arrays, .. } = self.open.swap_remove(index);
-            states.finish(end.time, |state, cycles| arrays.timeline.push(wave_state(state, cycles)));
+            let Partial { mut arrays, .. } = self.open.swap_remove(index);
             consumer.send(&mut [record(wave, end, &mut arrays)]);
             self.recycle(arrays);
         }

@@ -70,7 +70,7 @@ fn spell(tokens: &[&str]) -> (Vec<u8>, Vec<String>) {
     (trace, outlines)
 }
 
-fn records(trace: &[u8], code: &[&str]) -> String {
+fn records(trace: &[u8], code: &[&str], with_states: bool) -> String {
     let decoded = decode_with(Needs::ALL, trace, &mut Unloaded(Listing::new(&code.join("\n"))));
     let mut text = String::new();
     let mut line = |line: String| writeln!(text, "{line}").unwrap();
@@ -96,6 +96,13 @@ fn records(trace: &[u8], code: &[&str]) -> String {
             let instruction = index.map_or("?", |index| code[index].rsplit(": ").next().unwrap());
             let mnemonic = instruction.split(' ').next().unwrap();
             line(format!("{} {:?} stall {} duration {} {mnemonic}", row.time.0, row.category, row.stall, row.duration));
+        }
+        if with_states {
+            let (rows, mut cycles) = (wave.lines.iter().map(|line| line.1).collect::<Vec<_>>(), [0; 5]);
+            let mut states = States::new(wave.begin, Header::parse(trace).unwrap().generation);
+            states.extend(&rows, wave.end, |state, length| cycles[state as usize] += length);
+            let [_, idle, executing, waiting, stalled] = cycles;
+            line(format!("states: idle {idle} executing {executing} waiting {waiting} stalled {stalled}"));
         }
     }
     for word in &decoded.words {
@@ -125,7 +132,7 @@ fn spelled_tokens_give_the_expected_records() {
         let cut: Vec<_> = tokens.map(|token| format!("{} {:?}", token.time.0, token.kind)).collect();
         assert_eq!(cut, outlines[1..], "{}", path.display());
 
-        let found = records(&trace, &part(&case, "[code]"));
+        let found = records(&trace, &part(&case, "[code]"), case.contains("\nstates:"));
         let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
         if !found.lines().map(words).eq(part(&case, "[records]").into_iter().map(words)) {
             writeln!(failures, "{} gave:\n{found}", path.display()).unwrap();

@@ -120,3 +120,36 @@ fn a_scan_finds_dispatches_across_chunks_and_cuts_them_out() {
         assert_eq!(alone.waves.iter().map(path).collect::<Vec<_>>(), [path(&encoded.waves[1])], "{generation}");
     }
 }
+
+#[test]
+fn a_header_says_whether_it_is_double_buffered_and_whether_its_gpu_is_sure() {
+    let (mi200, mi300, gfx11, gfx12) = (0x11 | 4 << 13, 0x11 | 5 << 13, 0x11 | 3 << 7, 0x11 | 4 << 7);
+    for (word, is_double_buffered, is_certain) in [
+        (mi200, false, false),
+        (mi300 | 1 << 32, true, true),
+        (gfx11 | 1 << 43, false, true),
+        (gfx12 | 1 << 32, false, true),
+        (gfx12 | 1 << 43, true, true),
+    ] {
+        let header = Header::parse(&u64::to_le_bytes(word)).unwrap();
+        assert_eq!((header.is_double_buffered(), header.is_architecture_certain()), (is_double_buffered, is_certain));
+    }
+}
+
+#[test]
+fn a_decoder_keeps_nothing_of_an_earlier_trace_or_of_forgotten_code() {
+    let other = "s_mov_b32 s0, 0 \n ds_read_b32 v2, v0 \n s_endpgm";
+    for generation in Generation::ALL {
+        let (mut decoder, earlier) = (Decoder::new(), encode(busy(generation, 1, 30), KERNEL).bytes);
+        let mut decode_again = |trace: &[u8], listing| {
+            let mut decoded = Decoded { needs: Needs::ALL, ..Decoded::default() };
+            decoder.forget_code();
+            decoder.decode(trace, &mut Listing::new(listing), &mut decoded).unwrap();
+            (decoded.waves, decoded.words, decoded.problems)
+        };
+        decode_again(&earlier[..earlier.len() / 2], KERNEL);
+        let trace = straight(generation, other).bytes;
+        let fresh = decode(&trace, other);
+        assert_eq!(decode_again(&trace, other), (fresh.waves, fresh.words, fresh.problems));
+    }
+}

@@ -138,21 +138,17 @@ fn long_waves_come_in_short_segments_with_their_own_words() {
 fn states_add_up_to_the_lifetime() {
     for generation in Generation::ALL {
         let wave = &decode(&encode(busy(generation, 1, 30), KERNEL).bytes, KERNEL).waves[0];
-        let (rows, end): (Vec<Row>, _) = (wave.lines.iter().map(|line| line.1).collect(), wave.end.unwrap().time);
-        let (mut states, mut cycles) = (States::new(wave.begin), [0; 5]);
-        rows.chunks(7).for_each(|rows| states.extend(rows, |state, length| cycles[state as usize] += length));
-        states.finish(end, |state, length| cycles[state as usize] += length);
-
-        let stalls = |waits| {
-            rows.iter()
-                .filter(|row| (row.category == Category::Immediate) == waits)
-                .map(|row| u64::from(row.stall))
-                .sum::<u64>()
+        let rows: Vec<Row> = wave.lines.iter().map(|line| line.1).collect();
+        let in_chunks = |size| {
+            let (mut states, mut cycles) = (States::new(wave.begin, generation), [0; 5]);
+            for (index, chunk) in rows.chunks(size).enumerate() {
+                let end = wave.end.filter(|_| index + 1 == rows.len().div_ceil(size));
+                states.extend(chunk, end, |state, length| cycles[state as usize] += length);
+            }
+            cycles
         };
-        assert_eq!(cycles.iter().sum::<u64>(), end.since(wave.begin));
-        assert_eq!(cycles[State::Idle as usize], rows[0].time.since(wave.begin));
-        assert_eq!(cycles[State::Waiting as usize] + cycles[State::Stalled as usize], stalls(true) + stalls(false));
-        assert!(cycles[State::Waiting as usize] >= stalls(true) && cycles[State::Stalled as usize] > 0);
+        assert_eq!(in_chunks(1).iter().sum::<u64>(), wave.end.unwrap().time.since(wave.begin));
+        assert_eq!([1, 7].map(in_chunks), [in_chunks(rows.len()); 2]);
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use marker_resolver::{Actor, Context, Ending, Needs, Sites, Visitor};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_decoder::{Slot, State, States, Wave, WaveEnd, WaveSegment};
+use trace_decoder::{Generation, Slot, State, States, Wave, WaveEnd, WaveSegment};
 
 use super::Engine;
 use super::list::{Buffer, List, end_object};
@@ -94,7 +94,7 @@ impl<'a> WaveFiles<'a> {
 }
 
 impl Writer<'_> {
-    fn begin(&mut self, wave: &Wave) -> OpenWave {
+    fn begin(&mut self, wave: &Wave, generation: Generation) -> OpenWave {
         let (simd, slot) = (wave.slot.simd(), wave.slot.wave());
         let number = self.index.entry(simd).or_default().entry(slot).or_default().len();
         let name = format!("se{}_sm{simd}_sl{slot}_wv{number}.json", self.engine.number);
@@ -103,18 +103,18 @@ impl Writer<'_> {
             name,
             number,
             unstitched: 0,
-            states: States::new(wave.begin),
+            states: States::new(wave.begin, generation),
             timeline: Timeline(UntilError(Ok(List::held(self.engine.folder)))),
             waits: BTreeSet::new(),
         }
     }
 
-    fn segment(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>) -> io::Result<()> {
+    fn segment(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>, generation: Generation) -> io::Result<()> {
         let mut open = match self.open.remove(&segment.wave.slot) {
             Some(open) => open,
             // A wave without instructions gets no file, which would show it as idle throughout.
             None if segment.rows.is_empty() => return Ok(()),
-            None => self.begin(segment.wave),
+            None => self.begin(segment.wave, generation),
         };
         let code = self.engine.code;
         self.lines.resize(sites.program().site_count(), None);
@@ -135,7 +135,7 @@ impl Writer<'_> {
                 line.into(),
             ])?;
         }
-        open.states.extend(segment.rows, |state, cycles| open.timeline.add(state, cycles));
+        open.states.extend(segment.rows, segment.end, |state, cycles| open.timeline.add(state, cycles));
         match segment.end {
             Some(end) => self.end(open, segment.wave, end),
             None => {
@@ -145,8 +145,7 @@ impl Writer<'_> {
         }
     }
 
-    fn end(&mut self, mut open: OpenWave, wave: &Wave, end: WaveEnd) -> io::Result<()> {
-        open.states.finish(end.time, |state, cycles| open.timeline.add(state, cycles));
+    fn end(&mut self, open: OpenWave, wave: &Wave, end: WaveEnd) -> io::Result<()> {
         let (slot, launch, count) = (wave.slot, wave.launch, open.instructions.count);
         let about_wave = AboutWave {
             begin: wave.begin.0,
@@ -196,8 +195,10 @@ impl Visitor for WaveFiles<'_> {
         Needs { instructions: true, ..Needs::default() }
     }
 
-    fn wave(&mut self, _: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, _: &Context<'_>) {
-        self.0.write(|writer| writer.segment(segment, sites));
+    fn wave(&mut self, _: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>) {
+        if let Some(header) = cx.header() {
+            self.0.write(|writer| writer.segment(segment, sites, header.generation));
+        }
     }
 
     fn wants_more(&self) -> bool {
