@@ -46,7 +46,7 @@ lint: setup-test
 	ruff check .
 	ruff format --check .
 	mypy --strict --cache-dir "$(TARGET)/mypy" tests/lit/tools tests/lit/lit.cfg.py
-	mypy --strict --cache-dir "$(TARGET)/mypy" --ignore-missing-imports crates/sqtt/tests/cli/exports
+	mypy --strict --cache-dir "$(TARGET)/mypy" --ignore-missing-imports crates/sqtt/tests/cli/exports scripts/sweep.py
 	npm run --silent --prefix crates/trace-export/web lint
 
 # This includes lit on LLVM 22 and 19.

@@ -5,5 +5,6 @@ mod flame;
 mod page;
 mod parquet;
 mod replacing;
+mod sweep;
 mod timeline;
 mod viewer;
