@@ -6,7 +6,7 @@ SQTT := $(RELEASE)/sqtt
 
 export PATH := $(TARGET)/venv/bin:$(PATH)
 
-.PHONY: build demo test setup-test lint cargo-test fuzz-build test-dist dist bench
+.PHONY: build demo schemas test setup-test lint cargo-test fuzz-build test-dist dist bench
 .NOTPARALLEL:
 
 # The libraries stay beside the command; embedding them would build them twice.
@@ -31,6 +31,11 @@ demo: build
 	"$(SQTT)" explain "$(DEMO)/synthetic"
 	"$(SQTT)" html "$(DEMO)/synthetic" -o "$(DEMO)/synthetic.html"
 	@echo "That GEMM's capture is synthetic: a model timed it, and no GPU. Open $(DEMO)/synthetic.html, or go on with docs/tutorial.md."
+
+# After a change to a type that --json prints.
+schemas:
+	cargo build --locked --workspace --bin sqtt
+	for file in docs/schemas/*.json; do "$(TARGET)/debug/sqtt" schema "$$(basename "$$file" .json)" > "$$file"; done
 
 test: lint cargo-test fuzz-build test-dist
 

@@ -5,6 +5,7 @@ use std::io::{self, StdoutLock, Write};
 
 use anyhow::Context;
 use marker_resolver::{Grade, ProblemKind, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 use trace_analysis::json::Versioned;
 use trace_analysis::printable;
@@ -24,7 +25,7 @@ impl Format {
     /// Prints `data` as JSON, or else what `text` writes, wrapped to the terminal's width.
     pub fn print(
         &self,
-        data: &impl Serialize,
+        data: &(impl Serialize + JsonSchema),
         text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         if !self.json {

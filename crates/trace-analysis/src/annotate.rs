@@ -8,6 +8,7 @@ use std::sync::Arc;
 use code_object::{CodeObject, Function, Instruction};
 use gpu_table::{Kind, split};
 use marker_resolver::{Capture, Error, Location, ObjectId, Place, Source, Sources, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Cost, Costs};
@@ -30,7 +31,7 @@ pub enum Order {
 }
 
 /// A kernel, or a function that is not inlined.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ListedFunction {
     /// Demangled.
     pub name: String,
@@ -51,7 +52,7 @@ pub struct ListedFunction {
 }
 
 /// A source line and its instructions, of which it may have none.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ListedLine {
     /// What the instructions have in common.
     #[serde(flatten)]
@@ -66,7 +67,7 @@ pub struct ListedLine {
 }
 
 /// Where instructions come from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct LineKey {
     /// The path as the compiler recorded it.
     pub file: Option<Arc<str>>,
@@ -77,7 +78,7 @@ pub struct LineKey {
 }
 
 /// One instruction.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ListedInstruction {
     /// As the vendor's disassembler shows it. In a capture, that is the address in the code object.
     pub address: u64,
@@ -95,7 +96,7 @@ pub struct ListedInstruction {
 }
 
 /// One level of inlining.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct InlinedCall {
     /// The function that was inlined.
     pub function: Arc<str>,
@@ -333,7 +334,7 @@ fn drop_padding(instructions: &mut Vec<Instruction>, has_run: impl Fn(u64) -> bo
 }
 
 /// A line in a ranking. An instruction that ran and has no line is ranked alone.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TopLine {
     /// The function whose code it is part of.
     pub function: Arc<str>,

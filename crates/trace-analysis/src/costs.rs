@@ -5,11 +5,12 @@ use std::ops::{AddAssign, ControlFlow};
 
 use marker_resolver::time::InstructionTimes;
 use marker_resolver::{Actor, Capture, Context, Ending, Error, Needs, Place, Run, Sites, Verdict, Visitor};
+use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::{Category, Cycles, SiteId, Slot, WaveSegment};
 
 /// The sums for one instruction. All but the counts are cycles, and all but `time` follow rocprofv3's rules.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Cost {
     /// Its part of the waves' lifetimes: the gap before it, its stall or wait, and its execution up to the next one.
     pub time: u64,

@@ -6,7 +6,7 @@ use serde::Serialize;
 /// The `schema_version` of every JSON output.
 pub const SCHEMA_VERSION: u32 = 1;
 
-/// An answer's fields, after its `schema_version`.
+/// An answer of sqtt, with the version of its schema.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Versioned<T> {
     /// Rises when a field goes or changes its meaning. Fields may be added without it.

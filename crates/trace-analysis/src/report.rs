@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use marker_resolver::time::StateCycles;
 use marker_resolver::{Anchor, Build, Capture, Error, Location, Origin, Run, Scope, ScopeKind, Unit, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::addresses::{AddressRow, AddressVisitor, Addresses};
@@ -17,7 +18,7 @@ use crate::{Profile, ReportVisitor};
 const SHORTEST_RELIABLE_SCOPE: u64 = 100;
 
 /// The functions, scopes and points of a capture.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// Of every time here.
     pub unit: Unit,
@@ -37,7 +38,7 @@ pub struct Report {
 }
 
 /// A kernel, function, loop, phase or scope.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct FunctionRow {
     /// Demangled.
     pub name: Arc<str>,
@@ -86,7 +87,7 @@ impl FunctionRow {
 }
 
 /// A point marker.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct PointRow {
     /// Its name.
     pub name: Arc<str>,
@@ -101,7 +102,7 @@ pub struct PointRow {
 }
 
 /// The payloads of a data marker, read as unsigned numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Values {
     /// The least.
     pub min: u32,
@@ -112,7 +113,7 @@ pub struct Values {
 }
 
 /// The waves of one kernel that have neither instructions nor markers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct OtherWaves {
     /// Its name.
     pub kernel: Arc<str>,

@@ -6,12 +6,13 @@ use std::io;
 
 use code_object::{Instruction, demangle};
 use marker_resolver::{Capture, Error, Place, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Cost, Costs, printable};
 
 /// Every instruction of every function that a wave entered, by code object and address.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Stats {
     /// Each function has a label, then its instructions.
     pub rows: Vec<StatsRow>,
@@ -21,7 +22,7 @@ pub struct Stats {
 }
 
 /// An instruction, or the label before a function.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct StatsRow {
     /// Where it is in the capture.
     #[serde(skip)]

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use code_object::{CodeObject, Function, Instruction, Location};
 use gpu_table::Kind;
 use rustc_hash::FxBuildHasher;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::nest::immediate;
@@ -16,7 +17,8 @@ pub use self::nest::{Loop, LoopNest};
 
 /// Tells apart the builds of a function that share a name, as an autotuner's do. The copies of one build that several
 /// processes or GPUs loaded have the same. It is shown as eight hexadecimal digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Build(u64);
 
 impl Build {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use marker_resolver::{Sources, Verdict};
+use schemars::JsonSchema;
 use serde::Serialize;
 use trace_analysis::annotate::{
     Annotation, Annotator, ListedFunction, ListedInstruction, ListedLine, Order, TopLine, annotate, top_lines,
@@ -76,7 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 struct Traced<'a> {
     /// The sum over all instructions.
     total: Cost,
@@ -87,6 +88,8 @@ struct Traced<'a> {
 }
 
 /// A library has millions of instructions, so functions are listed and written one at a time.
+#[derive(JsonSchema)]
+#[schemars(with = "Vec<ListedFunction>", bound = "")]
 struct Streamed<I>(RefCell<I>);
 
 impl<I: Iterator<Item = ListedFunction>> Serialize for Streamed<I> {
@@ -95,15 +98,17 @@ impl<I: Iterator<Item = ListedFunction>> Serialize for Streamed<I> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Body<F> {
+    /// The listing.
     Functions(F),
+    /// With --top, the costliest source lines.
     Lines(Vec<TopLine>),
 }
 
-#[derive(Serialize)]
-struct Document<'a, F> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Document<'a, F> {
     #[serde(flatten)]
     body: Body<F>,
     #[serde(flatten)]

@@ -15,6 +15,7 @@ use trace_decoder::{
     Program, Row, ShaderData, Sink, Slot, Tokens, WaveSegment,
 };
 
+pub(super) use self::lines::Line;
 use self::lines::{Lines, Phrases, push_number};
 use crate::output;
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use code_object::{CodeObject, Objects, Vendor, demangle};
 use marker_resolver::{Location, Markers, Scope, ScopeKind};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::output::{self, Format};
@@ -21,30 +22,45 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Serialize)]
-struct Listing {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Listing {
+    /// The GPU objects in the file.
     code_objects: Vec<ObjectListing>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ObjectListing {
+    /// The GPU, such as gfx942.
     target: String,
+    /// Lanes per wave, if the funcmap says.
     wave_size: Option<u32>,
+    /// How many bits of the shader clock each marker word holds.
     shader_clock_bits: Option<u32>,
+    /// The clock's lowest bit among them.
     shader_clock_shift: Option<u32>,
+    /// The functions, scopes and points that have an ID.
     markers: Vec<Row>,
+    /// The kernels that the funcmap names.
     kernels: Vec<Row>,
+    /// IDs that more than one marker has.
     colliding_ids: Vec<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Row {
+    /// The marker's ID; null for a kernel.
     id: Option<u32>,
+    /// What it marks.
     kind: ScopeKind,
+    /// Demangled.
     name: Arc<str>,
+    /// As the funcmap has it.
     symbol: String,
+    /// Where it is defined.
     source: Option<Location>,
+    /// The calls that lead out from `source`, innermost first.
     inlined_at: Option<String>,
+    /// How many words follow each of its marker words.
     payload_words: u32,
 }
 

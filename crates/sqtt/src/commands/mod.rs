@@ -13,6 +13,7 @@ mod html;
 mod manual;
 mod record;
 mod report;
+mod schema;
 mod stats;
 mod timeline;
 mod trip;
@@ -56,6 +57,8 @@ pub enum Command {
     Export(export::Args),
     /// Print the tokens or records of one trace file
     Dump(dump::Args),
+    /// Print the JSON Schema of a command's --json
+    Schema(schema::Args),
     /// Print a script that completes sqtt's arguments in a shell
     Completions(manual::Completions),
     /// Write the manual pages
@@ -70,6 +73,7 @@ impl Command {
             Command::Plugin(args) => cc::print_path(args),
             Command::Record(args) => record::run(args),
             Command::Completions(args) => manual::completions(args),
+            Command::Schema(args) => schema::run(args),
             Command::Man(args) => manual::man(args),
             Command::Funcmap(args) => funcmap::run(args),
             Command::Check(args) => check::run(args),

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use marker_format::address::{Access, AddressTrace, Space};
 use marker_resolver::{Actor, Context, Ending, Location, Needs, Point, Visitor};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::explain::ratio;
@@ -19,7 +20,7 @@ const ASSUMED_BYTES: u32 = 4;
 const MOST_STRIDES: usize = 64;
 
 /// The traced accesses of one kind on one source line.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AddressRow {
     /// `file:line`, innermost.
     pub source: Option<Location>,
@@ -44,7 +45,7 @@ pub struct AddressRow {
 }
 
 /// What an access takes of something, against what it would take if it were laid out perfectly.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub struct Demand {
     /// Per execution.
     pub mean: f64,

@@ -5,12 +5,28 @@ use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write};
 
 use rustc_hash::FxBuildHasher;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 use trace_analysis::json::SCHEMA_VERSION;
 use trace_decoder::Cycles;
 
 const BLOCK_BYTES: usize = 64 << 10;
 const KIND_WIDTH: usize = 10;
+
+/// One line of the output.
+#[derive(Serialize, JsonSchema)]
+pub struct Line<'a> {
+    /// Only in the first line, which is the header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema_version: Option<u32>,
+    /// In cycles from the start of the trace.
+    time: u64,
+    /// header or token; with --records also wave, row, occupancy, data, clock, counters, other-simd, event or problem.
+    kind: &'a str,
+    /// The rest, for people to read.
+    text: &'a str,
+}
 
 /// Writes lines until the first error.
 pub struct Lines<'a> {
@@ -29,7 +45,7 @@ impl<'a> Lines<'a> {
     pub fn header(&mut self, text: impl Display) {
         let text = text.to_string();
         if self.is_json {
-            let line = json!({"schema_version": SCHEMA_VERSION, "time": 0, "kind": "header", "text": text});
+            let line = json!(Line { schema_version: Some(SCHEMA_VERSION), time: 0, kind: "header", text: &text });
             self.block.extend(format!("{line}\n").bytes());
         } else {
             self.line(Cycles(0), "header", |line| line.extend(text.bytes()));

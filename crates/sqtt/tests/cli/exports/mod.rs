@@ -5,6 +5,7 @@ mod flame;
 mod page;
 mod parquet;
 mod replacing;
+mod schemas;
 mod sweep;
 mod timeline;
 mod viewer;
