@@ -5,11 +5,6 @@ use std::fmt::{self, Display, Write};
 /// A file and a line in it.
 pub(crate) type SourceLine<'a> = (&'a str, u32);
 
-/// Splits `file:line`; the line is 0 if there is none.
-pub(crate) fn split_source(source: &str) -> SourceLine<'_> {
-    source.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?))).unwrap_or((source, 0))
-}
-
 /// Shows text with `replace` applied, and with line breaks and other control characters spelled out.
 fn escaped<'a>(text: &'a str, replace: fn(char) -> Option<&'static str>) -> impl Display + 'a {
     struct Escaped<'a>(&'a str, fn(char) -> Option<&'static str>);
@@ -53,11 +48,5 @@ mod tests {
         let name = "</script>\"a\";&\n\x1b[2J";
         assert_eq!(markup(name).to_string(), r"&lt;/script&gt;&quot;a&quot;;&amp;\n\u{1b}[2J");
         assert_eq!(folded(name).to_string(), r#"</script>"a":&\n\u{1b}[2J"#);
-    }
-
-    #[test]
-    fn a_source_splits_at_its_last_colon() {
-        assert_eq!(split_source("C:/k.hip:12"), ("C:/k.hip", 12));
-        assert_eq!(split_source("a:b"), ("a:b", 0));
     }
 }

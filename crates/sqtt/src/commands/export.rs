@@ -44,6 +44,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         Format::Rcv => {
             let export = trace_export::viewer_folders(&capture, &args.output)?;
+            for (recorded, source) in &export.sources {
+                match source.shareable() {
+                    Some(file) => output::note(format_args!("the export holds a copy of {}", file.path.display())),
+                    None => output::note(format_args!("no copy of {recorded}: {}", source.note().unwrap_or_default())),
+                }
+            }
             if export.has_unnamed_markers {
                 output::note("the viewer misreads payloads and packed clocks, so it gets the markers as bare words");
             }

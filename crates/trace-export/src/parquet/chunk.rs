@@ -20,9 +20,6 @@ use parquet::schema::types::ColumnDescPtr;
 
 use crate::tables::{Data, Values};
 
-/// Numbers that lie further apart, as times do, are written as differences.
-const WIDEST_RANGE: u64 = 1 << 16;
-
 /// The pages of a column chunk, and what the file's footer says of them.
 pub(super) type Chunk = (Bytes, ColumnCloseResult);
 
@@ -52,11 +49,20 @@ impl Writer<'_> {
     /// Parquet stores no value for a null.
     fn present<'v, T: Clone>(&self, values: &'v [T]) -> Cow<'v, [T]> {
         match self.valid {
-            Some(valid) => values.iter().zip(valid).filter(|(_, valid)| **valid).map(|(it, _)| it.clone()).collect(),
+            Some(valid) => {
+                let (mut present, mut count) = (values.to_vec(), 0);
+                for (value, &is_valid) in values.iter().zip(valid) {
+                    present[count] = value.clone();
+                    count += usize::from(is_valid);
+                }
+                present.truncate(count);
+                present.into()
+            }
             None => values.into(),
         }
     }
 
+    /// Numbers that differ in more than their low 16 bits, as times do, are written as differences.
     fn numbers<T: DataType<T: Copy + Ord + Into<i64>>, const BYTES: usize>(
         self,
         numbers: &[T::T],
@@ -64,13 +70,15 @@ impl Writer<'_> {
         summarize: Summarize<T::T>,
     ) -> Result<ColumnCloseResult> {
         let present = self.present(numbers);
-        let (least, most) = (present.iter().copied().min(), present.iter().copied().max());
-        let base = least.map_or(0, Into::into);
-        let range = most.map_or(0, Into::into).abs_diff(base);
-        if range >= WIDEST_RANGE {
+        // The bits in which the numbers differ. Unlike their range, these are found many numbers at a time.
+        let first = present.first().map_or(0, |&first| first.into());
+        let varying = present.iter().fold(0, |bits, &number| bits | (number.into() ^ first)).cast_unsigned();
+        if varying > u16::MAX.into() {
             return self.by_library::<T>(numbers, Encoding::DELTA_BINARY_PACKED);
         }
-        let (keys, used) = renumber(&present, range as usize + 1, |number| (number.into() - base) as usize);
+        let range = (varying as usize + 1).next_power_of_two();
+        let (keys, used) = renumber(&present, range, |number| number.into() as usize & (range - 1));
+        let (least, most) = (used.iter().copied().min(), used.iter().copied().max());
         let dictionary: Vec<_> = used.iter().flat_map(|&number| to_bytes(number)).collect();
         let statistics = summarize(least, most, None, Some((self.rows - present.len()) as u64), false);
         self.with_dictionary(&dictionary, used.len(), &keys, statistics)
@@ -168,14 +176,17 @@ fn renumber<T: Copy>(values: &[T], range: usize, index: impl Fn(T) -> usize) -> 
     if let (1, [only, ..]) = (range, values) {
         return (vec![0; values.len()], vec![*only]);
     }
-    let (mut numbers, mut used) = (vec![None; range], Vec::new());
-    let number = |&value: &T| {
-        *numbers[index(value)].get_or_insert_with(|| {
+    let (mut numbers, mut used) = (vec![u32::MAX; range], Vec::new());
+    let mut keys = vec![0; values.len()];
+    for (key, &value) in keys.iter_mut().zip(values) {
+        let number = &mut numbers[index(value)];
+        if *number == u32::MAX {
+            *number = used.len() as u32;
             used.push(value);
-            (used.len() - 1) as u16
-        })
-    };
-    (values.iter().map(number).collect(), used)
+        }
+        *key = *number as u16;
+    }
+    (keys, used)
 }
 
 /// The head of a run in Parquet's hybrid of run-length encoding and bit-packing.
@@ -199,9 +210,9 @@ fn packed_flags(flags: &[bool]) -> Vec<u8> {
 fn packed_keys<const BYTES: usize>(data: &mut Vec<u8>, keys: &[u16], to_bytes: impl Fn(u16) -> [u8; BYTES]) {
     let groups = keys.len().div_ceil(8);
     data.extend([8 * BYTES as u8].into_iter().chain(run_header(groups, true)));
-    let end = data.len() + groups * 8 * BYTES;
-    data.extend(keys.iter().flat_map(|&key| to_bytes(key)));
-    data.resize(end, 0);
+    let start = data.len();
+    data.resize(start + groups * 8 * BYTES, 0);
+    data[start..].as_chunks_mut().0.iter_mut().zip(keys).for_each(|(bytes, &key)| *bytes = to_bytes(key));
 }
 
 fn compress(bytes: &[u8]) -> Result<Bytes> {

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use marker_resolver::{Capture, ObjectId, Place, Sources};
+use marker_resolver::{Capture, ObjectId, Place, Source};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use trace_analysis::explain::Explanation;
-use trace_analysis::{Cost, Stats, file_name};
+use trace_analysis::{Cost, Stats, StatsRow, file_name};
 
 use super::VERSION;
 use super::kernels::Kernels;
 use super::list::write_json;
-use crate::text::split_source;
 
 /// Rows of code.json.
 pub(super) struct Code {
@@ -71,13 +71,23 @@ pub(super) fn write_code(folder: &Path, capture: &Capture, stats: &Stats, kernel
     write_json(&folder.join("code.json"), &code)
 }
 
-/// Copies the files that can be found, and lists them in a tree of their recorded paths.
-pub(super) fn write_sources(folder: &Path, stats: &Stats, sources: &Sources) -> io::Result<()> {
-    let places = stats.rows.iter().filter(|row| !row.is_label).flat_map(|row| row.source.split(" -> "));
-    let files: BTreeSet<&str> = places.map(split_source).filter(|&(_, line)| line != 0).map(|(file, _)| file).collect();
+/// The source files of the listed code, by their recorded paths.
+pub(super) fn sources(capture: &Capture, stats: &Stats) -> BTreeMap<Arc<str>, Source> {
+    let mut sources = BTreeMap::new();
+    for &StatsRow { place, .. } in stats.rows.iter().filter(|row| !row.is_label) {
+        let frames = capture.code(place.object).frames(place.address);
+        for line in frames.iter().filter_map(|frame| frame.location.as_ref()?.whole_line()) {
+            sources.entry(line.file).or_insert_with_key(|file| capture.source_of(place.object, file));
+        }
+    }
+    sources
+}
+
+/// Copies the files that are plausibly the source, and lists them in a tree of their recorded paths.
+pub(super) fn write_sources(folder: &Path, sources: &BTreeMap<Arc<str>, Source>) -> io::Result<()> {
     let mut tree = json!({});
-    for (number, file) in files.into_iter().enumerate() {
-        let Some(lines) = sources.find(file).shareable().map(|file| file.lines.clone()) else { continue };
+    for (number, (file, source)) in sources.iter().enumerate() {
+        let Some(lines) = source.shareable().map(|file| &file.lines) else { continue };
         let name = format!("source_{number}_{}", file_name(file).chars().take(50).collect::<String>());
         fs::write(folder.join(&name), lines.join("\n") + "\n")?;
         let root = file.starts_with('/').then_some("/");

@@ -46,6 +46,7 @@ pub(super) struct Index {
     folder: PathBuf,
     files: Files,
     generation: Option<Generation>,
+    counter_count: usize,
     occupancy: BufWriter<File>,
     events: Vec<(u32, List)>,
     realtime: BTreeMap<String, Value>,
@@ -56,11 +57,12 @@ impl Index {
         let mut occupancy = BufWriter::new(File::create_new(folder.join("occupancy.json"))?);
         occupancy.write_all(b"{")?;
         let (files, events, realtime) = Default::default();
-        Ok(Index { folder: folder.to_owned(), files, generation: None, occupancy, events, realtime })
+        Ok(Index { folder: folder.to_owned(), files, generation: None, counter_count: 0, occupancy, events, realtime })
     }
 
     pub fn add(&mut self, engine: u32, waves: WaveIndex, records: EngineRecords) -> io::Result<()> {
         self.generation = self.generation.or(records.generation);
+        self.counter_count = self.counter_count.max(records.counter_count);
         self.files.wave_filenames.extend((!waves.is_empty()).then_some((engine, waves)));
         self.files.shaderdata_filenames.extend(records.shader_data.map(|file| (engine, [file])));
         self.files.other_simd_filenames.extend(records.other_simd.map(|file| (engine, [file])));
@@ -74,7 +76,7 @@ impl Index {
         self.occupancy.write_all(b",")
     }
 
-    pub fn finish(mut self, kernels: &Kernels) -> io::Result<()> {
+    pub fn finish(mut self, kernels: &Kernels, counter_name: impl Fn(usize) -> String) -> io::Result<()> {
         self.occupancy.write_all(b"\"events\":{")?;
         for (position, (engine, events)) in self.events.into_iter().enumerate() {
             self.occupancy.write_all(if position > 0 { b"," } else { b"" })?;
@@ -90,9 +92,10 @@ impl Index {
             write_json(&self.folder.join("realtime.json"), &self.realtime)?;
         }
         let major = self.generation.map_or(0, Generation::major);
+        let names: Vec<_> = (0..self.counter_count).map(counter_name).collect();
         let about = json!({
             "version": VERSION, "written_by": WRITER, "gfxip": major, "gfxv": if major > 9 { "navi" } else { "vega" },
-            "global_begin_time": 0, "counter_names": [], "thread_trace": true, "pc_sampling": false,
+            "global_begin_time": 0, "counter_names": names, "thread_trace": true, "pc_sampling": false,
         });
         write_json(&self.folder.join(FILENAMES), &Filenames { about, files: self.files })
     }

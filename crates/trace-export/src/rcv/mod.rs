@@ -10,13 +10,14 @@ mod list;
 mod records;
 mod waves;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::Arc;
 
-use marker_resolver::{Capture, Dispatch, Run, Trace, Unit, Verdict};
+use marker_resolver::{Capture, Dispatch, Run, Source, Trace, Unit, Verdict};
 use trace_analysis::explain::Explanation;
 use trace_analysis::{CodeCache, CostVisitor, Costs, Execution, ExecutionVisitor, Stats};
 
@@ -34,10 +35,12 @@ use crate::{Error, Result};
 const VERSION: &str = "3.1.0";
 
 /// What [`viewer_folders`] wrote.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ViewerExport {
     /// Some markers have payloads or packed clocks, which the viewer would misread, so it is not told their names.
     pub has_unnamed_markers: bool,
+    /// By the path that the compiler recorded: each source file that the code names. The shareable ones were copied.
+    pub sources: BTreeMap<Arc<str>, Source>,
     /// Of the whole capture.
     pub verdict: Verdict,
 }
@@ -58,7 +61,7 @@ pub fn viewer_folders(capture: &Capture, folder: &Path) -> Result<ViewerExport> 
         });
     }
     OutputFolder::write(folder, |output| {
-        let mut export = ViewerExport { has_unnamed_markers: false, verdict: Verdict::default() };
+        let mut export = ViewerExport::default();
         let cache = CodeCache::default();
         // Dispatches go one at a time, so that memory does not grow with their number.
         let mut found = Findings::default();
@@ -74,7 +77,8 @@ pub fn viewer_folders(capture: &Capture, folder: &Path) -> Result<ViewerExport> 
                 export.has_unnamed_markers |= found.kernels.objects().any(misread);
                 let replaceable = std::mem::take(&mut replaceable[trace.dispatch]);
                 let target = Target { output, shown: folder, name: &names[trace.dispatch], replaceable };
-                failure = write_dispatch(capture, dispatch, std::mem::take(&mut found), target).err();
+                failure =
+                    write_dispatch(capture, dispatch, std::mem::take(&mut found), target, &mut export.sources).err();
             }
             if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
@@ -109,13 +113,21 @@ struct Engine<'a> {
     kernels: &'a Kernels,
 }
 
-fn write_dispatch(capture: &Capture, dispatch: &Dispatch, found: Findings, target: Target<'_>) -> Result<()> {
+fn write_dispatch(
+    capture: &Capture,
+    dispatch: &Dispatch,
+    found: Findings,
+    target: Target<'_>,
+    all_sources: &mut BTreeMap<Arc<str>, Source>,
+) -> Result<()> {
     // With no wave selected, an empty folder would only replace an earlier export of other kernels.
-    if found.kernels.is_empty() && found.costs.by_place.is_empty() {
+    if capture.options().kernel.is_some() && found.kernels.is_empty() && found.costs.by_place.is_empty() {
         return Ok(());
     }
     let stats = Stats::new(capture, &found.costs, Verdict::default());
     let code = Code::new(&stats, &Explanation::new(capture, &found.execution, Verdict::default()));
+    let sources = code::sources(capture, &stats);
+    all_sources.extend(sources.clone());
     let folder = target.output.stage_folder(target.name.into(), target.replaceable);
     let begin = || {
         let mut csv = BufWriter::new(File::create_new(target.output.stage(stats_name(target.name).into()))?);
@@ -123,7 +135,7 @@ fn write_dispatch(capture: &Capture, dispatch: &Dispatch, found: Findings, targe
         csv.flush()?;
         fs::create_dir(&folder)?;
         code::write_code(&folder, capture, &stats, &found.kernels)?;
-        code::write_sources(&folder, &stats, capture.sources())?;
+        code::write_sources(&folder, &sources)?;
         Index::create(&folder)
     };
     let mut index = begin().map_err(Error::writing(target.shown))?;
@@ -140,7 +152,7 @@ fn write_dispatch(capture: &Capture, dispatch: &Dispatch, found: Findings, targe
     run_writing(capture, dispatch.traces.clone(), target.shown, start, |trace, (waves, records)| {
         index.add(number(trace), waves?, records?)
     })?;
-    index.finish(&found.kernels).map_err(Error::writing(target.shown))
+    index.finish(&found.kernels, |number| capture.counter_name(dispatch, number)).map_err(Error::writing(target.shown))
 }
 
 fn stats_name(folder_name: &str) -> String {

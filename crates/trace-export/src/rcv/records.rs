@@ -25,6 +25,8 @@ pub(super) struct EngineRecords {
     pub events: List,
     pub shader_data: Option<FileEntry>,
     pub other_simd: Option<FileEntry>,
+    /// How many counters it has readings of.
+    pub counter_count: usize,
     pub clock: Vec<(u64, u64)>,
     pub reference_hertz: Option<u64>,
 }
@@ -40,6 +42,7 @@ struct Writer<'a> {
     shader_data: TimedFile<'a>,
     other_simd: TimedFile<'a>,
     counters: TimedFile<'a>,
+    counter_count: usize,
 }
 
 /// A file of rows that begin with their time. Without rows, there is no file.
@@ -89,6 +92,7 @@ impl<'a> Records<'a> {
             shader_data: file(format!("shaderdata_{number}_0.json"), "records"),
             other_simd: file(format!("other_simd_se{number}_0.json"), "instructions"),
             counters: file(format!("se{number}_perfcounter.json"), "data"),
+            counter_count: 0,
         })))
     }
 }
@@ -170,7 +174,10 @@ impl Visitor for Records<'_> {
 
     fn counters(&mut self, &CounterSample { time, counts, cu, bank }: &CounterSample) {
         let [a, b, c, d] = counts.map(u64::from);
-        self.0.write(|writer| writer.counters.push([time.0, a, b, c, d, cu.into(), bank.into()]));
+        self.0.write(|writer| {
+            writer.counter_count = writer.counter_count.max(4 * (usize::from(bank) + 1));
+            writer.counters.push([time.0, a, b, c, d, cu.into(), bank.into()])
+        });
     }
 
     fn other_simd(&mut self, records: &[OtherSimd]) {
@@ -192,6 +199,7 @@ impl Visitor for Records<'_> {
             generation: cx.header().map(|header| header.generation),
             occupancy: [writer.missed_starts, writer.occupancy],
             events: writer.events,
+            counter_count: writer.counter_count,
             shader_data: writer.shader_data.finish(json!({"records_schema": words}))?,
             other_simd: writer.other_simd.finish(json!({"instructions_schema": rows, "wgp": unit}))?,
             clock: ending.samples.iter().map(|sample| (sample.time.0, sample.reference)).collect(),

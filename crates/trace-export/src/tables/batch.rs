@@ -162,7 +162,19 @@ impl Values {
     /// Adds the same cell `count` times.
     #[inline]
     pub(super) fn repeat(&mut self, cell: Cell, count: usize) {
-        self.extend((0..count).map(|_| cell));
+        fn append<T: Clone>(list: &mut Vec<T>, value: T, count: usize) -> usize {
+            list.resize(list.len() + count, value);
+            list.len() - count
+        }
+        let number = cell.unwrap_or(0);
+        let before = match &mut self.data {
+            Data::Bool(list) => append(list, number != 0, count),
+            Data::Int32(list) | Data::Text { keys: list, .. } => append(list, number as i32, count),
+            Data::Int64(list) => append(list, number.cast_signed(), count),
+        };
+        if cell.is_none() && count > 0 || self.valid.is_some() {
+            append(self.valid.get_or_insert_with(|| vec![true; before]), cell.is_some(), count);
+        }
     }
 
     #[inline(always)]

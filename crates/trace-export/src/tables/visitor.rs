@@ -2,7 +2,7 @@
 
 use marker_resolver::time::StateCycles;
 use marker_resolver::{
-    Actor, Capture, Context, Ending, Needs, Origin, ScopeId, Sites, Span, Trace, Track, Unit, Visitor,
+    Actor, Capture, Context, Dispatch, Ending, Needs, Origin, ScopeId, Sites, Span, Trace, Track, Unit, Visitor,
 };
 use rustc_hash::FxHashSet;
 use trace_analysis::CostVisitor;
@@ -54,6 +54,7 @@ impl<'a> Source<'a> {
             destination,
             id,
             place,
+            dispatch: &self.capture.dispatches()[trace.dispatch],
             is_selected: self.capture.unit() == Unit::Nanoseconds,
             waves: rows(Table::Waves),
             spans: rows(Table::Spans),
@@ -83,6 +84,7 @@ pub(crate) struct TableVisitor<'a, D> {
     id: Cell,
     /// The dispatch and the engine.
     place: [Cell; 2],
+    dispatch: &'a Dispatch,
     is_selected: bool,
     waves: Option<Rows>,
     spans: Option<Rows>,
@@ -169,7 +171,7 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
         let Some(rows) = self.counters.as_mut().filter(|_| self.is_selected) else { return };
         for (number, count) in (4 * usize::from(sample.bank)..).zip(sample.counts) {
             while self.counter_keys.len() <= number {
-                let name = format!("counter {}", self.counter_keys.len());
+                let name = self.source.capture.counter_name(self.dispatch, self.counter_keys.len());
                 self.counter_keys.push(rows.key("counter", &name));
             }
             let reading = [Some(sample.cu.into()), Some(sample.time.0), self.counter_keys[number], Some(count.into())];

@@ -88,7 +88,8 @@ fn write<F: Format>(
     let parts = Ordered::new(&mut *file, scratch_folder);
     let start = |trace: &Trace| {
         let blocks = Blocks::new(&parts, trace.index, F::COMPRESS, Helpers::new(capture, capture.traces().len()));
-        let mut part = Part::<F, _>::new(trace.index, blocks, mappings[trace.index], &tracks[trace.index], excerpt);
+        let mut part =
+            Part::<F, _>::new(capture, trace.index, blocks, mappings[trace.index], &tracks[trace.index], excerpt);
         let dispatch = &capture.dispatches()[trace.dispatch];
         if let Some(survey) = survey.as_ref().filter(|_| trace.index == dispatch.traces.start)
             && let Some(busy) = survey.busy(dispatch, |trace, time| mappings[trace].apply(time))

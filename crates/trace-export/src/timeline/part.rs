@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use marker_resolver::time::Residents;
 use marker_resolver::{
-    Actor, Context, Ending, Entry, Location, Loss, Needs, Origin, Place, Point, ScopeId, Sites, Span, Visitor,
+    Actor, Capture, Context, Dispatch, Ending, Entry, Location, Loss, Needs, Origin, Place, Point, ScopeId, Sites,
+    Span, Visitor,
 };
 use rustc_hash::FxHashMap;
 use trace_analysis::Description;
@@ -22,6 +23,7 @@ use crate::pass::UntilError;
 pub(super) struct Part<'a, F, W> {
     format: F,
     output: UntilError<Blocks<'a, W>>,
+    dispatch: (&'a Capture, &'a Dispatch),
     mapping: Mapping<'a>,
     tracks: &'a Tracks,
     /// By slot; a thread is the first.
@@ -47,6 +49,7 @@ enum Topic {
 
 impl<'a, F: Format, W: Write> Part<'a, F, W> {
     pub fn new(
+        capture: &'a Capture,
         index: usize,
         output: Blocks<'a, W>,
         mapping: Mapping<'a>,
@@ -56,6 +59,7 @@ impl<'a, F: Format, W: Write> Part<'a, F, W> {
         Part {
             format: F::new(index),
             output: UntilError(Ok(output)),
+            dispatch: (capture, &capture.dispatches()[capture.traces()[index].dispatch]),
             mapping,
             tracks,
             actor_tracks: Vec::new(),
@@ -248,8 +252,9 @@ impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
     }
 
     fn counters(&mut self, sample: &CounterSample) {
+        let (capture, dispatch) = self.dispatch;
         for (number, count) in (4 * usize::from(sample.bank)..).zip(sample.counts) {
-            let (topic, name) = (Topic::Counter { cu: sample.cu, number }, || format!("counter {number}"));
+            let (topic, name) = (Topic::Counter { cu: sample.cu, number }, || capture.counter_name(dispatch, number));
             let track = self.other_track(topic, Content::Counter, |tracks| tracks.counter(sample.cu, number, name()));
             let label = self.other_label(topic, |format| format.label(Label::new(&name(), "counter")));
             self.format.count(track, self.mapping.apply(sample.time.0), label, "count", count.into());

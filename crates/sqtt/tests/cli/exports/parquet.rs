@@ -23,7 +23,7 @@ fn export(sample: &Sample) {
 }
 
 /// The rows of a query on the data set beside `sample`.
-fn query(sample: &Sample, sql: &str) -> Value {
+pub fn query(sample: &Sample, sql: &str) -> Value {
     python("query.py", &[&sample.path(""), &documented_sql()[0], &sql])[1].take()
 }
 

@@ -16,7 +16,7 @@ struct Slice {
     args: Value,
 }
 
-fn events(sample: &Sample, options: &[&str]) -> Vec<Value> {
+pub fn events(sample: &Sample, options: &[&str]) -> Vec<Value> {
     let path = sample.export(&[&["timeline"], options].concat(), "timeline.pftrace");
     items(&python("read_perfetto.py", &[&path])).to_vec()
 }

@@ -179,3 +179,21 @@ fn a_wave_without_instructions_has_no_file() {
     let index = read_json(&export(&Sample::markers_only()).join("filenames.json"));
     assert_eq!((&index["wave_filenames"], items(&index["shaderdata_filenames"]["0"]).len()), (&json!({}), 1));
 }
+
+#[test]
+fn only_the_compiled_source_is_copied_and_the_user_is_told() {
+    let sample = Sample::kernel("gfx942", 1, 2);
+    let (source, private) = (sample.path("kernel.cl"), sample.path("private.txt"));
+    let export = || {
+        let said = sample.sqtt(&RCV).arg("-o").arg(sample.path("out")).ok().stderr;
+        (said, sample.path("out").join(FOLDER).join("source_0_kernel.cl").exists())
+    };
+    let (said, is_copied) = export();
+    assert!(is_copied && said.contains(&format!("holds a copy of {}", source.display())), "{said}");
+
+    fs::write(&private, "a secret\n".repeat(20)).unwrap();
+    fs::remove_file(&source).unwrap();
+    std::os::unix::fs::symlink(&private, &source).unwrap();
+    let (said, is_copied) = export();
+    assert!(!is_copied && said.contains(&format!("no copy of {}", source.display())), "{said}");
+}
