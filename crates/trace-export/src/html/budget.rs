@@ -24,7 +24,10 @@ pub(super) struct Budget {
     pub functions: usize,
     pub frames: usize,
     pub slices: usize,
+    /// Of wave states and unit use, over all tracks.
     pub columns: usize,
+    /// Of occupancy, and of each counter.
+    pub series_columns: usize,
     pub instructions: usize,
     pub lines: usize,
 }
@@ -38,6 +41,7 @@ impl Budget {
             frames: share(20_000),
             slices: share(100_000),
             columns: share(600_000),
+            series_columns: share(30_000),
             instructions: share(100_000),
             lines: share(50_000),
         }

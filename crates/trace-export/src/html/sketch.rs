@@ -33,8 +33,8 @@ const LEAST_COLUMNS: usize = 512;
 const LEAST_SLICES: usize = 256;
 /// A small trace is soon shown from its tiles, and so needs fewer columns than the budget has.
 const BYTES_PER_COLUMN: u64 = 16;
-/// A series, such as occupancy, has the trace's columns divided by this.
-const SERIES_SHARE: usize = 16;
+const MOST_SERIES_COLUMNS: usize = 8192;
+const LEAST_TRACK_COLUMNS: usize = 32;
 /// A tile is about a hundred kilobytes of trace, and can end at the edge of a column of so many bytes.
 const BYTES_PER_CUT: u64 = 2048;
 
@@ -94,6 +94,7 @@ pub(super) struct Sketcher<'a> {
     trace: u32,
     sketch: Sketch,
     columns: usize,
+    series_columns: usize,
     waves: BTreeMap<Slot, RunningWave>,
     loops: LoopTable,
     traced_slots: usize,
@@ -117,6 +118,7 @@ impl<'a> Sketcher<'a> {
     pub fn new(trace: &Trace, bytes: u64, budget: &Budget, log: Option<&'a SpanLog>, stops_early: bool) -> Self {
         let share = |whole: usize| (whole as f64 * trace.size as f64 / bytes.max(1) as f64) as usize;
         let columns = share(budget.columns).min((trace.size / BYTES_PER_COLUMN) as usize).max(LEAST_COLUMNS);
+        let series_columns = share(budget.series_columns).clamp(LEAST_COLUMNS, MOST_SERIES_COLUMNS);
         let slices = share(budget.slices).max(LEAST_SLICES);
         let sketch = Sketch {
             scopes: Vec::new(),
@@ -127,7 +129,7 @@ impl<'a> Sketcher<'a> {
             units: BTreeMap::new(),
             slices: Samples::new(slices),
             bare_slices: Samples::new(slices),
-            occupancy: Columns::new(1, (columns / SERIES_SHARE).max(LEAST_COLUMNS)),
+            occupancy: Columns::new(1, series_columns),
             counters: BTreeMap::new(),
             losses: Vec::new(),
             scope_examples: Vec::new(),
@@ -140,6 +142,7 @@ impl<'a> Sketcher<'a> {
             trace: trace.index as u32,
             sketch,
             columns,
+            series_columns,
             waves: BTreeMap::new(),
             loops: LoopTable::default(),
             traced_slots: 0,
@@ -157,7 +160,7 @@ impl<'a> Sketcher<'a> {
 
     /// The columns of each slot's states and each SIMD's units.
     fn columns_each(&self) -> usize {
-        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST_COLUMNS / SERIES_SHARE)
+        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST_TRACK_COLUMNS)
     }
 
     #[inline]
@@ -331,7 +334,7 @@ impl Visitor for Sketcher<'_> {
     fn counters(&mut self, sample: &CounterSample) {
         let now = sample.time.0;
         let since = self.last_read.insert((sample.cu, sample.bank), now).unwrap_or(now).min(now.saturating_sub(1));
-        let most = (self.columns / SERIES_SHARE).max(LEAST_COLUMNS);
+        let most = self.series_columns;
         for (index, &count) in (usize::from(sample.bank) * sample.counts.len()..).zip(&sample.counts) {
             let columns = self.sketch.counters.entry(index).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
             columns.add(0, since..now, u64::from(count) * COUNTER_SCALE / (now - since).max(1));

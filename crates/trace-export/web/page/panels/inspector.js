@@ -121,7 +121,7 @@ function link({ view, state, selection }, index, part, whole) {
   const node = button(
     "cause code",
     choose,
-    meter(percent(part, whole), part / whole, "bar"),
+    meter(percent(part, whole), part / whole, "heat"),
     hex(address),
     element("span", "", text),
   );

@@ -20,7 +20,7 @@ export const INSTRUCTIONS = -1;
  * @property {number} height
  */
 
-const HEIGHTS = { heading: 18, counter: 26, unit: 10, instructions: 17, spans: 13 };
+const HEIGHTS = { heading: 18, counter: 17, unit: 10, instructions: 17, spans: 13 };
 
 /**
  * @param {Timeline} timeline

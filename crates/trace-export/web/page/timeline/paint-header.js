@@ -96,7 +96,7 @@ function occupancy(painter, { view, viewport, traces }) {
 
   const width = largest(view.timeline.traces.map((trace) => trace.occupancy.width));
   const detail =
-    width > Math.max(1, viewport.perPixel) ? `means of ${count(width)}` : `up to ${count(Math.round(top))}`;
+    width > Math.max(1, viewport.perPixel) ? `${count(width)}-cycle mean` : `up to ${count(Math.round(top))}`;
   painter.write({ text: "Resident waves", colour: "ink", left: 8, right: GUTTER, middle: AXIS + 9 });
   painter.write({ text: detail, colour: "faint", left: 8, right: GUTTER, middle: AXIS + 22 });
 }
