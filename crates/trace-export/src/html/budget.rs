@@ -12,6 +12,8 @@ pub(super) const DISPATCHES: usize = 32;
 pub(super) const TILE_ITEMS: u64 = 32_000;
 /// The traces that one view draws.
 pub(super) const TRACES: usize = 1024;
+/// Once the traces that are drawn have this many slots together, only those with more than lifetimes to show follow.
+pub(super) const SLOTS: usize = 50_000;
 /// Rows of nested scopes in a track. Points lie in the row below.
 pub(super) const DEPTH: u32 = 32;
 /// Loops, waits and a trace's lost stretches, each.

@@ -49,6 +49,7 @@ pub(super) struct View {
     pub instructions: Vec<Instruction>,
     pub loops: Vec<Loop>,
     pub waits: Vec<Wait>,
+    pub source_files: Vec<String>,
     pub notes: Notes,
 }
 
@@ -181,6 +182,7 @@ pub(super) struct Track {
 pub(super) struct Trace {
     pub number: usize,
     pub dispatch: usize,
+    pub engine: String,
     pub offset: i64,
     pub cuts: Vec<u64>,
     pub scopes: Vec<usize>,

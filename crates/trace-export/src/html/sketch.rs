@@ -29,12 +29,11 @@ use super::trips::{self, OpenTrips};
 pub(super) const LANES: usize = 4;
 /// The page draws single instructions where narrower columns would show.
 const LEAST_COLUMN: u64 = 8;
-const LEAST_COLUMNS: usize = 512;
-const LEAST_SLICES: usize = 256;
+/// However small a trace's share of the budget is, it gets this many slices, and columns for each track and series.
+const LEAST: usize = 16;
 /// A small trace is soon shown from its tiles, and so needs fewer columns than the budget has.
 const BYTES_PER_COLUMN: u64 = 16;
-const MOST_SERIES_COLUMNS: usize = 8192;
-const LEAST_TRACK_COLUMNS: usize = 32;
+const ENOUGH_COLUMNS: usize = 8192;
 /// A tile is about a hundred kilobytes of trace, and can end at the edge of a column of so many bytes.
 const BYTES_PER_CUT: u64 = 2048;
 
@@ -117,9 +116,9 @@ impl<'a> Sketcher<'a> {
     /// The trace gets the part of the budget that it has of the view's `bytes`.
     pub fn new(trace: &Trace, bytes: u64, budget: &Budget, log: Option<&'a SpanLog>, stops_early: bool) -> Self {
         let share = |whole: usize| (whole as f64 * trace.size as f64 / bytes.max(1) as f64) as usize;
-        let columns = share(budget.columns).min((trace.size / BYTES_PER_COLUMN) as usize).max(LEAST_COLUMNS);
-        let series_columns = share(budget.series_columns).clamp(LEAST_COLUMNS, MOST_SERIES_COLUMNS);
-        let slices = share(budget.slices).max(LEAST_SLICES);
+        let columns = share(budget.columns).min(ENOUGH_COLUMNS + (trace.size / BYTES_PER_COLUMN) as usize);
+        let series_columns = share(budget.series_columns).clamp(LEAST, ENOUGH_COLUMNS);
+        let slices = share(budget.slices).max(LEAST);
         let sketch = Sketch {
             scopes: Vec::new(),
             kernel: None,
@@ -152,7 +151,7 @@ impl<'a> Sketcher<'a> {
             residents: Residents::default(),
             counted: 0,
             last_read: BTreeMap::new(),
-            load: Columns::new(1, (trace.size / BYTES_PER_CUT) as usize),
+            load: Columns::new(1, ENOUGH_COLUMNS + (trace.size / BYTES_PER_CUT) as usize),
             log: log.map(SpanLog::writer),
             stops_early,
         }
@@ -160,7 +159,7 @@ impl<'a> Sketcher<'a> {
 
     /// The columns of each slot's states and each SIMD's units.
     fn columns_each(&self) -> usize {
-        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST_TRACK_COLUMNS)
+        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST)
     }
 
     #[inline]
@@ -335,6 +334,7 @@ impl Visitor for Sketcher<'_> {
         let now = sample.time.0;
         let since = self.last_read.insert((sample.cu, sample.bank), now).unwrap_or(now).min(now.saturating_sub(1));
         let most = self.series_columns;
+        self.sketch.end = self.sketch.end.max(now);
         for (index, &count) in (usize::from(sample.bank) * sample.counts.len()..).zip(&sample.counts) {
             let columns = self.sketch.counters.entry(index).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
             columns.add(0, since..now, u64::from(count) * COUNTER_SCALE / (now - since).max(1));

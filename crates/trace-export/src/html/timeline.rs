@@ -25,6 +25,7 @@ const GAP_DIVISOR: u64 = 100;
 pub(super) struct Drawing<'a> {
     capture: &'a Capture,
     lanes: Vec<Lane>,
+    has_one_device: bool,
     /// Numbered as the traces mention them. The view's numbers are known only at the end.
     scopes: Scopes,
     dispatches: Vec<DispatchDrawing>,
@@ -32,6 +33,7 @@ pub(super) struct Drawing<'a> {
     traces: Vec<data::Trace>,
     pub code: CodeDrawing,
     left_out: usize,
+    slots: usize,
     is_too_deep: bool,
 }
 
@@ -68,9 +70,22 @@ struct TrackDrawing {
 
 impl<'a> Drawing<'a> {
     pub fn new(capture: &'a Capture) -> Drawing<'a> {
-        let (scopes, dispatches, tracks, traces, code, left_out, is_too_deep) = Default::default();
+        let (scopes, dispatches, tracks, traces, code, left_out, slots, is_too_deep) = Default::default();
         let lanes = lanes(capture);
-        Drawing { capture, lanes, scopes, dispatches, tracks, traces, code, left_out, is_too_deep }
+        let has_one_device = lanes.iter().all(|lane| lane.device == 0);
+        Drawing {
+            capture,
+            lanes,
+            has_one_device,
+            scopes,
+            dispatches,
+            tracks,
+            traces,
+            code,
+            left_out,
+            slots,
+            is_too_deep,
+        }
     }
 
     pub fn merge(&mut self, trace: &Trace, mut sketch: Sketch, cuts: &[u64]) {
@@ -122,7 +137,9 @@ impl<'a> Drawing<'a> {
 
     fn draw(&mut self, trace: &Trace, sketch: Sketch) -> data::Trace {
         let mut slots = BTreeMap::new();
-        for (&slot, own) in &sketch.tracks {
+        self.slots += sketch.tracks.len();
+        let has_room = self.slots <= budget::SLOTS;
+        for (&slot, own) in sketch.tracks.iter().filter(|(_, own)| has_room || own.is_detailed) {
             let (track, states) =
                 (self.add_track(trace, own), own.states.as_ref().map(state_digits).unwrap_or_default());
             slots.insert(slot, data::Slot { slot, track, states, grain: 0, rows: BTreeMap::new() });
@@ -149,10 +166,13 @@ impl<'a> Drawing<'a> {
         }
         slots.values_mut().flat_map(|slot| slot.rows.values_mut()).for_each(|row| row.sort());
 
-        let counter = |(&index, columns)| series(format!("counter {index}"), columns, COUNTER_SCALE);
+        let counter = |(&index, columns)| {
+            series(self.capture.counter_name(trace.dispatch, index).to_string(), columns, COUNTER_SCALE)
+        };
         data::Trace {
             number: trace.index,
             dispatch: trace.dispatch,
+            engine: self.engine_name(trace),
             column_width: sketch.units.values().next().map_or(1, Columns::width),
             slots: slots.into_values().collect(),
             units: sketch.units.iter().map(|(&simd, columns)| (simd, unit_digits(columns))).collect(),
@@ -188,32 +208,31 @@ impl<'a> Drawing<'a> {
                 self.dispatches.len() > 1 && self.capture.unit() == Unit::Cycles,
                 "Dispatches are laid end to end.".to_owned(),
             ),
+            (
+                self.slots > budget::SLOTS,
+                "Compute units that were not traced are drawn only for the first traces.".to_owned(),
+            ),
             (self.is_too_deep, format!("Scopes below depth {} are left out.", budget::DEPTH)),
             (self.left_out > 0, format!("The last {} traces are not drawn in this view.", count(self.left_out as u64))),
         ];
         view.notes.timeline = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
         let names = ShortNames::new(self.dispatches.iter().filter_map(|it| it.kernel.as_deref()), budget::SHORT_NAME);
-        let has_one_device = self.lanes.iter().all(|lane| lane.device == 0);
         view.timeline = data::Timeline {
             length: self.dispatches.iter().map(|it| it.begin.saturating_add(it.extent)).max().unwrap_or(0),
-            dispatches: self.dispatches.iter().map(|it| self.describe_dispatch(it, &names, has_one_device)).collect(),
-            tracks: self
-                .tracks
-                .iter()
-                .map(|(&(_, track), it)| self.describe_track(track, it, has_one_device))
-                .collect(),
+            dispatches: self.dispatches.iter().map(|it| self.describe_dispatch(it, &names)).collect(),
+            tracks: self.tracks.iter().map(|(&(_, track), it)| self.describe_track(track, it)).collect(),
             traces: std::mem::take(&mut self.traces),
         };
     }
 
-    fn describe_dispatch(&self, drawn: &DispatchDrawing, names: &ShortNames, has_one_device: bool) -> data::Dispatch {
+    fn describe_dispatch(&self, drawn: &DispatchDrawing, names: &ShortNames) -> data::Dispatch {
         let dispatch = &self.capture.dispatches()[drawn.number];
         let device = device_name(self.capture, dispatch);
         let parts =
             [dispatch.id.map(|id| format!("Dispatch {id}")), drawn.kernel.as_deref().map(|it| names.get(it).into())];
         let label = match parts.into_iter().flatten().collect::<Vec<_>>().join(": ") {
             label if label.is_empty() => device,
-            label if has_one_device => label,
+            label if self.has_one_device => label,
             label => format!("{label} on {device}"),
         };
         data::Dispatch {
@@ -225,22 +244,28 @@ impl<'a> Drawing<'a> {
         }
     }
 
-    fn describe_track(&self, track: Track, drawn: &TrackDrawing, has_one_device: bool) -> data::Track {
+    /// The threads of a CPU process go under one heading, as the slots of an engine do.
+    fn engine_name(&self, trace: &Trace) -> String {
+        let device = device_name(self.capture, &self.capture.dispatches()[trace.dispatch]);
+        match self.capture.unit() {
+            Unit::Nanoseconds => device,
+            Unit::Cycles if self.has_one_device => lane_name(trace),
+            Unit::Cycles => format!("{device} · {}", lane_name(trace)),
+        }
+    }
+
+    fn describe_track(&self, track: Track, drawn: &TrackDrawing) -> data::Track {
         let trace = &self.capture.traces()[drawn.trace];
-        let (device, lane) = (device_name(self.capture, &self.capture.dispatches()[trace.dispatch]), lane_name(trace));
-        let (engine, unit, simd, name) = match track {
-            Track::Thread { thread, .. } => (device, String::new(), None, format!("{lane} {thread}")),
-            Track::Slot(slot) => {
-                let engine = if has_one_device { lane } else { format!("{device} · {lane}") };
-                (engine, unit_name(slot), Some(slot.simd()), format!("slot {}", slot.wave()))
-            }
+        let (unit, simd, name) = match track {
+            Track::Thread { thread, .. } => (String::new(), None, format!("{} {thread}", lane_name(trace))),
+            Track::Slot(slot) => (unit_name(slot), Some(slot.simd()), format!("slot {}", slot.wave())),
         };
         // The main loop is the innermost that has at least half of the time in loops.
         let main_level = drawn.trip_time.iter().rposition(|&time| time > 0 && time >= drawn.trip_time[0] / 2);
         let main_depth = main_level.map_or(0, |level| Slice::TRIPS + level as u8);
         let depths = (Slice::TRIPS..Slice::TRIPS + trips::LEVELS as u8).chain(0..Slice::TRIPS);
         data::Track {
-            engine,
+            engine: self.engine_name(trace),
             unit,
             simd,
             name,

@@ -33,6 +33,8 @@ export interface View {
   instructions: Instruction[];
   loops: Loop[];
   waits: Wait[];
+  /** The files that `lines` were read from. */
+  sourceFiles: string[];
   /** What was summed up or left out, by panel. */
   notes: Record<"functions" | "timeline" | "code", string[]>;
 }
@@ -157,6 +159,7 @@ export interface Trace {
   /** Its place in the capture. */
   number: number;
   dispatch: number;
+  engine: string;
   /** What to add to its times to get the timeline's. */
   offset: number;
   /** Tile `n` holds the exact data from `cuts[n]` up to `cuts[n + 1]`. */

@@ -65,6 +65,8 @@ function show(view) {
   const occurrences = new Occurrences(view, state, selection, tiles);
   const app = { view, state, selection, search: new Search(view, state, signal), tiles, occurrences, signal };
   for (const [panel, notes] of Object.entries(view.notes)) byId(`${panel}-notes`).textContent = notes.join(" ");
+  if (view.sourceFiles.length > 0)
+    byId("code-notes").append(` This page holds lines of ${view.sourceFiles.join(", ")}.`);
   PANELS.forEach((showPanel) => showPanel(app));
   new Timeline(app);
 }
@@ -90,6 +92,7 @@ async function followPicker(whole) {
     const isOwn =
       whole.timeline.dispatches.some(({ number }) => String(number) === dispatch) && has(`views/${dispatch}`);
     document.body.ariaBusy = "true";
+    status(isOwn ? "Reading the dispatch…" : "");
     const view = isOwn ? await loadView(`views/${dispatch}`) : whole;
     if (dispatch !== wanted) return;
     show(view);

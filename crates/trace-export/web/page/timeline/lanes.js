@@ -20,6 +20,9 @@ export const INSTRUCTIONS = -1;
  * @property {number} height
  */
 
+/** Counters belong to a whole engine. @type {Slot} */
+const NO_SLOT = { slot: -1, track: -1, states: "", grain: 0, rows: {} };
+
 const HEIGHTS = { heading: 18, counter: 17, unit: 10, instructions: 17, spans: 13 };
 
 /**
@@ -42,32 +45,39 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
     top += HEIGHTS[kind];
   };
 
+  /** @param {string} engine */
+  const addCounters = (engine) => {
+    const parts = traces.flatMap((trace) =>
+      trace.engine === engine && trace.counters.length > 0 ? [{ trace, slot: NO_SLOT }] : [],
+    );
+    parts[0]?.trace.counters.forEach(({ name }, index) => add("counter", index, name, { parts, isRuled: index > 0 }));
+  };
+  /** The tracks of a SIMD follow each other. @param {number} first */
+  const addUnits = (first) => {
+    const { engine, unit, simd } = tracks[first];
+    /** @type {Map<Trace, Lane["parts"][0]>} */
+    const byTrace = new Map();
+    for (let at = first; tracks[at]?.simd === simd && tracks[at].unit === unit && tracks[at].engine === engine; at++) {
+      partsByTrack[at].forEach((part) => byTrace.set(part.trace, part));
+    }
+    const isRuled = lanes.at(-1)?.kind !== "heading";
+    top += 3;
+    usedUnits.forEach((index, row) =>
+      add("unit", index, row === 0 ? `SIMD ${simd}` : "", {
+        parts: [...byTrace.values()],
+        isRuled: isRuled && row === 0,
+      }),
+    );
+  };
+
   const shown = [...tracks.keys()].filter(isShown);
   for (const [position, track] of shown.entries()) {
     const { engine, unit, simd, name, hasInstructions, depths, mainDepth } = tracks[track];
     const before = tracks[shown[position - 1]];
-    /** One part for each trace that has any of the tracks like this one. @param {(other: typeof before) => boolean} isLike */
-    const partsOfAll = (isLike) => {
-      const parts = shown
-        .filter((other) => tracks[other].engine === engine && isLike(tracks[other]))
-        .flatMap((other) => partsByTrack[other]);
-      return [...new Map(parts.map((part) => [part.trace, part])).values()];
-    };
     const isNewUnit = engine !== before?.engine || unit !== before.unit;
     if (isNewUnit) add("heading", 0, [engine, unit].filter(Boolean).join(" · "), {});
-    if (engine !== before?.engine) {
-      const parts = partsOfAll(() => true);
-      const counters = parts.find(({ trace }) => trace.counters.length > 0)?.trace.counters ?? [];
-      counters.forEach((counter, index) => add("counter", index, counter.name, { parts, isRuled: index > 0 }));
-    }
-    if (hasInstructions && (isNewUnit || simd !== before.simd || !before.hasInstructions)) {
-      const parts = partsOfAll((other) => other.unit === unit && other.simd === simd);
-      top += 3;
-      for (const index of usedUnits) {
-        const isFirst = index === usedUnits[0];
-        add("unit", index, isFirst ? `SIMD ${simd}` : "", { parts, isRuled: isFirst && !isNewUnit });
-      }
-    }
+    if (engine !== before?.engine) addCounters(engine);
+    if (hasInstructions && (isNewUnit || simd !== before.simd || !before.hasInstructions)) addUnits(track);
 
     const wanted = isUnfolded(track) ? depths : hasInstructions && mainDepth === 0 ? [] : [mainDepth];
     const arrow = depths.length > 1 ? (isUnfolded(track) ? "▾ " : "▸ ") : "";
@@ -79,6 +89,14 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
         parts: partsByTrack[track],
       });
     }
+  }
+
+  // An engine may have counters and no wave to show.
+  const engines = new Set(traces.flatMap(({ engine, counters }) => (counters.length > 0 ? [engine] : [])));
+  shown.forEach((track) => engines.delete(tracks[track].engine));
+  for (const engine of engines) {
+    add("heading", 0, engine, {});
+    addCounters(engine);
   }
   return { lanes, height: top + 4 };
 }

@@ -115,7 +115,8 @@ export class Scene {
   /** The lane of a slot at a depth, whether in sight or not. @param {Trace} trace @param {number} slot @param {number} depth */
   laneOf(trace, slot, depth) {
     const track = trace.slots.find((each) => each.slot === slot)?.track;
-    return this.allLanes.find((lane) => lane.track === track && lane.index === depth);
+    const isIt = (/** @type {Lane} */ lane) => lane.track === track && lane.index === depth;
+    return this.lanes.find(isIt) ?? this.allLanes.find(isIt);
   }
 
   /** What a lane shows at a time of the timeline. @param {Lane} lane @param {number} time */

@@ -39,6 +39,7 @@ export class Timeline {
   constructor(app) {
     const { view, state, selection, tiles, signal } = app;
     this.app = app;
+    this.firstTraced = view.timeline.tracks.findIndex((track) => track.hasInstructions);
     this.viewport = new Viewport(view.timeline.length);
 
     const scroller = this.#scroller;
@@ -132,7 +133,7 @@ export class Timeline {
   /** Without instructions, a track's scopes are all that it has to show. @param {number} track */
   #isUnfolded(track) {
     const { tracks } = this.app.view.timeline;
-    const isFirst = tracks.findIndex((each) => each.hasInstructions) === track;
+    const isFirst = track === this.firstTraced;
     return this.#unfolded.get(track) ?? (inputById("show-scopes").checked || isFirst || !tracks[track].hasInstructions);
   }
 
@@ -190,7 +191,7 @@ export class Timeline {
     let [dragged, last] = [0, { x: 0, y: 0 }];
     canvas.onpointerdown = (event) => {
       [dragged, last] = [0, this.#position(event)];
-      canvas.setPointerCapture(event.pointerId);
+      if (event.button === 0) canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
       const isDrag = canvas.hasPointerCapture(event.pointerId);
