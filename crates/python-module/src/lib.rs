@@ -72,7 +72,7 @@ impl Reader {
 
     /// Writes the page, and returns a warning.
     fn write_page(&self, py: Python<'_>, path: PathBuf, title: &str) -> PyResult<Option<String>> {
-        let write = || trace_export::html_page(&self.capture, &path, title).map_err(error);
+        let write = || trace_export::html_page(&self.capture, &path, title).map(|page| page.verdict).map_err(error);
         Ok(warning(&interruptible(py, &self.capture.options().cancel, write)?))
     }
 

@@ -48,7 +48,7 @@ mod varint;
 
 pub use error::{Error, Result};
 pub use flame::{FlameFormat, flame_graph};
-pub use html::{LivePage, Resource, html_page};
+pub use html::{LivePage, PageExport, Resource, html_page};
 pub use output::abandon_output;
 pub use parquet::parquet_tables;
 pub use rcv::{ViewerExport, viewer_folders};

@@ -17,11 +17,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let verdict = exporting::write_file(args.output.as_deref(), &args.capture, "html", |path| {
+    let page = exporting::write_file(args.output.as_deref(), &args.capture, "html", |path| {
         exporting::refuse_terminal(path)?;
         let capture = exporting::open(&args.capture, path)?;
         Ok(trace_export::html_page(&capture, path, &exporting::capture_name(&args.capture))?)
     })?;
-    output::warn_unless_ok(&verdict);
+    if !page.source_files.is_empty() {
+        output::note(format_args!("the page holds lines of {}", Vec::from_iter(page.source_files).join(", ")));
+    }
+    output::warn_unless_ok(&page.verdict);
     Ok(ExitCode::SUCCESS)
 }

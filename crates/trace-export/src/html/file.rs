@@ -30,8 +30,17 @@ const TILES_AT_ONCE: usize = 8;
 /// A trace's index, and the tile's within it.
 type TileId = (usize, usize);
 
+/// What [`html_page`] did.
+#[derive(Debug)]
+pub struct PageExport {
+    /// Of the whole capture.
+    pub verdict: Verdict,
+    /// The source files of which the page holds lines.
+    pub source_files: BTreeSet<String>,
+}
+
 /// Writes the page to `path`. It holds the lines of source around the code that ran.
-pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<Verdict> {
+pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<PageExport> {
     OutputFile::write(path, |file| {
         let mut viewer = Viewer::new(capture);
         let (whole, tiles, verdict) = viewer.whole(capture)?;
@@ -39,6 +48,7 @@ pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<Verdict>
         let mut parts = Parts::default();
         parts.add("views/all".to_owned(), &document::pack(&whole));
 
+        let mut source_files = BTreeSet::from_iter(whole.source_files.iter().cloned());
         let dispatches = &whole.timeline.dispatches;
         let wanted = if dispatches.len() > 1 { by_interest(dispatches) } else { Vec::new() };
         // Where some instructions are left out anyway, the dispatches keep a third of the room.
@@ -48,10 +58,11 @@ pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<Verdict>
 
         let (budget, mut added) = (Budget::for_one_of(wanted.len().min(budget::DISPATCHES)), 0);
         for &number in wanted.iter().take(budget::DISPATCHES) {
-            let view = document::pack(&viewer.dispatch(capture, number, budget)?);
-            if !parts.add_within(budget::FILE_BYTES, format!("views/{number}"), &view) {
+            let view = viewer.dispatch(capture, number, budget)?;
+            if !parts.add_within(budget::FILE_BYTES, format!("views/{number}"), &document::pack(&view)) {
                 break;
             }
+            source_files.extend(view.source_files);
             added += 1;
         }
         if added < wanted.len() {
@@ -63,7 +74,7 @@ pub fn html_page(capture: &Capture, path: &Path, title: &str) -> Result<Verdict>
         }
         file.write_all(document::text(&Page { parts: Some(parts), ..page }).as_bytes())
             .map_err(Error::writing(path))?;
-        Ok(verdict)
+        Ok(PageExport { verdict, source_files })
     })
 }
 

@@ -27,5 +27,5 @@ mod trips;
 mod varint;
 mod view;
 
-pub use file::html_page;
+pub use file::{PageExport, html_page};
 pub use live::{LivePage, Resource};

@@ -40,6 +40,7 @@ impl<'a> Marks<'a> {
         for (file, marks) in files {
             let source = sources.find(file);
             let text = source.shareable().map(|file| file.lines.clone());
+            view.source_files.extend(source.shareable().map(|file| file.path.display().to_string()));
             let length = text.as_ref().map_or(0, |text| text.len() as u32);
             let around = |&line: &u32| {
                 (line.saturating_sub(CONTEXT).max(1)..=line.saturating_add(CONTEXT).min(length)).chain([line])

@@ -166,9 +166,8 @@ impl<'a> Drawing<'a> {
         }
         slots.values_mut().flat_map(|slot| slot.rows.values_mut()).for_each(|row| row.sort());
 
-        let counter = |(&index, columns)| {
-            series(self.capture.counter_name(trace.dispatch, index).to_string(), columns, COUNTER_SCALE)
-        };
+        let dispatch = &self.capture.dispatches()[trace.dispatch];
+        let counter = |(&index, columns)| series(self.capture.counter_name(dispatch, index), columns, COUNTER_SCALE);
         data::Trace {
             number: trace.index,
             dispatch: trace.dispatch,

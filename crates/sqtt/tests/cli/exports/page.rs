@@ -48,6 +48,16 @@ fn names_and_source_stay_text() {
 }
 
 #[test]
+fn names_the_source_files_that_went_in_and_takes_no_other() {
+    let sample = Sample::kernel("gfx942", 1, 2);
+    let source = sample.path("kernel.cl");
+    let write = || sample.sqtt(&["html", "--output=-"]).ok();
+    assert!(write().stderr.contains(&format!("holds lines of {}", source.display())));
+    fs::write(&source, "password = secret\n".repeat(20)).unwrap();
+    assert!(!write().stderr.contains("holds lines"));
+}
+
+#[test]
 fn a_filter_is_stated_and_leaves_no_empty_dispatch() {
     browse("filtered", &Sample::two_kernels().export(&["html", "--kernel", "second"], "page.html"), &json!({}));
 }

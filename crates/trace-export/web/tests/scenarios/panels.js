@@ -127,6 +127,7 @@ export async function kernel(tab, { report, stats }) {
     );
   }
   assert.equal((await tab.cells("source"))[1][2], "// </script><img src=x onerror=alert(1)>");
+  assert.match(await tab.text("#code-notes"), /holds lines of \S*kernel\.cl\./);
   const estimates = (await tab.cells("functions")).map(([name, , , calls, median]) => [
     name,
     calls[0] === "≈",
