@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::budget::clipped;
 use super::document::Parts;
+use super::sketch::LANES;
 
 #[derive(Serialize)]
 pub(super) struct Page {
@@ -190,6 +191,7 @@ pub(super) struct Trace {
     pub column_width: u64,
     pub slots: Vec<Slot>,
     pub units: BTreeMap<u16, String>,
+    pub used_units: [bool; LANES],
     pub occupancy: Series,
     pub counters: Vec<Series>,
     pub losses: Vec<(u64, u64, String)>,

@@ -81,10 +81,16 @@ impl Examples {
     }
 }
 
-/// The first trace and slot are at the top of the timeline. A late occurrence there is no warm-up.
+/// The first trace and slot are at the top of the timeline. Times are scrambled, or an example would always
+/// be the first or the last of its kind, which are the least typical.
 #[inline(always)]
 fn rank(occurrence: &Occurrence) -> impl Ord {
-    (Reverse(occurrence.trace), Reverse(occurrence.slot), occurrence.begin, occurrence.depth)
+    (
+        Reverse(occurrence.trace),
+        Reverse(occurrence.slot),
+        occurrence.begin.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        occurrence.depth,
+    )
 }
 
 #[test]

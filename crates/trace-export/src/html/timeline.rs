@@ -175,6 +175,9 @@ impl<'a> Drawing<'a> {
             column_width: sketch.units.values().next().map_or(1, Columns::width),
             slots: slots.into_values().collect(),
             units: sketch.units.iter().map(|(&simd, columns)| (simd, unit_digits(columns))).collect(),
+            used_units: std::array::from_fn(|unit| {
+                sketch.units.values().flat_map(Columns::sums).any(|sums| sums[unit] > 0)
+            }),
             occupancy: series(String::new(), &sketch.occupancy, 1),
             counters: sketch.counters.iter().map(counter).collect(),
             losses: sketch.losses.iter().map(|loss| (loss.begin, loss.end, loss.cause.to_string())).collect(),

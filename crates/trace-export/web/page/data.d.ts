@@ -173,6 +173,7 @@ export interface Trace {
   slots: Slot[];
   /** By the SIMD's first slot. Four hex digits a column: how busy each unit is. */
   units: Record<number, string>;
+  usedUnits: boolean[];
   occupancy: Series;
   counters: Series[];
   losses: [begin: number, end: number, cause: string][];

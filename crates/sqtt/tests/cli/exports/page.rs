@@ -166,7 +166,7 @@ impl Pipeline {
         let first: Vec<_> = rows.iter().filter(|row| row["simd"] == 0).collect();
         let of_trip = |trip: u32, row: usize| first[trip as usize * 9 + row];
         let address = |row| format!("{:#x}", of_trip(0, row)["address"].as_u64().unwrap());
-        let waits = (Self::SLOW_TRIP - 1..Self::SLOW_TRIP + 3).chain([Self::TRIPS - 1]).map(|trip| of_trip(trip, 2));
+        let waits = (Self::SLOW_TRIP - 1..Self::SLOW_TRIP + 3).map(|trip| of_trip(trip, 2));
         let expected = json!({
             "sampled": Vec::from_iter(rows.iter().step_by(9973).filter(|row| row["duration"] != 0)),
             "waits": Vec::from_iter(waits), "slowest": of_trip(Self::SLOW_TRIP, 2),

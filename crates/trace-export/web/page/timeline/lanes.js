@@ -34,7 +34,7 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
   /** @type {Lane["parts"][]} */
   const partsByTrack = tracks.map(() => []);
   for (const trace of traces) for (const slot of trace.slots) partsByTrack[slot.track].push({ trace, slot });
-  const usedUnits = [...UNITS.keys()].filter((unit) => traces.some((trace) => usesUnit(trace, unit)));
+  const usedUnits = [...UNITS.keys()].filter((unit) => traces.some((trace) => trace.usedUnits[unit]));
 
   /** @type {Lane[]} */
   const lanes = [];
@@ -50,6 +50,7 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
     const parts = traces.flatMap((trace) =>
       trace.engine === engine && trace.counters.length > 0 ? [{ trace, slot: NO_SLOT }] : [],
     );
+    if (parts.length > 0) add("heading", 0, `${engine} · counters, summed over its compute units`, {});
     parts[0]?.trace.counters.forEach(({ name }, index) => add("counter", index, name, { parts, isRuled: index > 0 }));
   };
   /** The tracks of a SIMD follow each other. @param {number} first */
@@ -75,8 +76,8 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
     const { engine, unit, simd, name, hasInstructions, depths, mainDepth } = tracks[track];
     const before = tracks[shown[position - 1]];
     const isNewUnit = engine !== before?.engine || unit !== before.unit;
-    if (isNewUnit) add("heading", 0, [engine, unit].filter(Boolean).join(" · "), {});
     if (engine !== before?.engine) addCounters(engine);
+    if (isNewUnit) add("heading", 0, [engine, unit].filter(Boolean).join(" · "), {});
     if (hasInstructions && (isNewUnit || simd !== before.simd || !before.hasInstructions)) addUnits(track);
 
     const wanted = isUnfolded(track) ? depths : hasInstructions && mainDepth === 0 ? [] : [mainDepth];
@@ -94,15 +95,6 @@ export function arrange({ tracks, traces }, isShown, isUnfolded) {
   // An engine may have counters and no wave to show.
   const engines = new Set(traces.flatMap(({ engine, counters }) => (counters.length > 0 ? [engine] : [])));
   shown.forEach((track) => engines.delete(tracks[track].engine));
-  for (const engine of engines) {
-    add("heading", 0, engine, {});
-    addCounters(engine);
-  }
+  engines.forEach(addCounters);
   return { lanes, height: top + 4 };
-}
-
-/** @param {Trace} trace @param {number} unit */
-function usesUnit({ units }, unit) {
-  const pattern = new RegExp(`^(?:....)*?.{${unit}}[^0]`);
-  return Object.values(units).some((digits) => pattern.test(digits));
 }

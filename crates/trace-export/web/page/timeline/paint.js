@@ -264,6 +264,9 @@ class Frame {
   /** @param {Part} part @param {Piece} piece @param {Tile} tile */
   #instructions({ slot }, piece, tile) {
     const rows = tile.rows.get(slot.slot);
+    // Where a wave's life shows through, it is between two instructions.
+    for (const [begin, length] of tile.spans.get(slot.slot)?.[0] ?? [])
+      this.#box(this.palette.pixel("shade"), begin, begin + length);
     if (!rows) return;
     const { time, stall, site } = rows;
     const coloursOf = this.#siteColours(tile);

@@ -102,8 +102,7 @@ export async function instructions(tab, { sampled, waits, slowest, barrier, matr
   await tab.press("p");
   assert.equal(await selected(), waits[position + 1].time);
   await tab.press("m");
-  const median = await selected();
-  assert.equal(waits.find((wait) => wait.time === median)?.stall, waits[0].stall);
+  assert.match(await tab.page.evaluate(() => location.hash), new RegExp(`at=0,0,-1,\\d+,${waits[0].duration}&`));
 
   await tab.page.focus(".scroller");
   await tab.press("ArrowRight");
