@@ -190,6 +190,7 @@ impl WaveStates {
     }
 
     /// For `s_endpgm`, which waits for the wave's stores. gfx9 shows that as a gap before it, later GPUs as its length.
+    #[inline(always)]
     pub(crate) fn ending_step(&mut self, row: &Row, limit: Cycles) -> Step {
         let step = self.advance(self.busy_until.min(row.time), row.end(), true, limit);
         self.busy_until = self.reached;

@@ -92,10 +92,25 @@ struct Held {
     held: u32,
     id: Id,
     unit_cycles: u16,
-    role: Role,
+    unit: Option<SimdUnit>,
+    /// With `unit`, its [`Role`] in a form that the sweep can use without a branch.
+    link: u8,
 }
 
 impl Held {
+    const NO_LINK: u8 = u8::MAX;
+    const VACANCY: u8 = u8::MAX - 1;
+
+    #[inline(always)]
+    fn role(&self) -> Role {
+        match (self.unit, self.link) {
+            (Some(unit), _) => Role::Uses(unit),
+            (None, Held::NO_LINK) => Role::UsesNone,
+            (None, Held::VACANCY) => Role::Vacancy,
+            (None, last) => Role::WaitsFor(last),
+        }
+    }
+
     #[inline(always)]
     fn tried(&self) -> u64 {
         self.issued - u64::from(self.held)
@@ -125,14 +140,23 @@ impl Track {
     pub fn push(&mut self, step: &Step, id: Id, unit: Option<SimdUnit>, cycles: u32) {
         // Only a damaged trace has times that do not fit. The instruction before then gets the rest.
         let [gap, held] = [step.idle(), step.held()].map(|cycles| cycles.min(u32::MAX.into()) as u32);
-        let (unit_cycles, role) = (cycles.min(u16::MAX.into()) as u16, unit.map_or(Role::UsesNone, Role::Uses));
-        self.rows.push(Held { issued: step.issued.0, unit_free: NEVER, gap, held, id, unit_cycles, role });
+        let unit_cycles = cycles.min(if unit.is_some() { u16::MAX.into() } else { 0 }) as u16;
+        self.rows.push(Held {
+            issued: step.issued.0,
+            unit_free: NEVER,
+            gap,
+            held,
+            id,
+            unit_cycles,
+            unit,
+            link: Held::NO_LINK,
+        });
     }
 
     /// Ends the slot's wave with the row before.
     pub fn vacate(&mut self) {
         if let Some(&last) = self.rows.last() {
-            self.rows.push(Held { gap: 0, held: 0, role: Role::Vacancy, ..last });
+            self.rows.push(Held { gap: 0, held: 0, unit_cycles: 0, unit: None, link: Held::VACANCY, ..last });
         }
     }
 
@@ -207,7 +231,7 @@ impl Simd {
                 rows.iter().zip(due.clone()).map(|(row, at)| time(row) << TIME_SHIFT | slot << INDEX_BITS | at as u64),
             );
             if rows.first().is_some_and(|row| row.issued < self.settled) {
-                let waits = rows.iter().filter(|row| !matches!(row.role, Role::Uses(_)));
+                let waits = rows.iter().filter(|row| row.unit.is_none());
                 estimated += waits.map(|row| row.issued.min(self.settled).saturating_sub(row.tried())).sum::<u64>();
             }
         }
@@ -230,13 +254,12 @@ impl Simd {
             charges.exposed += workless_then.saturating_sub(track.workless).min(row.held.into());
             track.workless = workless_then;
 
-            if let Role::Uses(unit) = row.role {
-                row.unit_free = units.free_from(unit).0;
-                let busy = units.take(unit, Cycles(row.issued), row.unit_cycles.into());
-                charges.busy += busy.end.0 - busy.start.0;
-                charges.worked += busy.end.0.saturating_sub(worked_until);
-                worked_until = worked_until.max(busy.end.0);
-            }
+            let unit = row.unit;
+            row.unit_free = units.free_from(unit).0;
+            let busy = units.take(unit, Cycles(row.issued), row.unit_cycles.into());
+            charges.busy += busy.end.0 - busy.start.0;
+            charges.worked += busy.end.0.saturating_sub(worked_until);
+            worked_until = worked_until.max(busy.end.0);
         }
         (self.units, self.worked_until, self.workless) = (units, worked_until, workless);
         self.tracks.iter_mut().zip(&batch).for_each(|(track, due)| track.swept = due.end);
@@ -280,7 +303,7 @@ impl Simds {
     pub fn blame(&mut self, slot: Slot, row: usize, last: Slot) {
         let track = self.track(slot);
         if let Some(row) = row.checked_sub(track.dropped).and_then(|at| track.rows.get_mut(at)) {
-            row.role = Role::WaitsFor(last.simd() << SLOT_BITS | last.wave());
+            row.link = last.simd() << SLOT_BITS | last.wave();
         }
     }
 
@@ -335,7 +358,7 @@ impl Simds {
         let (mut from, mut end) = ([NEVER; SimdUnit::ALL.len()], 0);
         for row in rows.iter().rev() {
             let (tried, begin) = (row.tried(), row.begin());
-            match row.role {
+            match row.role() {
                 Role::Uses(unit) => {
                     let charges = &mut charges[row.id.index()];
                     add_overlap(&mut charges.idle, &from, tried..end);
@@ -366,7 +389,7 @@ impl Simds {
             if end <= earliest {
                 return;
             }
-            if let (Role::Vacancy, Claim::NextIssue) = (row.role, claim) {
+            if let (Role::Vacancy, Claim::NextIssue) = (row.role(), claim) {
                 break;
             }
             self.charge_row([simd, slot], row, &from, end, claim, charges);
@@ -382,7 +405,7 @@ impl Simds {
     #[inline]
     fn charge_row(&self, at: [usize; 2], row: &Held, from: &PerUnit, end: u64, claim: Claim, charges: &mut [Charges]) {
         let mut span = row.tried()..end;
-        match (row.role, claim) {
+        match (row.role(), claim) {
             (Role::Vacancy, _) => return self.charge_vacancy(at, from, span, claim, charges),
             (_, Claim::Last(_, MOST_BARRIERS)) | (Role::Uses(_) | Role::UsesNone, _) => {}
             (Role::WaitsFor(last), _) => {
@@ -396,7 +419,7 @@ impl Simds {
         let Claim::Last(barrier, _) = claim else { return add_overlap(&mut charges[row.id.index()].idle, from, span) };
         let mut from = *from;
         // The last wave does this unit's own work on another SIMD, so the fault is how the barrier divides that work.
-        if let Role::Uses(unit) = row.role {
+        if let Role::Uses(unit) = row.role() {
             let from = std::mem::replace(&mut from[unit as usize], NEVER);
             charges[barrier.index()].idle[unit as usize] += span.end.saturating_sub(span.start.max(from));
         }

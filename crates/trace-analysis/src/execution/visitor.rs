@@ -38,8 +38,6 @@ pub struct ExecutionVisitor<'a> {
     cache: &'a CodeCache,
     tables: Tables,
     kernels: Vec<Kernel>,
-    /// By [`SiteId::index`]: the kernel that last ran the site, and its instruction. Kernels seldom share code.
-    ids: Vec<(u32, Id)>,
     part_numbers: PartNumbers,
     /// One for each traced slot that has had a wave.
     followers: Vec<Follower>,
@@ -64,7 +62,6 @@ impl<'a> ExecutionVisitor<'a> {
             cache,
             tables: Tables::default(),
             kernels: Vec::new(),
-            ids: Vec::new(),
             part_numbers: PartNumbers::default(),
             followers: Vec::new(),
             live: Vec::new(),
@@ -238,18 +235,10 @@ impl Visitor for ExecutionVisitor<'_> {
 
     fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites, cx: &Context) {
         let (index, slot) = (self.follower(actor, segment, cx), segment.wave.slot);
-        let (follower, tables) = (&mut self.followers[index], &mut self.tables);
-        self.ids.resize(sites.program().site_count(), (u32::MAX, Id::default()));
-        let (mut track, mut states) = (std::mem::take(tables.simds.track(slot)), follower.states);
-        states.segment(segment, |row, step| {
-            let (kernel, id) = &mut self.ids[row.site.index()];
-            if *kernel != follower.kernel as u32 {
-                *kernel = follower.kernel as u32;
-                *id = tables.identify(follower.kernel, row.site, sites, self.cache, cx);
-            }
-            follower.row((row, step, *id), &mut track, tables, (sites, cx));
-        });
-        (*tables.simds.track(slot), follower.states) = (track, states);
+        let follower = &mut self.followers[index];
+        let (kernel, cache) = (follower.kernel, self.cache);
+        let identify = |tables: &mut Tables, site| tables.identify(kernel, site, sites, cache, cx);
+        follower.segment(segment, &mut self.tables, (sites, cx), identify);
         match segment.end {
             Some(end) => self.finish_wave(index, end, cx),
             None => *entry(&mut self.live, slot) = follower.reached,

@@ -1,9 +1,12 @@
 //! The work done for each row of a wave.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
 use marker_resolver::loops::{LoopEvent, LoopTable, Trips};
 use marker_resolver::time::{Step, WaveStates};
 use marker_resolver::{Context, Sites};
-use trace_decoder::{Category, Cycles, Row, Wave, WaveEnd};
+use trace_decoder::{Category, Cycles, Row, SiteId, Wave, WaveEnd, WaveSegment};
 
 use super::parts::WaveCycles;
 use super::presence::Presence;
@@ -31,6 +34,8 @@ pub(super) struct Facts {
 pub(super) struct Tables {
     pub execution: Execution,
     pub facts: Vec<Facts>,
+    /// By [`SiteId::index`]: the kernel that last ran the site, and its instruction. Kernels seldom share code.
+    ids: Vec<(u32, Id)>,
     pub loop_table: LoopTable,
     /// By [`LoopId::index`](marker_resolver::loops::LoopId): the kernel that last ran the loop, and its tally.
     loop_tallies: Vec<(usize, u32)>,
@@ -75,7 +80,7 @@ pub(super) struct Follower {
     pub wave: Wave,
     pub kernel: usize,
     pub buffers: Buffers,
-    pub states: WaveStates,
+    states: WaveStates,
     /// When its last row so far issued, or else when it began.
     pub reached: Cycles,
     stand_ins: StandIns,
@@ -107,17 +112,37 @@ impl Follower {
         }
     }
 
-    /// `track` is the slot's, taken out of `tables`.
-    #[inline(always)]
-    pub fn row(
+    /// Takes the wave's next rows. `identify` finds the ID of a site that the kernel has not run before.
+    pub fn segment(
         &mut self,
-        (row, mut step, mut id): (&Row, Step, Id),
-        track: &mut Track,
+        segment: &WaveSegment<'_>,
         tables: &mut Tables,
         (sites, cx): (&Sites, &Context),
+        identify: impl Fn(&mut Tables, SiteId) -> Id,
     ) {
+        tables.ids.resize(sites.program().site_count(), (u32::MAX, Id::default()));
+        let (mut track, mut states) = (std::mem::take(tables.simds.track(self.wave.slot)), self.states);
+        let kernel = self.kernel as u32;
+        states.segment(
+            segment,
+            #[inline(always)]
+            |row, step| {
+                if tables.ids[row.site.index()].0 != kernel {
+                    tables.ids[row.site.index()] = (kernel, identify(tables, row.site));
+                }
+                self.row(row, step, &mut track, tables, sites, cx);
+            },
+        );
+        (*tables.simds.track(self.wave.slot), self.states) = (track, states);
+    }
+
+    /// `track` is the slot's, taken out of `tables`. No call that is not inlined gets `step`, which keeps it in registers.
+    #[inline(always)]
+    fn row(&mut self, row: &Row, mut step: Step, track: &mut Track, tables: &mut Tables, sites: &Sites, cx: &Context) {
+        let mut id = tables.ids[row.site.index()].1;
         if self.previous.is_none() {
-            step = self.launch(step, track);
+            self.launch(step.begin..step.tried, track);
+            (step.begin, step.idle_from) = (step.tried, step.tried);
         }
         let Buffers { trips, events, .. } = &mut self.buffers;
         trips.row(row, &mut tables.loop_table, sites, cx, |event| events.push(event));
@@ -145,31 +170,31 @@ impl Follower {
         }
         match facts.operation.effect {
             Effect::None | Effect::End => {}
-            Effect::Access(access) => self.buffers.pending.issue(access, id, step.issued),
+            Effect::Access(ref access) => self.buffers.pending.issue(access, id, step.issued),
             Effect::Wait(limits) => self.wait(&limits, step.tried, id, cycles.waiting, tables),
             Effect::BarrierSignal => return self.arrive(step.tried, 0),
             Effect::Barrier if is_arrival_only => return self.arrive(step.tried, cycles.waiting),
-            Effect::Barrier | Effect::BarrierWait => return self.leave_barrier(&step, id, track.last_row(), tables),
+            Effect::Barrier | Effect::BarrierWait => {
+                return self.leave_barrier(step.tried..step.issued, cycles.waiting, id, track.last_row(), tables);
+            }
         }
-        if row.duration > self.longest.0 {
-            self.longest = (row.duration, id);
-        }
+        self.longest = select_unpredictable(row.duration > self.longest.0, (row.duration, id), self.longest);
     }
 
-    /// Takes the time before the first instruction out of that instruction's step.
+    /// Takes the time before the first instruction, which is no part of that instruction's.
     #[cold]
-    fn launch(&mut self, first: Step, track: &mut Track) -> Step {
-        let (Step { begin, tried, .. }, id) = (first, self.stand_ins.launch());
+    fn launch(&mut self, time: Range<Cycles>, track: &mut Track) {
+        let (begin, id) = (time.start, self.stand_ins.launch());
+        let step = Step { begin, idle_from: begin, tried: begin, issued: time.end, is_wait: false };
         track.occupy(begin);
-        track.push(&Step { idle_from: begin, tried: begin, issued: tried, ..first }, id, None, 0);
-        self.delays.idle += first.idle();
+        track.push(&step, id, None, 0);
+        self.delays.idle += step.held();
         if self.keeps_cycles {
-            self.buffers.cycles.by_instruction.add(id.0, first.idle());
+            self.buffers.cycles.by_instruction.add(id.0, step.held());
         }
-        Step { begin: tried, idle_from: tried, ..first }
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep_cycles(&mut self, step: &Step, id: Id) {
         let cycles = &mut self.buffers.cycles.by_instruction;
         cycles.add(self.previous.unwrap_or(id).0, step.executing());
@@ -224,12 +249,12 @@ impl Follower {
         self.at_barrier = Some(AtBarrier { arrived, delayed_by: self.longest.1, lost });
     }
 
-    fn leave_barrier(&mut self, step: &Step, barrier: Id, row: usize, tables: &mut Tables) {
-        let here = AtBarrier { arrived: step.tried, delayed_by: self.longest.1, lost: 0 };
+    fn leave_barrier(&mut self, held: Range<Cycles>, waited: u64, barrier: Id, row: usize, tables: &mut Tables) {
+        let here = AtBarrier { arrived: held.start, delayed_by: self.longest.1, lost: 0 };
         let AtBarrier { arrived, delayed_by, lost } = self.at_barrier.take().unwrap_or(here);
         let Wave { slot, launch, .. } = self.wave;
-        let about = BarrierVisit { barrier, row, lost: lost + step.cycles().waiting, delayed_by };
-        tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left: step.issued, about });
+        let about = BarrierVisit { barrier, row, lost: lost + waited, delayed_by };
+        tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left: held.end, about });
         self.longest = (0, barrier);
     }
 

@@ -46,7 +46,7 @@ impl<T: Copy + PartialEq> Pending<T> {
     pub fn follow(&mut self, operation: &Operation, instruction: T, issued: Cycles, awaited: &mut Vec<Awaited<T>>) {
         awaited.clear();
         match &operation.effect {
-            Effect::Access(access) => self.issue(*access, instruction, issued),
+            Effect::Access(access) => self.issue(access, instruction, issued),
             Effect::Wait(limits) => self.wait(limits, awaited),
             _ => {}
         }
@@ -58,15 +58,15 @@ impl<T: Copy + PartialEq> Pending<T> {
     }
 
     #[inline]
-    pub(crate) fn issue(&mut self, access: Access, instruction: T, issued: Cycles) {
-        for counter in access.counters.into_iter().flatten() {
+    pub(crate) fn issue(&mut self, access: &Access, instruction: T, issued: Cycles) {
+        for &counter in access.counters.iter().flatten() {
             let Queue { accesses: queue, is_mixed } = &mut self.0[counter as usize];
             *is_mixed = access.stream == Stream::Unordered
                 || queue.back().is_some_and(|it| *is_mixed || it.stream != access.stream);
             if queue.len() == MOST_IN_FLIGHT {
                 queue.pop_front();
             }
-            queue.push_back(InFlight { instruction, issued, stream: access.stream, weight: access.weight });
+            queue.extend([InFlight { instruction, issued, stream: access.stream, weight: access.weight }]);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Which unit of its SIMD an instruction holds, and when.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use gpu_table::{Architecture, Class, Generation, Kind};
@@ -105,24 +106,32 @@ impl Operation {
 
 /// The units of one SIMD. Give it the operations of all the SIMD's waves in the order of their issue.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct SimdUnits([Cycles; SimdUnit::ALL.len()]);
+pub struct SimdUnits([Cycles; SimdUnit::ALL.len() + 1]);
 
 impl SimdUnits {
+    /// Instructions that need no unit share a spare one. In the order of issue they come at random, so a branch would
+    /// cost more.
+    #[inline(always)]
+    fn index(unit: Option<SimdUnit>) -> usize {
+        unit.map_or(SimdUnit::ALL.len(), |unit| unit as usize)
+    }
+
     /// When the operations so far have all left `unit`.
-    #[inline]
-    pub fn free_from(&self, unit: SimdUnit) -> Cycles {
-        self.0[unit as usize]
+    #[inline(always)]
+    pub fn free_from(&self, unit: impl Into<Option<SimdUnit>>) -> Cycles {
+        self.0[Self::index(unit.into())]
     }
 
     /// Gives `unit` to an operation, and returns the time that this adds to the unit's busy time.
     ///
     /// Matrix operations queue: each takes the unit at its issue or when the one before ends, whichever is later.
     /// The other units are pipelines, whose operations overlap.
-    #[inline]
-    pub fn take(&mut self, unit: SimdUnit, issued: Cycles, cycles: u32) -> Range<Cycles> {
-        let start = issued.max(self.0[unit as usize]);
-        let end = (if unit == SimdUnit::Matrix { start } else { issued } + cycles.into()).max(start);
-        self.0[unit as usize] = end;
-        start..end
+    #[inline(always)]
+    pub fn take(&mut self, unit: impl Into<Option<SimdUnit>>, issued: Cycles, cycles: u32) -> Range<Cycles> {
+        let unit = unit.into();
+        let free = &mut self.0[Self::index(unit)];
+        let start = issued.max(*free);
+        *free = (select_unpredictable(unit == Some(SimdUnit::Matrix), start, issued) + cycles.into()).max(start);
+        start..*free
     }
 }
