@@ -270,8 +270,12 @@ impl Visitor for ExecutionVisitor<'_> {
                 architecture,
             ));
             tally.samples = kernel.sampler.finish();
-            let name = |(number, sum)| (format!("counter {number}"), sum);
-            tally.counters = kernel.counters.into_iter().enumerate().map(name).collect();
+            let (capture, label) = (cx.capture(), &cx.capture().dispatches()[dispatch]);
+            // Samples come in fours, however many counters were asked for.
+            let is_asked_for = |&(number, sum): &(usize, u64)| sum > 0 || number < capture.counter_names(label).len();
+            for (number, sum) in kernel.counters.into_iter().enumerate().filter(is_asked_for) {
+                *tally.counters.entry(capture.counter_name(label, number)).or_default() += sum;
+            }
             if tally.waves > 0 {
                 tally.estimated = self.tables.simds.estimated;
             }

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use code_object::KernelMetadata;
+use code_object::{KernelMetadata, Location};
 use gpu_table::{Generation, Gpu};
 use marker_resolver::{Capture, ObjectId, Place};
 use rustc_hash::FxHashMap;
@@ -15,6 +16,8 @@ use crate::execution::{Charges, Entered, Id, KernelTally, Launch, Link, LoopTall
 use crate::isa::{Class, Effect};
 
 const CURVE_POINTS: usize = 48;
+/// Generated sources have lines of megabytes.
+const LONGEST_QUOTE: usize = 200;
 /// LDS answers within about this many cycles, and the other memories seldom do.
 const LDS_CYCLES: u64 = 128;
 
@@ -186,8 +189,11 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    fn source_text(&self, _object: ObjectId, _source: &code_object::Location) -> Option<std::sync::Arc<str>> {
-        None
+    /// Explanations go into pages and JSON, so they quote only files that may be passed on.
+    fn source_text(&self, object: ObjectId, location: &Location) -> Option<Arc<str>> {
+        let source = self.capture.source_of(object, &location.file);
+        let line = source.shareable()?.lines.get((location.line as usize).checked_sub(1)?)?;
+        Some(String::from_iter(line.trim().chars().take(LONGEST_QUOTE)).into())
     }
 
     pub(super) fn site_of(&self, id: Id) -> Option<CodeSite> {

@@ -100,6 +100,20 @@ fn a_finding_has_the_share_and_the_gain_of_the_cycles_that_the_fault_adds() {
 }
 
 #[test]
+fn a_finding_quotes_its_source_line_from_where_the_user_says_it_is() {
+    let source = "kernel void k(global float* data) {\n    data[1] = 2 * data[__builtin_amdgcn_workitem_id_x()];\n}\n";
+    let kernel = Compile::opencl(source).run("gfx942").unwrap();
+    let rules = Rules::default().stall("s_waitcnt vmcnt", 900);
+    let scene = Scene::new(&kernel, [Plan::new(Slot::default(), kernel.entry("k").unwrap(), rules)]);
+    assert!(first_finding(&scene)["source_text"].is_null());
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.cl"), source).unwrap();
+    let text = sqtt(["explain", "--source-dir"]).arg(folder.path()).arg(scene.path()).ok().stdout;
+    assert!(text.contains("kernel.cl:2  data[1] = 2 * data["), "{text}");
+}
+
+#[test]
 fn a_wait_on_two_memories_is_for_the_one_that_its_length_suggests() {
     let kernel = gemm(&format!("{LOAD} \n ds_read_b128 v[8:11], v0 \n s_waitcnt vmcnt(0) lgkmcnt(0)"));
     let kinds = [80, 800].map(|stall| first_finding(&run(&kernel, rules().stall("s_waitcnt", stall)))["kind"].take());
