@@ -67,6 +67,7 @@ pub fn trace<'a, S: Script + 'a>(
     };
     let mut trace = kernel.trace();
     (trace.size_limit, trace.instructions) = (bytes, !shape.is_markers_only());
+    trace.fillers = true;
     // A shader clock of 2 GHz.
     trace.at(Cycles(0), Happening::Clock(1));
     trace.at(Cycles(80), Happening::Clock(5));

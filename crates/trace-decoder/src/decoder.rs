@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::thread;
 
-use crate::cut::{Chunks, Cutter, Keep, Place, Supply};
+use crate::cut::{Block, Chunks, Cutter, Keep, Place, Supply};
 use crate::engine::{Buffers, Engine, Flaw};
 use crate::index::{Checkpoint, WindowSink};
 use crate::relay::relay;
@@ -97,8 +97,8 @@ impl Decoder {
             let engine = thread::Builder::new().spawn_scoped(scope, decode).ok()?;
             // The work of a thread that cannot be had falls to the others.
             (1..helpers).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, || chunks.serve())));
-            let mut cutter = Cutter::new();
-            let played = player.play(sink, || chunks.cut_next(&mut cutter));
+            let (mut cutter, mut block) = (Cutter::new(), Block::new());
+            let played = player.play(sink, || chunks.cut_next(&mut cutter, &mut block));
             let decoded = engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Some(if played.is_break() { Ok(Summary::default()) } else { decoded })
         });

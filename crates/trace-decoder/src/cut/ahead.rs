@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use super::block::PackedBlock;
 use super::{BLOCK_BYTES, Block, Cutter, Keep, Place};
 use crate::token::RawTokens;
 use crate::token::layout::Layout;
@@ -32,8 +33,8 @@ struct Shared {
     present: usize,
     /// No thread has claimed this chunk or a later one.
     unclaimed: usize,
-    ready: BTreeMap<usize, VecDeque<Block>>,
-    spare: Vec<Block>,
+    ready: BTreeMap<usize, VecDeque<PackedBlock>>,
+    spare: Vec<PackedBlock>,
     is_closed: bool,
 }
 
@@ -54,8 +55,8 @@ impl<'a> Chunks<'a> {
             && shared.unclaimed * CHUNK_BYTES < self.trace.len()
     }
 
-    /// Cuts the next chunk, unless that is too far ahead. Returns whether it did.
-    pub(crate) fn cut_next(&self, cutter: &mut Cutter) -> bool {
+    /// Cuts the next chunk by way of `block`, unless that is too far ahead. Returns whether it did.
+    pub(crate) fn cut_next(&self, cutter: &mut Cutter, block: &mut Block) -> bool {
         let mut shared = self.lock();
         if !self.has_work(&shared) {
             return false;
@@ -71,10 +72,11 @@ impl<'a> Chunks<'a> {
         while let Some(block_end) =
             Some(start).filter(|start| start.position < 2 * end).and_then(|start| start.block_end(self.trace))
         {
-            let mut block = spare.pop().unwrap_or_else(Block::new);
-            cutter.cut(self.trace, self.format, start, block_end, &mut block);
+            cutter.cut(self.trace, self.format, start, block_end, block);
+            let mut packed = spare.pop().unwrap_or_default();
+            packed.pack(block);
             start = block.end;
-            blocks.push_back(block);
+            blocks.push_back(packed);
         }
 
         let mut shared = self.lock();
@@ -93,13 +95,13 @@ impl<'a> Chunks<'a> {
 
     /// Cuts chunks until it is closed.
     pub(crate) fn serve(&self) {
-        let (_closer, mut cutter) = (self.closer(), Cutter::new());
+        let (_closer, mut cutter, mut block) = (self.closer(), Cutter::new(), Block::new());
         loop {
             let is_idle = |shared: &mut Shared| !shared.is_closed && !self.has_work(shared);
             if self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner).is_closed {
                 return;
             }
-            self.cut_next(&mut cutter);
+            self.cut_next(&mut cutter, &mut block);
         }
     }
 
@@ -117,7 +119,13 @@ impl<'a> Chunks<'a> {
     }
 
     /// The blocks of `chunk`; none if no thread has claimed it. Takes back the `used` blocks of earlier chunks.
-    fn enter(&self, chunk: usize, used: impl Iterator<Item = Block>, cutter: &mut Cutter) -> VecDeque<Block> {
+    fn enter(
+        &self,
+        chunk: usize,
+        used: impl Iterator<Item = PackedBlock>,
+        cutter: &mut Cutter,
+        block: &mut Block,
+    ) -> VecDeque<PackedBlock> {
         let mut shared = self.lock();
         shared.spare.extend(used);
         // After damage, the engine can pass chunks by.
@@ -131,7 +139,7 @@ impl<'a> Chunks<'a> {
         while is_claimed && !shared.is_closed && !shared.ready.contains_key(&chunk) {
             if self.has_work(&shared) {
                 drop(shared);
-                self.cut_next(cutter);
+                self.cut_next(cutter, block);
                 shared = self.lock();
             } else {
                 shared = self.changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
@@ -145,8 +153,8 @@ impl<'a> Chunks<'a> {
 pub(crate) struct Supply<'a> {
     chunks: &'a Chunks<'a>,
     chunk: Option<usize>,
-    blocks: VecDeque<Block>,
-    used: Vec<Block>,
+    blocks: VecDeque<PackedBlock>,
+    used: Vec<PackedBlock>,
 }
 
 impl<'a> Supply<'a> {
@@ -154,16 +162,15 @@ impl<'a> Supply<'a> {
         Supply { chunks, chunk: None, blocks: VecDeque::new(), used: Vec::new() }
     }
 
-    /// Exchanges `block` for the one at `start`, if another thread has cut that. Each call must start further on.
+    /// Fills `block` with the one at `start`, if another thread has cut that. Each call must start further on.
     pub(crate) fn take(&mut self, start: Place, block: &mut Block, cutter: &mut Cutter) -> bool {
         let chunk = start.position / 2 / CHUNK_BYTES;
         if self.chunk.replace(chunk) != Some(chunk) {
-            self.blocks = self.chunks.enter(chunk, self.used.drain(..).chain(self.blocks.drain(..)), cutter);
+            self.blocks = self.chunks.enter(chunk, self.used.drain(..).chain(self.blocks.drain(..)), cutter, block);
         }
         let passed = self.blocks.partition_point(|block| block.start.position < start.position);
         self.used.extend(self.blocks.drain(..passed));
-        let found = self.blocks.front().is_some_and(|block| block.start == start).then(|| self.blocks.pop_front());
-        found.flatten().map(|found| self.used.push(std::mem::replace(block, found))).is_some()
+        self.blocks.front_mut().filter(|packed| packed.start == start).map(|packed| packed.unpack(block)).is_some()
     }
 }
 
@@ -183,7 +190,7 @@ fn blocks_that_are_cut_ahead_join_up() {
 
         let format = (Layout::of(generation), Keep::Instructions);
         let (chunks, mut cutter, mut block) = (Chunks::new(&trace, format, 1), Cutter::new(), Block::new());
-        while chunks.cut_next(&mut cutter) {}
+        while chunks.cut_next(&mut cutter, &mut block) {}
         let (mut supply, mut start) = (Supply::new(&chunks), Place::at(FIRST_TOKEN));
         while let Some(end) = start.block_end(&trace).filter(|_| start.position < 2 * trace.len()) {
             let is_supplied = supply.take(start, &mut block, &mut cutter);

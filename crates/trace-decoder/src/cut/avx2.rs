@@ -100,12 +100,7 @@ fn list(window: &Window, keep: Keep, first: usize, times: &[[u32; GROUP]], start
             let index = starts.trailing_zeros() as usize % GROUP;
             *starts &= *starts - 1;
             let position = (first + index) * NIBBLES_PER_WORD;
-            KeptToken {
-                word: window.word::<GFX9>(position),
-                deltas: times[index],
-                position: position as u16,
-                queued: 0,
-            }
+            KeptToken::new(window.word::<GFX9>(position), times[index], position, 0)
         };
         if keep == Keep::Instructions {
             while issues != 0 {

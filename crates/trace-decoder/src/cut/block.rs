@@ -7,7 +7,8 @@ use crate::token::layout::Layout;
 use crate::token::{Kind, Position};
 
 /// A token that is in no queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Zeroable, Pod)]
+#[repr(C)]
 pub(crate) struct KeptToken {
     /// At least its first 60 bits, and whatever follows it.
     pub(crate) word: u64,
@@ -20,6 +21,12 @@ pub(crate) struct KeptToken {
 }
 
 impl KeptToken {
+    /// Made from two numbers, so that it is stored as two.
+    #[inline(always)]
+    pub(super) fn new(word: u64, deltas: u32, position: Position, queued: u16) -> KeptToken {
+        bytemuck::cast([word, u64::from(deltas) | u64::from(position as u16) << 32 | u64::from(queued) << 48])
+    }
+
     #[inline(always)]
     pub(crate) fn kind(self, layout: &Layout) -> Kind {
         layout.shapes[usize::from(self.word as u8)].kind
@@ -98,7 +105,6 @@ impl Queues {
     pub(crate) const END: u16 = u16::MAX;
 
     pub(crate) fn link(&mut self) {
-        self.entries[usize::from(Queues::END)] = Entry { deltas: 0, content: u16::MAX, next: Queues::END };
         let mut heads = [u32::from(Queues::END) << u16::BITS; Queues::COUNT];
         let mut index_above = u32::from(self.length) << u16::BITS;
         for entry in self.entries[..self.length.into()].iter_mut().rev() {
@@ -176,7 +182,9 @@ pub(crate) struct Block {
 
 impl Block {
     pub(crate) fn new() -> Block {
-        let (start, queues, instructions) = (Place::default(), bytemuck::zeroed_box(), bytemuck::zeroed_box());
+        let (start, instructions) = (Place::default(), bytemuck::zeroed_box());
+        let mut queues: Box<Queues> = bytemuck::zeroed_box();
+        queues.entries[usize::from(Queues::END)] = Entry { deltas: 0, content: u16::MAX, next: Queues::END };
         Block { start, end: start, deltas: 0, cut_token: None, others: Vec::new(), queues, instructions }
     }
 
@@ -188,5 +196,37 @@ impl Block {
     /// Where its first byte starts.
     pub(crate) fn origin(&self) -> Position {
         self.start.position / 2 * 2
+    }
+}
+
+/// A [`Block`] without its spare room, on its way to another thread. The engine then reads its own copy from its own cache.
+#[derive(Debug, Default)]
+pub(super) struct PackedBlock {
+    pub(super) start: Place,
+    end: Place,
+    deltas: u32,
+    cut_token: Option<Position>,
+    others: Vec<KeptToken>,
+    entries: Vec<Entry>,
+    heads: Vec<u32>,
+    instructions: Vec<Instruction>,
+}
+
+impl PackedBlock {
+    pub(super) fn pack(&mut self, block: &mut Block) {
+        (self.start, self.end, self.deltas, self.cut_token) = (block.start, block.end, block.deltas, block.cut_token);
+        std::mem::swap(&mut self.others, &mut block.others);
+        block.queues.entries[..block.queues.length.into()].clone_into(&mut self.entries);
+        block.queues.heads[..].clone_into(&mut self.heads);
+        block.instructions.all().clone_into(&mut self.instructions);
+    }
+
+    pub(super) fn unpack(&mut self, block: &mut Block) {
+        (block.start, block.end, block.deltas, block.cut_token) = (self.start, self.end, self.deltas, self.cut_token);
+        std::mem::swap(&mut self.others, &mut block.others);
+        (block.queues.length, block.instructions.length) = (self.entries.len() as u16, self.instructions.len());
+        block.queues.entries[..self.entries.len()].copy_from_slice(&self.entries);
+        block.queues.heads.copy_from_slice(&self.heads);
+        block.instructions.tokens[..self.instructions.len()].copy_from_slice(&self.instructions);
     }
 }

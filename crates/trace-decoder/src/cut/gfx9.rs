@@ -1,6 +1,6 @@
 //! Sorts gfx9's tokens: an Issue token becomes one entry for each wave that it is about.
 
-use super::strips::WalkState;
+use super::strips::{WalkState, keep_data};
 use super::{Block, Entry, Instruction, Keep, KeptToken, Queues, Window};
 use crate::Generation;
 use crate::token::kind::Shape;
@@ -21,12 +21,16 @@ pub(super) fn is_pause(word: u64) -> bool {
 
 /// Sorts the listed `tokens`. `deltas` makes up the block's sum before the first; the result does so after the last.
 #[inline(never)]
-pub(super) fn sort(window: &Window, _: Keep, tokens: &[WalkState], mut deltas: u32, block: &mut Block) -> u32 {
-    for state in tokens {
-        let position = state.plain_position() as u16;
+pub(super) fn sort(window: &Window, keep: Keep, mut tokens: &[WalkState], mut deltas: u32, block: &mut Block) -> u32 {
+    while let [state, rest @ ..] = tokens {
         let word = window.word::<GFX9>(state.plain_position());
         let shape = LAYOUT.shapes[usize::from(word as u8)];
-        let token = KeptToken { word, deltas: state.sum_with(LAYOUT, word, &mut deltas), position, queued: 0 };
+        if shape.kind.is_data() && keep.includes(shape.kind) {
+            tokens = &tokens[keep_data::<GFX9>(window, tokens, &mut deltas, block)..];
+            continue;
+        }
+        let token = KeptToken::new(word, state.sum_with(LAYOUT, shape, word, &mut deltas), state.plain_position(), 0);
+        tokens = rest;
         match shape.kind {
             Kind::Issue => {
                 let queues = &mut *block.queues;

@@ -29,6 +29,8 @@ pub(crate) const BLOCK_BYTES: usize = 8 << 10;
 /// A token that starts in a block may end past it.
 const OVERHANG: usize = 16;
 const LONGEST_TOKEN_BYTES: usize = 9;
+/// A gfx9 block with more rare tokens than one in this many nibbles is cut faster in strips than in vectors.
+const NIBBLES_PER_RARE_TOKEN: usize = 32;
 
 /// Where a token starts, with all else that is needed to read it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -202,7 +204,7 @@ impl Cutter {
         block.cut_token = cut_token.map(|position| origin + position);
         if LAYOUTS[GENERATION].is_gfx9() {
             gfx9::expose_flaw(block);
-            self.prefers_strips = 48 * block.others.len() > length;
+            self.prefers_strips = NIBBLES_PER_RARE_TOKEN * block.others.len() > length;
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Waves take turns at random, so the kind of the next token cannot be predicted; within one wave it follows the code.
 //! Tokens are therefore only queued here, all common kinds by one path, and the engine works through each queue.
 
-use super::strips::WalkState;
+use super::strips::{WalkState, keep_data};
 use super::{Block, Entry, Keep, KeptToken, Queues, Window};
 use crate::bits::Field;
 use crate::engine::opcodes::{self, CODES, TWO_PASSES, VALU};
@@ -178,20 +178,28 @@ pub(super) fn sort<const GENERATION: usize>(
     block: &mut Block,
 ) -> u32 {
     let (layout, forms) = (const { &LAYOUTS[GENERATION] }, &FORMS[GENERATION]);
+    let first_byte = |state: &WalkState| usize::from(window.byte::<GENERATION>(state.plain_position()));
     while !tokens.is_empty() {
         tokens = &tokens[queue_usual::<GENERATION>(window, forms, tokens, deltas, &mut block.queues)..];
-        while let Some((state, rest)) = tokens.split_first() {
+        // The others, up to the next token that may be usual.
+        while let [state, rest @ ..] = tokens {
             let word = window.word::<GENERATION>(state.plain_position());
-            let (position, queued) = (state.plain_position() as u16, block.queues.length);
-            let token = KeptToken { word, deltas: state.sum_with(layout, word, &mut deltas), position, queued };
-            if forms[usize::from(word as u8)].kept_by <= keep as u8 {
-                block.others.push(token);
+            let shape = layout.shapes[usize::from(word as u8)];
+            let is_other = forms[usize::from(word as u8)].kept_by <= keep as u8;
+            let is_data = |state: &WalkState| layout.shapes[first_byte(state)].kind.is_data();
+            if is_other && shape.kind.is_data() && rest.first().is_some_and(is_data) {
+                tokens = &tokens[keep_data::<GENERATION>(window, tokens, &mut deltas, block)..];
             } else {
-                deltas = deltas.wrapping_add(sort_unusual::<GENERATION>(keep, token, block));
+                let sum = state.sum_with(layout, shape, word, &mut deltas);
+                let token = KeptToken::new(word, sum, state.plain_position(), block.queues.length);
+                if is_other {
+                    block.others.push(token);
+                } else {
+                    deltas = deltas.wrapping_add(sort_unusual::<GENERATION>(keep, token, block));
+                }
+                tokens = rest;
             }
-            tokens = rest;
-            let first_byte = |next: &WalkState| usize::from(window.byte::<GENERATION>(next.plain_position()));
-            if rest.first().is_some_and(|next| forms[first_byte(next)].tag != u32::from(UNUSUAL)) {
+            if tokens.first().is_some_and(|next| forms[first_byte(next)].tag != u32::from(UNUSUAL)) {
                 break;
             }
         }

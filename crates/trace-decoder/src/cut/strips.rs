@@ -10,9 +10,10 @@ use std::hint::select_unpredictable;
 use bytemuck::Zeroable;
 
 use super::prefetch::prefetch;
-use super::{BLOCK_BYTES, Keep, OVERHANG, Window, gfx9};
-use crate::token::Position;
+use super::{BLOCK_BYTES, Block, Keep, KeptToken, OVERHANG, Window, gfx9};
+use crate::token::kind::Shape;
 use crate::token::layout::{LAYOUTS, Layout};
+use crate::token::{Kind, Position};
 
 const STRIPS: usize = 8;
 /// Room for a strip of one-nibble tokens. The spare entries keep the lists apart in the cache.
@@ -81,8 +82,7 @@ impl WalkState {
     /// The block's sum of deltas up to and with the token at this state. `missing` is what the state lacks of that sum; it
     /// grows by any delta that the walk left out.
     #[inline(always)]
-    pub(super) fn sum_with(self, layout: &Layout, word: u64, missing: &mut u32) -> u32 {
-        let shape = layout.shapes[usize::from(word as u8)];
+    pub(super) fn sum_with(self, layout: &Layout, shape: Shape, word: u64, missing: &mut u32) -> u32 {
         let own = layout.cycles(shape, word) as u32;
         let sum = missing.wrapping_add(self.deltas()).wrapping_add(own);
         *missing = missing.wrapping_add(if shape.has_delta_in_first_byte() { 0 } else { own });
@@ -272,4 +272,35 @@ fn after<const GENERATION: usize>(window: &Window, advances: &[u64; 256], state:
         advance = select_unpredictable(gfx9::is_pause(word), pause, advance);
     }
     WalkState(state.0.wrapping_add(advance))
+}
+
+/// Adds the data tokens that `tokens` starts with to the block's others, and returns how many. A trace can be little else.
+#[inline(never)]
+pub(super) fn keep_data<const GENERATION: usize>(
+    window: &Window,
+    tokens: &[WalkState],
+    missing: &mut u32,
+    block: &mut Block,
+) -> usize {
+    let layout = const { &LAYOUTS[GENERATION] };
+    // Both kinds of data token have the same delta.
+    let shape = const { LAYOUTS[GENERATION].shapes[LAYOUTS[GENERATION].prefix(Kind::Data) as usize] };
+    let (mut others, queued, mut sum) = (std::mem::take(&mut block.others), block.queues.length, *missing);
+    let first = others.len();
+    others.reserve(tokens.len());
+    for state in tokens {
+        let word = window.word::<GENERATION>(state.plain_position());
+        // The list has room, but saying so lets the compiler keep it in registers.
+        if !layout.shapes[usize::from(word as u8)].kind.is_data() || others.len() == others.capacity() {
+            break;
+        }
+        others.push(KeptToken::new(
+            word,
+            state.sum_with(layout, shape, word, &mut sum),
+            state.plain_position(),
+            queued,
+        ));
+    }
+    (*missing, block.others) = (sum, others);
+    block.others.len() - first
 }

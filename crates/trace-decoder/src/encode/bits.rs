@@ -44,6 +44,11 @@ impl Bits {
         self.spare = (nibbles % 2 == 1).then(|| bytes[nibbles / 2] & 15);
     }
 
+    /// Pads the last byte, if it is half full.
+    pub(crate) fn fill_byte(&mut self) {
+        self.bytes.extend(self.spare.take());
+    }
+
     pub(crate) fn register(&mut self, write: RegisterWrite) {
         let (kind, fields) = write.token(self.layout);
         self.token(kind, 0, fields.into());

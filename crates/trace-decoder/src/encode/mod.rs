@@ -135,6 +135,9 @@ pub struct Synthetic<'a> {
     pub instructions: bool,
     /// Whether waves have 64 lanes on gfx10 to gfx12, so that vector instructions take two passes.
     pub wave64: bool,
+    /// Whether the tokens that say nothing about a wave are written as hardware writes them: padding, status and execution
+    /// tokens. They are over half of a real trace, so benchmarks need them.
+    pub fillers: bool,
     /// Once the trace has this many bytes, no wave starts any more and scripts are told to finish.
     pub size_limit: u64,
 }
@@ -154,6 +157,7 @@ impl<'a> Synthetic<'a> {
             stated_hertz: Some(Self::REFERENCE_HERTZ),
             instructions: true,
             wave64: false,
+            fillers: false,
             size_limit: u64::MAX,
         }
     }
@@ -203,6 +207,7 @@ impl<'a> Synthetic<'a> {
         let dispatches = self.dispatches.iter().filter_map(locate).collect();
         let mut writer = Writer::new(self.header, self.wave64, self.stated_hertz, dispatches, out);
         let mut text = Text::new(self.header, self.wave64, loads, code);
+        writer.fillers = self.fillers;
         let is_traced = |slot| self.instructions && self.header.traces(slot);
         let mut walkers: Vec<Walker<'_>> = self
             .plans

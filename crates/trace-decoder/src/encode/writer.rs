@@ -53,6 +53,12 @@ pub(super) struct Writer<'a> {
     issue: Option<(Cycles, u8, u64)>,
     ranks: Ranks,
     lost_until: Option<Cycles>,
+    /// See [`Synthetic::fillers`].
+    pub(super) fillers: bool,
+    /// From gfx10 on: instructions whose execution token is still to come.
+    executing: u32,
+    /// gfx9: the SIMD of the last token about instructions.
+    simd: u8,
 }
 
 impl<'a> Writer<'a> {
@@ -78,6 +84,9 @@ impl<'a> Writer<'a> {
             issue: None,
             ranks,
             lost_until: None,
+            fillers: false,
+            executing: 0,
+            simd: 0,
         };
         if layout.is_gfx9() {
             // The first reset fixes the origin, one tick after the value that it gives.
@@ -97,8 +106,35 @@ impl<'a> Writer<'a> {
 
     fn wide_token(&mut self, time: Cycles, kind: Kind, fields: u128) {
         self.close_issue();
+        if self.fillers && time > self.now {
+            self.begin_cycle(time);
+        }
         let ticks = self.wait_until(time, self.bits.shape(kind).delta.max());
         self.bits.token(kind, ticks, fields);
+    }
+
+    /// Writes what hardware does between the last token and one of the later cycle `time`.
+    fn begin_cycle(&mut self, time: Cycles) {
+        if self.layout.is_gfx9() {
+            self.wait_until(time, 0);
+            return;
+        }
+        self.bits.fill_byte();
+        if self.executing > 0 {
+            let delta = self.wait_until(time, self.bits.shape(Kind::Execution).delta.max());
+            for delta in
+                std::iter::once(delta).chain(std::iter::repeat(0)).take(std::mem::take(&mut self.executing) as usize)
+            {
+                self.bits.token(Kind::Execution, delta, 0);
+            }
+        }
+    }
+
+    /// gfx9's SIMDs take turns within an issue slot, and an empty status token ends each turn.
+    fn begin_turn(&mut self, simd: u8) {
+        if self.fillers && self.layout.is_gfx9() && std::mem::replace(&mut self.simd, simd) != simd {
+            self.bits.token(Kind::Status, 0, 0);
+        }
     }
 
     /// Lets time pass until `time` is at most `reach` ticks away, and returns how many those are.
@@ -221,6 +257,7 @@ impl<'a> Writer<'a> {
     pub(super) fn act(&mut self, time: Cycles, slot: Slot, action: Action) -> io::Result<()> {
         let (layout, wave) = (self.layout, u64::from(slot.wave()));
         let simd = if layout.is_gfx9() { gfx9::SIMD.put(slot.simd().into()) } else { 0 };
+        let is_executed = matches!(action, Action::Instruction(_)) && self.fillers && !layout.is_gfx9();
         let start = |threads| layout.start_slot.put(slot) | layout.start_threads.put(threads);
         match action {
             _ if self.is_losing(time) => {}
@@ -264,6 +301,7 @@ impl<'a> Writer<'a> {
                 self.token(time, kind, layout.data_slot.put(slot) | layout.data(kind).put(value.into()));
             }
         }
+        self.executing += u32::from(is_executed);
         self.flush_if_full()
     }
 
@@ -280,6 +318,7 @@ impl<'a> Writer<'a> {
 
     fn close_issue(&mut self) {
         if let Some((time, simd, waves)) = self.issue.take() {
+            self.begin_turn(simd);
             self.token(time, Kind::Issue, gfx9::ISSUE_SIMD.put(simd.into()) | gfx9::ISSUE_WAVES.put(waves));
         }
     }

@@ -60,13 +60,11 @@ pub(super) struct Bins {
     slots: Vec<(Slot, Label)>,
     /// Each has its slot from the start.
     words: Vec<ShaderData>,
-    /// Between the passes of [`Bins::fill`].
-    places: [Cursor; 512],
 }
 
 impl Bins {
     pub(super) fn new() -> Bins {
-        Bins { cursors: [Cursor::NONE; _], slots: Vec::new(), words: Vec::new(), places: [Cursor::NONE; _] }
+        Bins { cursors: [Cursor::NONE; _], slots: Vec::new(), words: Vec::new() }
     }
 
     pub(super) fn clear(&mut self) {
@@ -91,9 +89,6 @@ impl Bins {
     }
 
     /// Has `write` add a word for each source while `label` names a bin with room, and returns their number.
-    ///
-    /// It takes two passes. If a few bins keep coming up, the processor holds back each read of a cursor until it
-    /// knows where all earlier writes go, so in one pass each word would wait for the one before it.
     #[inline(always)]
     pub(super) fn fill<T: Copy>(
         &mut self,
@@ -101,18 +96,17 @@ impl Bins {
         label: impl Fn(T) -> Option<Label>,
         write: impl Fn(T, &mut ShaderData),
     ) -> usize {
-        let sources = &sources[..sources.len().min(self.places.len())];
-        let stop = sources.iter().zip(&mut self.places).position(|(&source, place)| {
-            let Some(cursor) = label(source).map(|label| &mut self.cursors[label.0]) else { return true };
-            let is_full = cursor.room() == 0;
-            if !is_full {
-                (*place, *cursor) = (*cursor, cursor.next());
+        let (words, cursors) = (&mut self.words[..], &mut self.cursors);
+        let stop = sources.iter().position(|&source| {
+            let Some(cursor) = label(source).map(|label| &mut cursors[label.0]) else { return true };
+            let place = *cursor;
+            if place.room() > 0 {
+                *cursor = place.next();
+                write(source, &mut words[place.place() as usize]);
             }
-            is_full
+            place.room() == 0
         });
-        let (taken, words) = (&sources[..stop.unwrap_or(sources.len())], &mut self.words[..]);
-        taken.iter().zip(&self.places).for_each(|(&source, &place)| write(source, &mut words[place.place() as usize]));
-        taken.len()
+        stop.unwrap_or(sources.len())
     }
 
     /// Empties a bin, and returns its words.

@@ -220,8 +220,7 @@ impl<'a> Engine<'a> {
     fn take_all<const GENERATION: usize>(&mut self, mut others: &[KeptToken]) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
         while let Some((&token, rest)) = others.split_first() {
-            let is_data = matches!(token.kind(layout), Kind::Data | Kind::DataByte);
-            let taken = if is_data { self.shader_data::<GENERATION>(others) } else { 0 };
+            let taken = if token.kind(layout).is_data() { self.shader_data::<GENERATION>(others) } else { 0 };
             if taken > 0 {
                 others = &others[taken..];
                 continue;

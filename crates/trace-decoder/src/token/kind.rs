@@ -71,6 +71,13 @@ pub enum Kind {
     LdsSplit,
 }
 
+impl Kind {
+    #[inline(always)]
+    pub(crate) const fn is_data(self) -> bool {
+        matches!(self, Kind::Data | Kind::DataByte)
+    }
+}
+
 /// The outline of one token.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(8))]

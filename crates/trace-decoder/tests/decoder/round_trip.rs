@@ -70,10 +70,11 @@ proptest! {
         slots in prop::collection::btree_set((1..3u8, 0..2u8, 0..10u8), 1..12),
         trips in prop_oneof![2..6u64, Just(120)],
         wave64: bool,
+        fillers: bool,
         is_eventful: bool,
     ) {
         let mut synthetic = loaded(generation);
-        synthetic.wave64 = wave64;
+        (synthetic.wave64, synthetic.fillers) = (wave64, fillers);
         for (seed, &(cu, simd, wave)) in (seed..).zip(&slots) {
             let (slot, script) = (Slot::new(0, cu, simd, wave), Seeded::new(seed).with_trips(trips));
             let script: Box<dyn Script> = if is_eventful { Box::new(Eventful(script, seed)) } else { Box::new(script) };
