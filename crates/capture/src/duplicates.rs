@@ -1,13 +1,15 @@
 //! Finds the files that hold one trace under several names.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use file_bytes::Bytes;
 
 use crate::file_name::TraceName;
-use crate::input::InputFile;
+use crate::input::{InputFile, folder_of};
 use crate::{Problem, diagnosis};
 
 /// Two runs differ in their timing long before this.
@@ -22,6 +24,7 @@ pub(crate) fn remove(
     holds_records: impl Fn(&Bytes) -> bool,
     has_code: impl Fn(&InputFile) -> bool,
 ) -> Vec<Problem> {
+    remove_repeated_names(files);
     let mut by_size = BTreeMap::<u64, Vec<usize>>::new();
     for (index, (_, size)) in files.iter().enumerate() {
         by_size.entry(*size).or_default().push(index);
@@ -33,25 +36,22 @@ pub(crate) fn remove(
             let is_renamed = TraceName::of(&file.plain_path()).dispatch.is_none();
             (is_renamed, !has_code(file), file.path.is_symlink(), file.path.as_os_str().len())
         });
-        let mut by_sample = BTreeMap::<u64, Vec<usize>>::new();
+        // By a sample of their bytes: the files that are kept, and whether they hold records, once that is asked.
+        let mut alike = BTreeMap::<u64, (Vec<usize>, OnceCell<bool>)>::new();
         for index in same_size {
-            let Ok(bytes) = files[index].0.bytes() else { continue };
-            let kept = by_sample.entry(sample(&bytes)).or_default();
-            let is_original = |&other: &usize| {
-                let (file, other) = (&files[index].0, &files[other].0);
-                is_same_name(file, other) || other.bytes().is_ok_and(|other| are_equal(&bytes, &other))
-            };
-            match kept.iter().copied().find(is_original) {
-                Some(other) if is_same_name(&files[index].0, &files[other].0) || holds_records(&bytes) => {
-                    original_of.insert(index, other);
-                }
-                Some(_) => {}
-                None => kept.push(index),
+            let file = &files[index].0;
+            let Ok(bytes) = file.bytes() else { continue };
+            let (kept, has_records) = alike.entry(sample(&bytes)).or_default();
+            let is_original = |&other: &usize| files[other].0.bytes().is_ok_and(|other| are_equal(&bytes, &other));
+            let can_be_copy = !kept.is_empty() && *has_records.get_or_init(|| holds_records(&bytes));
+            match kept.iter().copied().filter(|_| can_be_copy).find(is_original) {
+                Some(other) => original_of.extend([(index, other)]),
+                None if can_be_copy || kept.is_empty() => kept.push(index),
+                None => {}
             }
         }
     }
     let pairs = original_of.iter().map(|(&copy, &original)| (&files[copy].0, &files[original].0));
-    let pairs = pairs.filter(|(copy, original)| !is_same_name(copy, original));
     let notes = pairs.map(|(copy, original)| diagnosis::duplicate(&copy.path, &original.path)).collect();
     let mut indices = 0..;
     files.retain(|_| indices.next().is_some_and(|index| !original_of.contains_key(&index)));
@@ -60,15 +60,18 @@ pub(crate) fn remove(
 
 /// A hash of the beginning, the middle and the end.
 fn sample(bytes: &[u8]) -> u64 {
-    use std::hash::BuildHasher;
     let part = |start: usize| &bytes[start..bytes.len().min(start + TELLING_BYTES)];
     rustc_hash::FxBuildHasher.hash_one([0, bytes.len() / 2, bytes.len().saturating_sub(TELLING_BYTES)].map(part))
 }
 
-/// Whether two paths are one name in one folder, as when a file is given both by itself and with its folder.
-fn is_same_name(a: &InputFile, b: &InputFile) -> bool {
-    let folder = |file: &InputFile| fs::canonicalize(crate::input::folder_of(&file.path)).ok();
-    a.path == b.path || a.path.file_name() == b.path.file_name() && folder(a).is_some_and(|it| Some(it) == folder(b))
+/// Drops a file that is reached twice, as when it is given both by itself and with its folder. That needs no note.
+fn remove_repeated_names(files: &mut Vec<(Arc<InputFile>, u64)>) {
+    let (mut real_folders, mut seen) = (BTreeMap::new(), BTreeSet::new());
+    files.retain(|(file, _)| {
+        let folder = real_folders.entry(folder_of(&file.path).to_owned());
+        let folder = folder.or_insert_with_key(|folder| fs::canonicalize(folder).unwrap_or_else(|_| folder.clone()));
+        seen.insert(folder.join(file.path.file_name().unwrap_or_default()))
+    });
 }
 
 fn are_equal(a: &Bytes, b: &Bytes) -> bool {

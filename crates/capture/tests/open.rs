@@ -76,6 +76,21 @@ fn a_part_is_opened_from_the_options_of_the_whole() {
 }
 
 #[test]
+fn counters_are_named_by_the_options_or_else_by_the_viewer_folder_of_their_dispatch() {
+    let folder = folder();
+    let viewer = folder.path().join("ui_output_agent_1_dispatch_2");
+    fs::create_dir(&viewer).unwrap();
+    fs::write(viewer.join("filenames.json"), r#"{"counter_names": ["SQ_A", "SQ_B"], "gfxip": 9}"#).unwrap();
+    let names = |counter_names, dispatch: usize| {
+        let capture = Capture::open(&Options { counter_names, ..Options::new(folder.path()) }).unwrap();
+        [0, 1, 2].map(|index| capture.counter_name(&capture.dispatches()[dispatch], index))
+    };
+    assert_eq!(names(Vec::new(), 0), ["counter 0", "counter 1", "counter 2"]);
+    assert_eq!(names(Vec::new(), 1), ["SQ_A", "SQ_B", "counter 2"]);
+    assert_eq!(names(vec!["MINE".to_owned()], 1), ["MINE", "counter 1", "counter 2"]);
+}
+
+#[test]
 fn a_cancelled_capture_gives_no_result() {
     let folder = folder();
     let options = Options::new(folder.path());

@@ -64,8 +64,12 @@ pub(crate) fn lines_of(dwarf: &gimli::Dwarf<Reader>, paths: &mut Paths, path: &s
 
 /// The units that can be read.
 pub(crate) fn units(dwarf: &gimli::Dwarf<Reader>) -> impl Iterator<Item = gimli::Unit<Reader>> {
+    headers(dwarf).filter_map(|header| dwarf.unit(header).ok())
+}
+
+pub(crate) fn headers(dwarf: &gimli::Dwarf<Reader>) -> impl Iterator<Item = gimli::UnitHeader<Reader>> {
     let mut headers = dwarf.units();
-    std::iter::from_fn(move || headers.next().ok()?).filter_map(|header| dwarf.unit(header).ok())
+    std::iter::from_fn(move || headers.next().ok()?)
 }
 
 /// Files count from 0 in DWARF 5, and from 1 before.

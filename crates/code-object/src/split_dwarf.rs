@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use file_bytes::Bytes;
-use gimli::{DwoId, LittleEndian, Reader as _};
+use gimli::{DwoId, LittleEndian, Reader as _, UnitHeader, UnitType};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::dwarf::{Reader, check_depth};
 use crate::elf::Elf;
-use crate::line_files::units;
+use crate::line_files::{headers, units};
 
 /// The `.dwo` and `.dwp` files that lie with a code object. Their names do not matter, since units have IDs.
 #[derive(Clone)]
@@ -55,7 +55,10 @@ impl SplitUnits {
         let nearby =
             LazyCell::new(|| nearby.into_iter().flat_map(|files| files.0()).filter_map(open).collect::<Vec<_>>());
         let mut split = SplitUnits::default();
-        for skeleton in units(dwarf) {
+        // DWARF 4 has no type for them.
+        let may_be_skeleton =
+            |header: &UnitHeader<Reader>| header.version() < 5 || matches!(header.type_(), UnitType::Skeleton(_));
+        for skeleton in headers(dwarf).filter(may_be_skeleton).filter_map(|header| dwarf.unit(header).ok()) {
             let Some(id) = skeleton.dwo_id else { continue };
             let name = skeleton.dwo_name().ok().flatten().and_then(|name| dwarf.attr_string(&skeleton, name).ok());
             let parts = [skeleton.comp_dir.clone(), name].into_iter().flatten();

@@ -11,7 +11,6 @@ mod objects;
 mod output;
 mod parts;
 mod progress;
-mod shrunk_file;
 mod signals;
 mod source_args;
 mod table;
@@ -33,7 +32,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    shrunk_file::report_instead_of_crashing();
     match Cli::parse().command.run() {
         Ok(status) => status,
         // Whoever closed the pipe has all that they wanted.

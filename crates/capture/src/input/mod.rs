@@ -55,10 +55,13 @@ impl InputFile {
 
     /// The size of its contents.
     pub fn size(&self) -> Result<u64, Error> {
-        match self.held.is_none() && Compression::of(&self.start()?).is_none() {
-            true => Ok(fs::metadata(&self.path).map_err(|error| Error::file(&self.path, error))?.len()),
-            false => Ok(self.bytes()?.len() as u64),
-        }
+        if Compression::of(&self.start()?).is_some() { Ok(self.bytes()?.len() as u64) } else { Ok(self.stored_size()) }
+    }
+
+    /// Its size without unpacking it, or 0 if it is not there.
+    pub fn stored_size(&self) -> u64 {
+        let on_disk = || fs::metadata(&self.path).map_or(0, |metadata| metadata.len());
+        self.held.as_ref().map_or_else(on_disk, |bytes| bytes.len() as u64)
     }
 
     /// The size now of a file that [`bytes`](Self::bytes) maps as it is, and that others may therefore change under us.

@@ -1,12 +1,13 @@
 //! Unpacks into temporary files that have no name, so that nothing is left behind and memory stays bounded.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use file_bytes::Bytes;
 
@@ -90,30 +91,44 @@ pub(super) struct Unpacker {
     cancel: Cancel,
     limit: u64,
     used: AtomicU64,
-    /// The compressed files whose streams broke off.
-    cut: Mutex<Vec<PathBuf>>,
+    /// The compressed files so far, each with whether its stream broke off.
+    unpacked: Mutex<BTreeMap<PathBuf, bool>>,
 }
 
 impl Unpacker {
     pub fn new(cancel: Cancel, limit: u64) -> Unpacker {
-        Unpacker { cancel, limit, used: AtomicU64::new(0), cut: Mutex::default() }
+        Unpacker { cancel, limit, used: AtomicU64::new(0), unpacked: Mutex::default() }
     }
 
     /// The contents of the compressed file at `path`. Of one that was cut, that is what comes before the cut.
     pub fn file(&self, path: &Path, method: Compression, packed: &Bytes) -> Result<Bytes, Error> {
-        let mut spool = Spool::new(path)?;
-        match spool.append(&mut method.reader(path, packed)?, |bytes| self.count(path, bytes))? {
-            (_, None) => {}
-            (range, Some(error)) if error.kind() == io::ErrorKind::UnexpectedEof && !range.is_empty() => {
-                self.cut.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
-            }
-            (_, Some(error)) => return Err(Error::file(path, format!("its compressed data is damaged ({error})"))),
+        // A zstd frame can say how large it is, which spares unpacking it to find out.
+        if zstd::zstd_safe::get_frame_content_size(packed).is_ok_and(|size| size > Some(self.limit)) {
+            return Err(self.too_large(path));
         }
+        // The files of a viewer folder are unpacked in each pass, but count once.
+        let is_new = !self.unpacked().contains_key(path);
+        let count = |bytes| self.count(path, if is_new { bytes } else { 0 });
+        let mut spool = Spool::new(path)?;
+        let is_cut = match spool.append(&mut method.reader(path, packed)?, count)? {
+            (_, None) => false,
+            (range, Some(error)) if error.kind() == io::ErrorKind::UnexpectedEof && !range.is_empty() => true,
+            (_, Some(error)) => return Err(Error::file(path, format!("its compressed data is damaged ({error})"))),
+        };
+        self.unpacked().insert(path.to_owned(), is_cut);
         spool.finish()
     }
 
     pub fn was_cut(&self, path: &Path) -> bool {
-        self.cut.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|cut| cut == path)
+        self.unpacked().get(path) == Some(&true)
+    }
+
+    fn unpacked(&self) -> MutexGuard<'_, BTreeMap<PathBuf, bool>> {
+        self.unpacked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn too_large(&self, path: &Path) -> Error {
+        Error::UnpacksTooLarge { path: path.to_owned(), limit: self.limit }
     }
 
     /// Counts more bytes that come out of the file at `path`.
@@ -123,7 +138,7 @@ impl Unpacker {
         }
         let add = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= self.limit);
         let counted = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
-        counted.map(drop).map_err(|_| Error::UnpacksTooLarge { path: path.to_owned(), limit: self.limit })
+        counted.map(drop).map_err(|_| self.too_large(path))
     }
 }
 

@@ -138,7 +138,7 @@ impl Folder {
 
     /// The bytes of an engine's wave files.
     pub fn size(&self, engine: u32) -> u64 {
-        let file = |(_, _, entry): (u8, u8, &FileEntry)| self.files.find(&self.listed(entry))?.size().ok();
+        let file = |(_, _, entry): (u8, u8, &FileEntry)| Some(self.files.find(&self.listed(entry))?.stored_size());
         self.index.waves(engine).filter_map(file).sum()
     }
 

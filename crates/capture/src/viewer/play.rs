@@ -130,7 +130,7 @@ impl Player<'_> {
         self.started += 1;
         let mut rows = Vec::new();
         if let Some(path) = &traced.file {
-            self.bytes_read += self.folder.files.find(path).and_then(|file| file.size().ok()).unwrap_or(0);
+            self.bytes_read += self.folder.files.find(path).map_or(0, |file| file.stored_size());
             match read_json::<WaveFile>(&self.folder.files, path) {
                 Ok(file) => rows.extend(file.wave.instructions.into_iter().flatten().filter_map(|row| self.row(row))),
                 Err(error) => self.errors.push(error),

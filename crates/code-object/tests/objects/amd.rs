@@ -151,6 +151,24 @@ fn assembly_without_type_or_size_is_listed_with_its_data() {
 }
 
 #[test]
+fn data_never_swallows_an_instruction_that_a_branch_leads_to() {
+    // The word reads as a move whose literal follows it.
+    let data = ".long 0x7e0002ff";
+    let forward = format!("s_branch go\n{data}\ngo: s_cbranch_scc1 on\ns_endpgm\n{data}\non: s_nop 7\ns_endpgm");
+    let backward =
+        format!("s_branch last\n{data}\nback: s_endpgm\n{data}\nmiddle: s_branch back\nlast: s_branch middle");
+    for gpu in ["gfx942", "gfx1201"] {
+        for body in [&forward, &backward] {
+            let object = assemble(gpu, &format!(".text\n.type k,@function\nk:\n{body}\n.size k,.-k"));
+            let listed = object.disassemble(&object.functions()[0]);
+            let listed: Vec<_> = listed.iter().filter_map(|it| it.text.split(' ').next()).collect();
+            let written: Vec<_> = body.lines().filter_map(|line| line.rsplit(": ").next()?.split(' ').next()).collect();
+            assert_eq!(listed, written, "{gpu}");
+        }
+    }
+}
+
+#[test]
 fn words_that_crash_llvm_are_listed_as_data() {
     for (gpu, words) in [
         ("gfx942", "0x14e174f9, 0x00070000"),

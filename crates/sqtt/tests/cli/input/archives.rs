@@ -2,7 +2,10 @@
 
 use std::fs;
 
+use marker_format::cpu::{Builder, MarkerKind, Record};
+
 use super::{Run, files_below, gist};
+use crate::fixture::figures;
 use crate::support::sqtt;
 
 #[test]
@@ -63,11 +66,26 @@ fn the_limit_holds_for_all_that_is_unpacked() {
     let run = Run::new();
     run.shell(
         "truncate -s +1500K $SE0 $SE1; tar czf a.tgz run; zip -qr a.zip run; gzip $SE0 $SE1
-        truncate -s 17G huge.att; tar cSf huge.tar huge.att",
+        truncate -s 17G huge.att; tar cSf huge.tar huge.att; truncate -s 3M huge.att; zstd -q huge.att",
     );
     for name in ["a.tgz", "a.zip", "run"] {
         sqtt(["check", "--unpack-limit=2"]).arg(run.path(name)).fails("more than the limit of 2 MiB");
         assert_eq!(sqtt(["check", "--json", "--unpack-limit=4"]).arg(run.path(name)).ok().json()["waves"], 7);
     }
+    sqtt(["check", "--unpack-limit=2"]).arg(run.path("huge.att.zst")).fails("more than the limit of 2 MiB");
     sqtt(["check"]).arg(run.path("huge.tar")).fails("more than the limit of 16384 MiB");
+}
+
+#[test]
+fn a_cpu_capture_may_be_archived_compressed_or_there_twice() {
+    let (run, mut builder) = (Run { root: tempfile::tempdir().unwrap() }, Builder::default());
+    let step = builder.marker(MarkerKind::Function, "step", "solver.c:12");
+    builder.thread(1, 1, "main", [(10, Record::Enter(step)), (35, Record::Exit)]);
+    fs::write(run.path("cpu.sqtt"), builder.finish()).unwrap();
+    run.shell(
+        "zip -q a.zip cpu.sqtt; mkdir -p twice/again; cp cpu.sqtt twice/again; gzip -c cpu.sqtt > twice/cpu.sqtt.gz",
+    );
+    for name in ["a.zip", "twice/cpu.sqtt.gz", "twice"] {
+        assert_eq!(figures(&sqtt(["report", "--json"]).arg(run.path(name)).ok().json(), "step"), [1, 25, 25], "{name}");
+    }
 }
