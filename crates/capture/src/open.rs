@@ -63,7 +63,13 @@ impl Capture {
             dispatch.viewer_folder.iter().for_each(|folder| of_process.add_folder(folder.clone()));
         }
         let snapshots = snapshots.into_values().collect::<BTreeMap<_, _>>().into_values().collect();
-        let sources = Arc::new(Sources::of_capture(options.sources.clone(), files.clone(), objects.clone(), snapshots));
+        let sources = Arc::new(Sources::of_capture(
+            options.sources.clone(),
+            files.clone(),
+            objects.clone(),
+            snapshots,
+            &recordings,
+        ));
         let (traces, dispatches, code) = number(groups, options.part.clone())?;
         let (options, progress, outlines) = (options.clone(), None, Default::default());
         Ok(Capture {

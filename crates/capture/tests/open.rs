@@ -5,6 +5,9 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use capture::{Buffer, Capture, Error, Findings, Grade, Job, Options, Outcome, Reader, Verdict};
+use code_object::{CodeObject, Listing};
+use gpu_table::Gpu;
+use marker_format::cpu::{Builder, MarkerKind};
 use synthetic_capture::Compile;
 use tempfile::TempDir;
 use trace_decoder::encode::{Plan, Seeded};
@@ -124,4 +127,39 @@ fn the_look_ahead_is_made_once() {
     assert!(first.iter().all(|outline| outline.kernel.as_deref() == Some("kernel") && outline.busy.is_some()));
     drop(folder);
     assert_eq!(capture.outlines().unwrap()[3].busy, first[3].busy);
+}
+
+#[test]
+fn a_cpu_capture_shares_only_files_that_name_its_markers() {
+    let (folder, mut builder) = (tempfile::tempdir().unwrap(), Builder::default());
+    let files = [
+        ("solver.cpp", "void step() {}", MarkerKind::Function, "_Z4stepv", true),
+        ("phases.c", "SQTT_SCOPE(\"first pass\");", MarkerKind::Scope, "first pass", true),
+        ("settings.py", "password = \"hunter2\"", MarkerKind::Function, "main", false),
+        ("id_rsa", "main(", MarkerKind::Function, "main", false),
+    ];
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    for (file, text, kind, name, _) in files {
+        fs::write(path(file), text).unwrap();
+        builder.marker(kind, name, &format!("{}:1", path(file)));
+    }
+    fs::write(path("cpu.sqtt"), builder.finish()).unwrap();
+    let capture = Capture::open(&Options::new(folder.path())).unwrap();
+    for (file, .., is_shared) in files {
+        assert_eq!(capture.source(&path(file)).shareable().is_some(), is_shared, "{file}");
+    }
+}
+
+#[test]
+fn two_listings_of_one_function_differ_as_their_instructions_do() {
+    let bytes = |text: &str| {
+        let (symbols, instructions) =
+            ([(256, ("k".to_owned(), true))].into(), [(256, (text.to_owned(), Vec::new()))].into());
+        let code = CodeObject::from_listing(
+            Gpu::named("gfx942").unwrap(),
+            Listing { symbols, instructions, ..Listing::default() },
+        );
+        code.code_bytes(&code.functions()[0]).to_vec()
+    };
+    assert!(bytes("s_nop 0") == bytes("s_nop 0") && bytes("s_nop 0") != bytes("s_nop 1"));
 }

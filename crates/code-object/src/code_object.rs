@@ -213,8 +213,11 @@ impl CodeObject {
         in_code.filter(|symbol| symbol.name == name.as_bytes()).map(|symbol| symbol.address).next()
     }
 
-    /// The machine code of `function`, or nothing for a listing.
+    /// The machine code of `function`. A listing gives its text instead, which tells two builds apart as well.
     pub fn code_bytes(&self, function: &Function) -> &[u8] {
+        if let Some(listed) = self.listed() {
+            return listed.texts.get(&function.address).map_or(&[], String::as_bytes);
+        }
         let code = self.elf().and_then(|elf| elf.code_at(function.address)?.1.bytes_from(function.address));
         code.and_then(|code| code.get(..usize::try_from(function.size).ok()?)).unwrap_or_default()
     }

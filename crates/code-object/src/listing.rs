@@ -27,21 +27,24 @@ pub struct Listing {
 pub(crate) struct ListedCode {
     pub gpu: &'static Gpu,
     pub listing: Listing,
+    /// The instructions of each function as one text, by its address.
+    pub texts: BTreeMap<u64, String>,
     /// A number for each inlined instance: its function, and the calls that lead to it.
     instances: FxHashMap<(u64, Vec<Location>), usize>,
 }
 
 impl ListedCode {
     pub(crate) fn new(gpu: &'static Gpu, listing: Listing) -> ListedCode {
-        let mut instances = FxHashMap::default();
-        for (&address, (_, stack)) in &listing.instructions {
+        let (mut instances, mut texts) = (FxHashMap::default(), BTreeMap::<u64, String>::new());
+        for (&address, (text, stack)) in &listing.instructions {
             let function = listing.symbols.range(..=address).next_back().map_or(0, |(&start, _)| start);
+            texts.entry(function).or_default().extend([text, "\n"]);
             for depth in 1..stack.len() {
                 let next = instances.len();
                 instances.entry((function, stack[depth..].to_vec())).or_insert(next);
             }
         }
-        ListedCode { gpu, listing, instances }
+        ListedCode { gpu, listing, texts, instances }
     }
 
     pub(crate) fn address_range(&self) -> Range<u64> {

@@ -8,14 +8,15 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use code_object::{CodeObject, RecordedFile, file_name};
+use code_object::{CodeObject, Location, RecordedFile, file_name};
+use marker_format::cpu;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::plausible::has_source_name;
 pub(crate) use self::snapshots::Snapshots;
 use self::text::Text;
 use crate::input::{Files, InputFile, folder_of};
-use crate::{Cancel, Object, limits};
+use crate::{Cancel, Object, Recording, limits};
 
 /// Where the user says that source files are.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +63,7 @@ impl Source {
     ///
     /// A stranger's capture can name any file of its reader's, directly or through a link. So a file must have the
     /// compiler's checksum. Where there is none, it must be a copy that came with the capture, or be named and
-    /// written like source code, be long enough, and define something that the code object has from it.
+    /// written like source code, be long enough, and name a function or marker that the capture has from it.
     pub fn shareable(&self) -> Option<&SourceFile> {
         if let Source::Found(file) = self { Some(&**file).filter(|file| file.is_plausible) } else { None }
     }
@@ -91,6 +92,8 @@ pub struct Sources {
     files: Arc<Files>,
     objects: Arc<[Object]>,
     snapshots: Vec<Snapshots>,
+    /// Those of a CPU capture, which has no debug information.
+    cpu_markers: Vec<cpu::Marker>,
     known: Mutex<FxHashMap<Key, Arc<OnceLock<Source>>>>,
 }
 
@@ -98,7 +101,7 @@ impl Sources {
     /// For code objects outside any capture.
     pub fn new(paths: SourcePaths) -> Sources {
         let files = Arc::new(Files::new(Cancel::default(), limits::UNPACKED_BYTES));
-        Sources::of_capture(paths, files, Arc::default(), Vec::new())
+        Sources::of_capture(paths, files, Arc::default(), Vec::new(), &[])
     }
 
     pub(crate) fn of_capture(
@@ -106,8 +109,10 @@ impl Sources {
         files: Arc<Files>,
         objects: Arc<[Object]>,
         snapshots: Vec<Snapshots>,
+        recordings: &[Recording],
     ) -> Sources {
-        Sources { paths, files, objects, snapshots, known: Mutex::default() }
+        let cpu_markers = recordings.iter().flat_map(|recording| &recording.index.markers).cloned().collect();
+        Sources { paths, files, objects, snapshots, cpu_markers, known: Mutex::default() }
     }
 
     /// The file that `code`, which lies at `path`, was compiled from.
@@ -147,7 +152,7 @@ impl Sources {
         let mut readable = candidates.filter_map(|(file, is_copy)| Some((Text::read(&file, is_copy)?, file, is_copy)));
         if checksums.is_empty() {
             let Some((text, file, is_copy)) = readable.next() else { return Source::Missing };
-            let is_plausible = is_copy || plausible::is_source(&file, &text, recorded, code);
+            let is_plausible = is_copy || plausible::is_source(&file, &text, recorded, code, &self.marked_in(recorded));
             return found(&file.path, text, is_plausible);
         }
         let mut edited = None;
@@ -167,6 +172,16 @@ impl Sources {
             Some((text, file)) => found(&file.path, text, true),
             None => edited.unwrap_or(Source::Missing),
         }
+    }
+
+    /// The names of the markers that are written in the file.
+    fn marked_in(&self, recorded: &str) -> Vec<&str> {
+        let entered = self.objects.iter().filter(|object| object.entered_code().is_some());
+        let on_gpu =
+            entered.flat_map(|object| object.markers().funcmap().markers()).map(|(_, it)| (&it.name, &it.source));
+        let all = on_gpu.chain(self.cpu_markers.iter().map(|it| (&it.name, &it.source)));
+        let is_here = |chain: &String| Location::parse_chain(chain).next().is_some_and(|at| *at.file == *recorded);
+        all.filter(|(_, source)| source.as_ref().is_some_and(is_here)).map(|(name, _)| name.as_str()).collect()
     }
 
     fn chosen_paths<'a>(&'a self, recorded: &'a str) -> impl Iterator<Item = PathBuf> + 'a {

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use code_object::{CodeObject, bare_name};
+use code_object::{CodeObject, bare_name, demangle};
+use rustc_hash::FxHashSet;
 
 use super::text::Text;
 use crate::input::{InputFile, has_extension, is_hidden};
@@ -19,28 +20,39 @@ pub(crate) fn has_source_name(path: &Path) -> bool {
     has_extension(path, EXTENSIONS) && !is_hidden(path)
 }
 
-/// Whether `file`, whose contents are `text`, can be the file that `code` knows as `recorded`.
-pub(super) fn is_source(file: &InputFile, text: &Text, recorded: &str, code: Option<&CodeObject>) -> bool {
+/// Whether `file`, whose contents are `text`, can be the file that `code` knows as `recorded`. `marked` has the names
+/// of the markers that say they are written in it.
+pub(super) fn is_source(
+    file: &InputFile,
+    text: &Text,
+    recorded: &str,
+    code: Option<&CodeObject>,
+    marked: &[&str],
+) -> bool {
     // A link counts as what it leads to.
     let real = if file.is_on_disk() { fs::canonicalize(&file.path).unwrap_or_default() } else { file.path.clone() };
     let decoded = text.decoded();
     if !has_source_name(&real) || decoded.contains('\0') {
         return false;
     }
-    // CPU captures have no debug information to hold the file against.
-    let Some(code) = code else { return true };
-    let uses = code.lines_of(recorded);
-    if uses.last_key_value().is_some_and(|(&last, _)| last as usize > text.lines().len()) {
-        return false;
+    let mut names: Vec<String> = marked.iter().map(|name| demangle(name).into_owned()).collect();
+    if let Some(code) = code {
+        let uses = code.lines_of(recorded);
+        if uses.last_key_value().is_some_and(|(&last, _)| last as usize > text.lines().len()) {
+            return false;
+        }
+        // Python DSLs may name a helper after the kernel that it is inlined into.
+        if has_extension(&real, &["py"]) && decoded.lines().any(is_kernel_decorator) {
+            return true;
+        }
+        names.extend(code.functions().iter().map(|function| function.demangled().into_owned()));
+        names.extend(uses.into_values().flat_map(|address| code.frames(address)).map(|frame| frame.name.to_string()));
     }
-    // Python DSLs may name a helper after the kernel that it is inlined into.
-    if has_extension(&real, &["py"]) && decoded.lines().any(is_kernel_decorator) {
-        return true;
-    }
-    let mut names: Vec<String> = code.functions().iter().map(|function| function.demangled().into_owned()).collect();
-    names.extend(uses.into_values().flat_map(|address| code.frames(address)).map(|frame| frame.name.to_string()));
-    let names: rustc_hash::FxHashSet<&str> = names.iter().map(|name| bare_name(name)).collect();
-    defined_names(&decoded).any(|name| names.contains(name))
+    let functions: FxHashSet<&str> = names.iter().map(|name| bare_name(name)).collect();
+    // A scope that the source names by hand has its name in quotes.
+    let scopes: FxHashSet<&str> = marked.iter().copied().filter(|name| !name.is_empty()).collect();
+    defined_names(&decoded).any(|name| functions.contains(name))
+        || decoded.split('"').any(|quoted| scopes.contains(quoted))
 }
 
 fn is_kernel_decorator(line: &str) -> bool {
