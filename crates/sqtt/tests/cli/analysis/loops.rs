@@ -172,7 +172,7 @@ fn engines_and_dispatches_add_up_the_same_on_any_number_of_threads() {
     let folder = tempfile::tempdir().unwrap();
     for (dispatch, engine) in [(1, 0), (1, 1), (2, 0)] {
         let mut trace = kernel.trace();
-        trace.run(Plan { waves: 2, ..wave(&kernel, 0, 0, Seeded::new(dispatch + u64::from(engine))) });
+        trace.run(Plan { waves: 2, ..wave(&kernel, 0, 0, Seeded::new(2 * dispatch + u64::from(engine))) });
         Capture::create(folder.path(), &kernel).unwrap().add(dispatch, engine, trace, |_| {}).unwrap();
     }
     let [one, three] =
