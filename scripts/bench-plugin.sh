@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures the plugin's share of a compilation, and how its time grows: scripts/bench-plugin.sh LIBSQTT.SO
-# All times are CPU time from LLVM's own timers, so both sides of a ratio come from one run.
+# All times are CPU time. The plugin's own come from LLVM's timers, so both sides of such a ratio come from one run.
 set -euo pipefail
 plugin=$(realpath "$1")
 include=$(realpath "$(dirname "$0")/../crates/marker-runtime/include")
@@ -32,6 +32,21 @@ for threshold in 0 1000000; do
   awk -v own="$(plugin_seconds <report)" -v threshold=$threshold \
     '{ printf "threshold %d, nothing selected: %.4f s of %.2f s, %.2f%%\n", threshold, own, $1 + $2, 100 * own / ($1 + $2) }' total
 done
+
+# The trial compilations show only in the time of the whole compiler.
+seconds() { { time env "$@" 2>/dev/null; } 2>&1 | awk '{ print $1 + $2 }'; }
+inputs=$include/../../../tests/lit/Inputs
+gemm=(clang-22 -x hip -std=c++17 -O3 -gline-tables-only --offload-arch=gfx942 --offload-device-only -nogpulib -nogpuinc
+  -include "$inputs/hip.h" -c "$inputs/gemm.hip" -o gemm.o)
+printf '#include <regex>\nbool matches(const char *text) { return std::regex_match(text, std::regex("a+")); }' >regex.cpp
+regex=(clang++-22 -O2 -gline-tables-only -c regex.cpp)
+echo "GEMM, plain: $(seconds "${gemm[@]}") s"
+for setting in 20 auto; do
+  echo "GEMM, $setting: $(seconds SQTT_INSTRUMENT_FUNCTIONS=$setting "${gemm[@]}" -fpass-plugin="$plugin") s"
+done
+echo "GEMM, 20 without warnings: $(seconds SQTT_INSTRUMENT_FUNCTIONS=20 SQTT_NO_COST_WARNINGS=1 "${gemm[@]}" -fpass-plugin="$plugin") s"
+echo "std::regex on the CPU, plain: $(seconds "${regex[@]}") s"
+echo "std::regex on the CPU, 200: $(seconds SQTT_HOST=1 SQTT_INSTRUMENT_FUNCTIONS=200 "${regex[@]}" -fpass-plugin="$plugin") s"
 
 for count in 2000 20000; do
   generate $count >large.cl

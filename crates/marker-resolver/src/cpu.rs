@@ -71,8 +71,9 @@ fn resolve<V: Visitor>(
     scopes: &mut [ScopeId],
     out: &mut Emitter<'_, V>,
 ) -> ScopeId {
-    let cpu::Marker { kind, name, source, .. } = &recording.index.markers[marker as usize];
+    let cpu::Marker { kind, name, source, partial } = &recording.index.markers[marker as usize];
     scopes[marker as usize] =
         out.intern(Scope::of_marker_parts(*kind, name, Location::parse_chain(source.as_deref().unwrap_or_default())));
+    out.cx.scopes.partial.extend(partial.then_some(scopes[marker as usize]));
     scopes[marker as usize]
 }

@@ -127,6 +127,8 @@ impl Scope {
 #[derive(Debug, Default)]
 pub(crate) struct Scopes {
     pub list: Vec<Scope>,
+    /// See [`Context::partial_scopes`](crate::Context::partial_scopes).
+    pub partial: Vec<ScopeId>,
     ids: FxHashMap<Scope, ScopeId>,
 }
 

@@ -193,6 +193,11 @@ impl<'a> Context<'a> {
         &self.scopes.list[id.index()]
     }
 
+    /// The functions of which, says the compiler, some calls may pass no marker.
+    pub fn partial_scopes(&self) -> &[ScopeId] {
+        &self.scopes.partial
+    }
+
     /// All scopes, by [`ScopeId::index`].
     #[inline]
     pub fn scopes(&self) -> &[Scope] {

@@ -124,7 +124,8 @@ fn describe_cost(cost: &Cost<'_>, length: Length) -> String {
         ];
         format!("    {}: about {}% more cycles; {}\n", loop_name(growth), growth.percent(), joined(figures))
     };
-    let mut loops: Vec<_> = cost.regions().filter(|growth| growth.is_loop()).collect();
+    let mut loops: Vec<_> =
+        cost.regions().filter(|growth| growth.is_loop() && (growth.added > 0 || length == Length::Whole)).collect();
     loops.sort_by_key(|growth| Reverse(growth.percent()));
     let head = format!("  {}: {}\n", name(&cost.marked.symbol, length), joined(figures));
     head + &list(length, "loops", loops.iter().map(describe_loop))

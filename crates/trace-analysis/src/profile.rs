@@ -16,6 +16,8 @@ pub(crate) struct Spans {
     /// One value for each call.
     pub durations: Histogram,
     pub cut_off: u64,
+    /// Some calls may have passed no marker.
+    pub partial: bool,
     /// One bit for each [`Origin`].
     pub origins: u16,
     pub states: Option<SpanStates>,
@@ -64,6 +66,7 @@ impl Spans {
         self.own = self.own.wrapping_add(other.own);
         self.durations.merge(&other.durations);
         self.cut_off += other.cut_off;
+        self.partial |= other.partial;
         self.origins |= other.origins;
         other.states.iter().for_each(|states| self.add_states(states));
     }
@@ -141,7 +144,8 @@ impl Visitor for ReportVisitor {
         }
     }
 
-    fn finish(self, _: &Ending<'_>, cx: &Context<'_>) -> Profile {
+    fn finish(mut self, _: &Ending<'_>, cx: &Context<'_>) -> Profile {
+        cx.partial_scopes().iter().for_each(|&scope| entry(&mut self.spans, scope).partial = true);
         fn named<T>(cx: &Context<'_>, table: Vec<T>, is_used: impl Fn(&T) -> bool) -> BTreeMap<Scope, T> {
             cx.scopes()
                 .iter()

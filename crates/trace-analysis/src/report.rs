@@ -55,6 +55,8 @@ pub struct FunctionRow {
     /// For a kernel, its waves; for a loop, its entries. For inlined code and named scopes without markers, an estimate
     /// from the repeats of their instructions.
     pub calls: u64,
+    /// There may have been more calls: the compiler made a loop of some, or marked the function in only some units.
+    pub calls_partial: bool,
     /// The time in it and in what it calls. Recursive calls count once.
     pub total: u64,
     /// The time in it alone.
@@ -189,6 +191,7 @@ fn function_row(scope: Scope, spans: &Spans) -> FunctionRow {
         build: scope.anchor.map(|anchor| anchor.build),
         address: scope.anchor.map(|anchor| anchor.address),
         calls,
+        calls_partial: spans.partial,
         total: spans.total(),
         own: spans.own,
         p50,

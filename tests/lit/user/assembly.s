@@ -46,9 +46,10 @@
 // OTHER:      <point tile>
 
 // RUN: %{as} -Wa,-defsym,SQTT_ENABLED=0 -o %t.o && llvm-objdump -hd %t.o | not grep -e 's_ttracedata' -e funcmap
-// RUN: not %{as} -Wa,-defsym,BAD=1 -o %t.o 2>&1 | FileCheck %s --check-prefix=BAD
+// RUN: not %{as} -Wa,-defsym,BAD=1 -o %t.o 2>&1 | FileCheck %s --check-prefixes=%if llvm-19 %{BAD%} %else %{BAD,AT%}
 // BAD: error: sqtt: a marker's name must not be empty
-// BAD: error: sqtt: a marker's name must not hold an @
+// LLVM 19 cannot take a quoted name apart.
+// AT: error: sqtt: a marker's name must not hold an @
 
 .include "sqtt.inc"
 .include "sqtt.inc"

@@ -57,9 +57,11 @@ impl<'l> Cost<'l> {
         Some((self.plain?.occupancy?, self.marked.occupancy?)).filter(|(plain, marked)| marked < plain)
     }
 
+    /// Only a kernel's lane spills count, since a function also saves its caller's registers that way.
     pub fn spills_more(&self) -> bool {
         self.plain.is_some_and(|plain| {
-            self.marked.scratch_bytes > plain.scratch_bytes || self.marked.lane_spills > plain.lane_spills
+            self.marked.scratch_bytes > plain.scratch_bytes
+                || (self.marked.is_kernel && self.marked.lane_spills > plain.lane_spills)
         })
     }
 }

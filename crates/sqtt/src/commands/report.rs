@@ -116,7 +116,13 @@ impl Layout<'_> {
         // A loop's phases leave it no self time, so its share shows only in its total.
         let has_loops = self.report.functions.iter().any(|row| matches!(row.kind, ScopeKind::Loop | ScopeKind::Phase));
         for row in &self.report.functions {
-            let estimate = if has_estimated_calls(row) { "~" } else { "" };
+            let estimate = if has_estimated_calls(row) {
+                "~"
+            } else if row.calls_partial {
+                "≥"
+            } else {
+                ""
+            };
             let calls = format!("{estimate}{}", count(row.calls));
             let [own, total, p50, p99] = [row.own, row.total, row.p50, row.p99].map(|time| self.time(time));
             let origins: Vec<_> = row.origins.iter().map(|origin| origin.name()).collect();
@@ -148,6 +154,10 @@ impl Layout<'_> {
             (
                 any(has_estimated_calls),
                 "~ Calls of inlined code and of named scopes are estimated; their cycles are exact.",
+            ),
+            (
+                any(|row| row.calls_partial),
+                "≥ There may have been more calls: the compiler made a loop of some, or marked the function in only some units.",
             ),
             (
                 !self.builds.is_empty(),

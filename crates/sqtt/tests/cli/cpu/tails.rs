@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{Recorded, cc, counts, program, succeed, text};
+use super::{Recorded, cc, counts, program, sqtt, succeed, text};
 
 /// So many frames would overflow the usual stack of 8 MiB.
 const DEPTH: u64 = 1_000_000;
@@ -59,5 +59,33 @@ fn a_short_chain_of_tail_calls_nests_as_the_source_has_it() {
 fn a_loop_that_only_the_optimiser_sees_is_one_call_and_says_so() {
     let recorded = record("m_hidden", DEPTH);
     assert_eq!(recorded.calls(), counts([("m_hidden", 1)]));
-    assert!(recorded.open().1.markers.iter().all(|marker| marker.partial));
+    assert_eq!(recorded.report()[0]["calls_partial"], true);
+    assert!(succeed(sqtt().arg("report").arg(recorded.folder.path())).contains("≥1 "));
+    assert_eq!(record("m_self", 2).report()[0]["calls_partial"], false);
+}
+
+#[test]
+fn an_inline_function_is_counted_in_every_unit_or_shown_as_a_lower_bound() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    // `shrinks` is large as written and small once optimised, and `grows` the reverse. Both survive only in b.cpp.
+    let (folds, stores) = ("x = x * 3 + 1;".repeat(20), "sink = 1;".repeat(12));
+    write(
+        "both.h",
+        &format!(
+            "extern \"C\" {{ inline volatile int sink; inline unsigned shrinks(unsigned x) {{ {folds} return x; }}
+             inline void part() {{ {stores} }} inline void grows() {{ part(); part(); }} }} void other();"
+        ),
+    );
+    write("a.cpp", "#include \"both.h\"\nint main() { sink = shrinks(sink); grows(); other(); }");
+    write(
+        "b.cpp",
+        "#include \"both.h\"\nauto *volatile s = shrinks; auto *volatile g = grows; void other() { s(1); g(); }",
+    );
+    succeed(&mut cc(folder.path(), "--instrument-functions 20 --exclude-functions main", "clang++-22 -O2 a.cpp b.cpp"));
+    let rows = Recorded::of(&folder.path().join("a.out"), &[]).report();
+    let mut rows: Vec<_> =
+        rows.iter().map(|row| format!("{} {} {}", row["name"], row["calls"], row["calls_partial"])).collect();
+    rows.sort();
+    assert_eq!(rows, [r#""grows" 1 true"#, r#""shrinks" 2 false"#]);
 }
