@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs a release build into a tarball and a .deb: scripts/dist.sh BUILD_DIR OUTPUT_DIR
+# Packs a build into a wheel, a tarball and a .deb: scripts/dist.sh BUILD_DIR OUTPUT_DIR
 set -euo pipefail
 umask 022
 build=$(realpath "$1")
@@ -13,35 +13,19 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 prefix=$stage/$name
 
-# The libraries have a folder of their own, so that the decoder never shadows AMD's by accident.
-decoder=librocprof-trace-decoder.so
-soname=$(objdump -p "$build/librocprof_trace_decoder.so" | awk '$1 == "SONAME" { print $2 }')
-install -Ds "$build/sqtt" "$prefix/bin/sqtt"
-install -Ds -m644 -t "$prefix/lib/sqtt" "$build"/{libsqtt.so,libsqtt_pass.so,libsqtt_recorder.so,libsqtt_ze_collector.so}
-install -s -m644 "$build/librocprof_trace_decoder.so" "$prefix/lib/sqtt/$soname"
-ln -s "$soname" "$prefix/lib/sqtt/$decoder"
-mkdir -p "$prefix/include/sqtt"
-cp -r crates/marker-runtime/include/. crates/decoder-capi/include/. "$prefix/include/sqtt"
+scripts/stage.sh "$build" "$prefix"
+# LLVM's disassembler and zstd are linked into the command, and their licences have to travel with it.
+install -m644 /usr/share/doc/llvm-22-dev/copyright "$prefix/share/doc/sqtt/copyright.llvm"
+install -m644 /usr/share/doc/libzstd-dev/copyright "$prefix/share/doc/sqtt/copyright.zstd"
 
-mkdir -p "$prefix"/lib/{cmake/sqtt,pkgconfig}
-cp packaging/sqtt-config.cmake "$prefix/lib/cmake/sqtt"
-fill() { sed "s/@VERSION@/$version/" "packaging/$1.in" >"$2/$1"; }
-fill sqtt-config-version.cmake "$prefix/lib/cmake/sqtt"
-fill sqtt.pc "$prefix/lib/pkgconfig"
-fill sqtt-decoder.pc "$prefix/lib/pkgconfig"
-
-share=$prefix/share
-completions() { "$build/sqtt" completions "$1" | install -D -m644 /dev/stdin "$share/$2"; }
-completions bash bash-completion/completions/sqtt
-completions zsh zsh/vendor-completions/_sqtt
-completions fish fish/vendor_completions.d/sqtt.fish
-"$build/sqtt" man "$share/man/man1"
-gzip -9n "$share"/man/man1/*.1
-install -D -m644 -t "$share/doc/sqtt" README.md
-cp -r docs examples "$share/doc/sqtt"
-# LLVM's disassembler is linked into the command, and its licence has to travel with it.
-install -m644 LICENSE "$share/doc/sqtt/copyright"
-install -m644 /usr/share/doc/llvm-22-dev/copyright "$share/doc/sqtt/copyright.llvm"
+python3 packaging/build_backend.py "$prefix"
+[[ $build == */debug ]] && profile=dev || profile=release
+# Under portable.sh, maturin refuses a library that does not fit the platform. Otherwise the wheel is for this system.
+if [[ -v SQTT_PLATFORM ]]; then audit=check; else audit=skip; fi
+rm -f "$output"/sqtt-*.whl
+maturin build --quiet --profile "$profile" --compatibility "${SQTT_PLATFORM:-linux}" --auditwheel $audit --out "$output"
+# It also reads the command and the libraries that the command carries.
+[[ ! -v SQTT_PLATFORM ]] || auditwheel show "$output"/sqtt-*.whl | tr '\n' ' ' | grep -q "platform tag: *.$SQTT_PLATFORM"
 
 tar --create --gzip --owner=0 --group=0 --file "$output/$name.tar.gz" --directory "$stage" "$name"
 
