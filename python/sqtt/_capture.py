@@ -112,6 +112,17 @@ class Capture:
         """The cost of each instruction, as `sqtt stats --json` prints it."""
         return self.select(**options)._answer("stats")
 
+    def trip(
+        self,
+        *,
+        loop: int | None = None,
+        trip: Literal["median", "slowest"] | int = "median",
+        simd: int | None = None,
+        **options: Unpack[Options],
+    ) -> dict[str, Any]:
+        """One trip of a loop, instruction by instruction, as `sqtt trip --json` prints it."""
+        return self.select(**options)._answer("trip", loop=loop, trip=trip, simd=simd)
+
     def html(self, **options: Unpack[Options]) -> str:
         """The page that `sqtt html` writes. It includes the source around the code that ran."""
         with tempfile.TemporaryDirectory() as folder:

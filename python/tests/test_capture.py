@@ -21,12 +21,12 @@ import pyarrow
 import pytest
 import sqtt
 
-TABLES = ["instructions", "waves", "spans", "sites"]
+TABLES = ["instructions", "waves", "spans", "sites", "dispatches"]
 PROJECT = Path(__file__).parents[2]
 EXAMPLE = PROJECT / "examples/many_ranks.py"
 
 
-@pytest.mark.parametrize("name", ["check", "report", "explain", "stats"])
+@pytest.mark.parametrize("name", ["check", "report", "explain", "stats", "trip"])
 def test_answers_are_the_commands(name, whole, command):
     answer = getattr(sqtt.open(whole), name)()
     assert answer == command(name, whole)
@@ -42,6 +42,8 @@ def test_options_are_the_commands(whole, command):
     assert sqtt.open(whole, loops="all").report(scope={"all": "kernel.cl:1-99"}, sort="calls", top=3) == expected
 
     assert sqtt.open(whole).explain(top=1) == command("explain", whole, "--top=1") != command("explain", whole)
+
+    assert sqtt.open(whole).trip(trip=3, simd=1) == command("trip", whole, "--trip=3", "--simd=1")
 
     described = subprocess.run([os.environ["SQTT"], "check", "--help"], capture_output=True, text=True, check=True)
     flags = set(re.findall(r"^ +--([a-z-]+)", described.stdout, re.MULTILINE)) - {"json"}

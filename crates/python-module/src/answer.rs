@@ -7,6 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::Serialize;
 use trace_analysis::json::Versioned;
+use trace_analysis::trip::{TripChoice, trip};
 
 use crate::{error, warning};
 
@@ -16,6 +17,7 @@ pub enum Question {
     Report,
     Explain { top: Option<NonZeroUsize> },
     Stats,
+    Trip(TripChoice),
 }
 
 impl Question {
@@ -25,6 +27,11 @@ impl Question {
             "report" => Self::Report,
             "explain" => Self::Explain { top: keywords.get_item("top")?.extract()? },
             "stats" => Self::Stats,
+            "trip" => Self::Trip(TripChoice {
+                address: keywords.get_item("loop")?.extract()?,
+                which: keywords.get_item("trip")?.str()?.to_cow()?.parse().map_err(PyValueError::new_err)?,
+                simd: keywords.get_item("simd")?.extract()?,
+            }),
             _ => return Err(PyValueError::new_err(format!("there is no command {command:?}"))),
         })
     }
@@ -44,6 +51,7 @@ impl Question {
                 }
                 json(explanation, |explanation| &explanation.verdict)
             }
+            Self::Trip(choice) => json(trip(capture, choice), |trip| &trip.verdict),
             Self::Stats => json(trace_analysis::stats(capture), |stats| &stats.verdict),
         }
     }
