@@ -22,6 +22,12 @@ class Options(TypedDict, total=False):
     scope: str | Iterable[str] | Mapping[str, str]
     """Such as `"load=gemm.py:40-52"`, or `{"load": "gemm.py:40-52"}`."""
     scope_file: StrPath | Iterable[StrPath]
+    source_dir: StrPath | Iterable[StrPath]
+    prefix_map: Mapping[StrPath, StrPath]
+    """From the folder that sources were compiled in to the one that they are in now."""
+    counter_names: str | Iterable[str]
+    unpack_limit: int | None
+    """In MiB."""
     threads: int | None
 
 
@@ -34,6 +40,10 @@ DEFAULTS: dict[str, Any] = {
     "loops": "auto",
     "scope": [],
     "scope_file": [],
+    "source_dir": [],
+    "prefix_map": [],
+    "counter_names": [],
+    "unpack_limit": None,
     "threads": None,
 }
 
@@ -51,7 +61,12 @@ def _plain_value(name: str, value: Any) -> Any:
         return [(absolute(path), address) for path, address in addresses.items()]
     if name == "scope" and isinstance(value, Mapping):
         return [f"{scope}={code}" for scope, code in value.items()]
-    if name == "scope_file":
+    if name == "prefix_map":
+        pairs = value.items() if isinstance(value, Mapping) else (pair.split("=", 1) for pair in listed(value))
+        return [(os.fspath(old), absolute(new)) for old, new in pairs]
+    if name == "counter_names":
+        return " ".join(listed(value)).replace(",", " ").split()
+    if name in ("scope_file", "source_dir"):
         return [absolute(path) for path in listed(value)]
     return listed(value) if DEFAULTS[name] == [] else value
 

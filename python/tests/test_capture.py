@@ -5,6 +5,7 @@ import html
 import os
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ import polars
 import pyarrow
 import pytest
 import sqtt
+from conftest import generate
 
 TABLES = ["instructions", "waves", "spans", "sites", "dispatches"]
 PROJECT = Path(__file__).parents[2]
@@ -85,6 +87,31 @@ def test_a_bad_verdict_is_a_warning_at_the_callers_line(truncated):
     assert caught[0].filename == __file__
     with pytest.warns(sqtt.CaptureWarning, match="the capture is partial"):
         assert pyarrow.table(capture.waves()).num_rows > 0
+
+
+@pytest.mark.parametrize("pattern", ["*.att", "*.out"])
+def test_a_file_that_shrinks_does_not_kill_the_interpreter(pattern, tmp_path):
+    """With a second process, in which Python has a handler for the signal too, as it has under pytest."""
+    generate(tmp_path, "--megabytes", "4")
+    script = """
+import os, sys, pyarrow, sqtt
+capture = sqtt.open(sys.argv[1], threads=1)
+reader = pyarrow.RecordBatchReader.from_stream(capture.instructions())
+rows = reader.read_next_batch().num_rows
+os.truncate(sys.argv[2], 0)
+print(rows + sum(batch.num_rows for batch in reader))
+"""
+    command = [sys.executable, "-X", "faulthandler", "-c", script, tmp_path, next(tmp_path.glob(pattern))]
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert ran.returncode == 0 and int(ran.stdout) > 0, ran.stderr
+    assert pattern == "*.out" or "CaptureWarning: the capture is" in ran.stderr
+
+
+def test_an_archive_opens_and_splits_as_its_folder_does(job, tmp_path):
+    archive = sqtt.open(shutil.make_archive(tmp_path / "job", "zip", job), unpack_limit=100)
+    assert (
+        sum(part.check()["instructions"] for part in archive.split("process")) == sqtt.open(job).check()["instructions"]
+    )
 
 
 def test_a_stream_that_another_thread_reads_warns_too(truncated):

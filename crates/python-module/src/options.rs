@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use capture::{CodeFile, Frames, Loops, NamedScope, Options};
+use capture::{CodeFile, Frames, Loops, NamedScope, Options, SourcePaths};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use trace_decoder::GpuAddress;
@@ -21,6 +21,11 @@ pub struct Keywords {
     loops: String,
     scope: Vec<String>,
     scope_file: Vec<PathBuf>,
+    source_dir: Vec<PathBuf>,
+    prefix_map: Vec<(PathBuf, PathBuf)>,
+    counter_names: Vec<String>,
+    /// In MiB.
+    unpack_limit: Option<u32>,
     threads: Option<NonZeroUsize>,
     part: Option<(usize, usize)>,
 }
@@ -28,6 +33,9 @@ pub struct Keywords {
 impl Keywords {
     pub fn parse(self) -> PyResult<Options> {
         let code_file = |(path, address): (_, Option<_>)| CodeFile { path, address: address.map(GpuAddress) };
+        if let Some(absent) = self.source_dir.iter().find(|folder| !folder.is_dir()) {
+            return Err(crate::error(format!("{}: there is no such folder", absent.display())));
+        }
         let scope =
             |text: &String| text.parse().map_err(|cause| PyValueError::new_err(format!("scope {text:?}: {cause}")));
         let mut scopes: Vec<NamedScope> = self.scope.iter().map(scope).collect::<PyResult<_>>()?;
@@ -47,6 +55,9 @@ impl Keywords {
             )?,
             loops: choice("loops", &self.loops, [("auto", Loops::Auto), ("all", Loops::All), ("none", Loops::None)])?,
             scopes,
+            sources: SourcePaths { directories: self.source_dir, prefixes: self.prefix_map },
+            counter_names: self.counter_names,
+            unpack_limit: self.unpack_limit.map(|mebibytes| u64::from(mebibytes) << 20),
             threads: self.threads,
             part: self.part.map(|(start, end)| start..end),
             ..Options::default()
