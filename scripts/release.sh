@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 output=$(realpath --canonicalize-missing "$1")
 
 if [[ ! -v SQTT_PLATFORM ]]; then
+  scripts/setup.sh dist
   ! command -v micromamba >/dev/null || exec scripts/portable.sh scripts/release.sh "$output"
   echo "micromamba is not on PATH, so these packages will need this machine's glibc rather than 2.28" >&2
 fi

@@ -2,11 +2,12 @@
 # Installs what is missing on Debian 12, as root or through sudo.
 #   scripts/setup.sh build   to build sqtt and compile the examples
 #   scripts/setup.sh test    also what the tests and linters need
+#   scripts/setup.sh dist    what the build and the packages need
 #   scripts/setup.sh bench   what the build and the benchmarks need
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-goal=${1:?usage: scripts/setup.sh build|test|bench}
+goal=${1:?usage: scripts/setup.sh build|test|dist|bench}
 packages=(build-essential ca-certificates clang-22 clang-tools-22 lld-22 llvm-22 llvm-22-dev libzstd-dev zlib1g-dev)
 
 # Keeps a Rust that is new enough, wherever it came from. Debian's plain rustc is too old; rustc-web is not.
@@ -21,6 +22,7 @@ if ! command -v cargo >/dev/null || ! printf '%s\n' "$oldest_rust" "$rust" | sor
 fi
 
 [[ $goal != bench ]] || packages+=(time uftrace)
+[[ $goal != dist ]] || packages+=(python3-venv)
 if [[ $goal == test ]]; then
   packages+=(
     clang-19 lld-19 llvm-19 llvm-19-dev llvm-19-tools llvm-22-tools clang-tools-19 libxml2-dev libz3-dev
@@ -53,9 +55,14 @@ else
   fi
 fi
 
+venv=${CARGO_TARGET_DIR:-target}/venv
+if [[ $goal == dist && ! -x $venv/bin/auditwheel ]]; then
+  /usr/bin/python3 -m venv "$venv"
+  "$venv/bin/pip" install --quiet --constraint scripts/requirements.txt maturin auditwheel
+fi
+
 if [[ $goal == test ]]; then
   # Each copy records what was installed last.
-  venv=${CARGO_TARGET_DIR:-target}/venv
   if ! cmp --quiet scripts/requirements.txt "$venv/requirements.txt"; then
     /usr/bin/python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --requirement scripts/requirements.txt
