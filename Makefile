@@ -52,6 +52,7 @@ lint: setup-test
 	ruff format --check .
 	mypy --strict --cache-dir "$(TARGET)/mypy" tests/lit/tools tests/lit/lit.cfg.py
 	mypy --strict --cache-dir "$(TARGET)/mypy" --ignore-missing-imports crates/sqtt/tests/cli/exports scripts/sweep.py
+	mypy --strict --cache-dir "$(TARGET)/mypy" --ignore-missing-imports python/sqtt examples/*.py packaging/*.py
 	npm run --silent --prefix crates/trace-export/web lint
 
 # This includes lit on LLVM 22 and 19.
@@ -69,9 +70,10 @@ test-dist: setup-test
 	rm -rf "$(TARGET)/test-dist"
 	DPKG_DEB_COMPRESSOR_TYPE=none scripts/dist.sh "$(TARGET)/debug" "$(TARGET)/test-dist"
 	scripts/test-dist.sh "$(TARGET)/test-dist"
+	scripts/test-wheel.sh "$(TARGET)/test-dist" "$(TARGET)/debug/sqtt-bench"
 
-dist: build
-	scripts/dist.sh "$(RELEASE)" "$(TARGET)/dist"
+dist:
+	scripts/release.sh "$(TARGET)/dist"
 
 # AMD=librocprof-trace-decoder.so races that library too, and CORPUS=FOLDER adds real captures. All sizes take hours;
 # BENCH passes options such as `--megabytes 10 100` (see `sqtt-bench run --help`).
