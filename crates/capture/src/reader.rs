@@ -122,7 +122,7 @@ impl Reader {
         keeps_sites
     }
 
-    /// Gives `sink` the records of `trace`. `is_helped` gives the decoder a thread of its own.
+    /// Gives `sink` the records of `trace`. `is_helped` gives the decoder more threads.
     pub fn read(&mut self, trace: &OpenTrace, mut code: CodeMap<'_>, is_helped: bool, sink: &mut dyn Sink) -> Summary {
         let bytes = match &trace.records {
             Records::Tokens(_, bytes) => bytes,
@@ -133,7 +133,10 @@ impl Reader {
             }
         };
         let mut index = trace.index.get();
-        let pass = Pass { helpers: is_helped.into(), index: index.as_mut() };
+        let pass = Pass {
+            helpers: if is_helped { code.capture.helpers(bytes.len() as u64) } else { 0 },
+            index: index.as_mut(),
+        };
         // The header, which alone can fail, has been read.
         let summary = self.decoder.decode_with(bytes, &mut code, sink, pass).unwrap_or_default();
         index.into_iter().for_each(|index| trace.index.offer(index));

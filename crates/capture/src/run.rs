@@ -61,6 +61,15 @@ impl Capture {
     }
 }
 
+impl Capture {
+    /// How many more threads a trace of `size` bytes gets, once it deserves any: its share of them all, less its own.
+    pub(crate) fn helpers(&self, size: u64) -> usize {
+        let total: u64 = self.traces.iter().map(|trace| trace.size).sum();
+        let share = (self.threads() as u64).saturating_mul(size) / total.max(size).max(1);
+        share.max(2) as usize - 1
+    }
+}
+
 /// A trace that is well over one thread's share of the `total` would leave the others idle.
 fn deserves_two_threads(size: u64, total: u64, threads: usize) -> bool {
     const WORTH_A_THREAD: u64 = 1 << 20;
@@ -98,7 +107,7 @@ struct Meter<'a> {
 pub struct Job<'a> {
     /// The trace.
     pub trace: &'a Trace,
-    /// It is large enough beside the others to get a second thread.
+    /// It is large enough beside the others to get more threads.
     pub is_helped: bool,
     meter: &'a Meter<'a>,
     stop: &'a AtomicBool,
