@@ -14,7 +14,7 @@ use crate::{Code, Cycles, Error, Header, Index, ProblemKind, Program, Sink, Summ
 /// The sink hears of progress, and may release the input, in steps of this many bytes.
 pub(crate) const STRIDE: usize = 1 << 20;
 
-/// Cutting is at most two thirds of the work, so more threads than this would only wait for the engine.
+/// Cutting is about half of the work, so more threads than this would only wait for the engine.
 const MOST_HELPERS: usize = 4;
 
 /// Decodes traces, one at a time. It keeps its buffers and its [`Program`] from one to the next.

@@ -56,7 +56,8 @@ impl Entry {
         (queue << Entry::CODE_BITS | code) as u16
     }
 
-    /// Sets both short fields with one store, since AMD processors are slow to store less than four bytes.
+    /// Sets both short fields to `content | above` with one store, since AMD processors are slow to store less than
+    /// four bytes.
     #[inline(always)]
     fn set_short_fields(&mut self, content: u16, above: u32) {
         const { assert!(cfg!(target_endian = "little")) };

@@ -8,7 +8,7 @@
 //! must equal its own.
 //!
 //! The SIMD's reports wait in each wave's queue until an instruction token asks for them, so that most rows are written
-//! once. Only where one cannot wait does it become a row that is named later.
+//! once. An issue that cannot wait, such as one at the end of a block, becomes an unnamed row that its token fills in later.
 
 use std::hint::select_unpredictable;
 

@@ -1,5 +1,5 @@
-//! Tokens to records. This module holds what all generations share; [`gfx9`] and [`rdna`] turn instruction tokens
-//! into rows.
+//! Blocks of tokens to records. This module holds what all generations share; [`gfx9`] and [`rdna_rows`] turn each
+//! wave's queue into rows.
 
 mod bins;
 mod counters;
@@ -337,7 +337,7 @@ impl<'a> Engine<'a> {
                 }
             }
             _ => {
-                // There a status token can report a loss or reset the clock.
+                // On gfx9 and gfx10, a status token can report a loss; on gfx9 it can also reset the clock.
                 if kind == Kind::Status && !layout.rules.dates_losses {
                     self.drain_all_queues();
                 }

@@ -112,7 +112,7 @@ impl TracedSlot {
                 let Some(row) = room.next() else { break };
                 *row = pace.issue(opcode, time);
             } else if opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall) {
-                // An earlier late report may belong to the row before it.
+                // A late report that is no later than that may belong to the row before it, so it is unusual.
                 pace.stall(Cycles(time.0 - u64::from(IS_LATE)));
             } else {
                 break;
