@@ -24,8 +24,11 @@ python3 packaging/build_backend.py "$prefix"
 if [[ -v SQTT_PLATFORM ]]; then audit=check; else audit=skip; fi
 rm -f "$output"/sqtt-*.whl
 maturin build --quiet --profile "$profile" --compatibility "${SQTT_PLATFORM:-linux}" --auditwheel $audit --out "$output"
-# It also reads the command and the libraries that the command carries.
-[[ ! -v SQTT_PLATFORM ]] || auditwheel show "$output"/sqtt-*.whl | tr '\n' ' ' | grep -q "platform tag: *.$SQTT_PLATFORM"
+if [[ -v SQTT_PLATFORM ]]; then
+  # auditwheel also reads the command and its libraries, and names the oldest platform that all of them fit.
+  oldest=$(auditwheel show "$output"/sqtt-*.whl | tr '\n' ' ' | sed -nE 's/.*platform tag: +"manylinux_2_([0-9]+)_.*/\1/p')
+  [[ $oldest && $oldest -le ${SQTT_PLATFORM##*_} ]] || { echo "the wheel does not fit $SQTT_PLATFORM" >&2 && exit 1; }
+fi
 
 tar --create --gzip --owner=0 --group=0 --file "$output/$name.tar.gz" --directory "$stage" "$name"
 
