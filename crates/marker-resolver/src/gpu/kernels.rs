@@ -4,7 +4,7 @@ use capture::{CodeMap, LaunchedKernel};
 use rustc_hash::FxHashMap;
 use trace_decoder::Pc;
 
-use super::words::{MarkerTable, MarkerTables};
+use super::marker_table::{MarkerTable, MarkerTables};
 use crate::code::Build;
 use crate::emitter::Emitter;
 use crate::layout::derives_frames;

@@ -6,6 +6,7 @@
 
 mod block;
 mod kernels;
+mod marker_table;
 mod nesting;
 mod regions;
 mod rows;

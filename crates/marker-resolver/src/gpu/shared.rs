@@ -4,8 +4,8 @@ use capture::{CodeMap, OpenTrace, diagnosis};
 use rustc_hash::FxHashSet;
 use trace_decoder::{Calibration, Pc};
 
+use super::marker_table::MarkerTables;
 use super::regions::RegionTable;
-use super::words::MarkerTables;
 use crate::emitter::Emitter;
 use crate::span::{Loss, Track};
 

@@ -1,22 +1,17 @@
 //! Turns one wave's words into enters, exits and points. Payload words look like markers, so this is the only place
 //! that may look at a word.
 
-use capture::{Capture, Markers, ObjectId, ProblemKind, ambiguous_name, limits};
-use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind, Word};
-use rustc_hash::FxHashMap;
+use capture::{Markers, ObjectId, ProblemKind};
+use marker_format::Word;
 use trace_decoder::ShaderData;
 
+use super::marker_table::{Action, MarkerTable, MarkerTables};
 use crate::diagnosis;
 use crate::emitter::Emitter;
-use crate::scope::{Scope, ScopeId, ScopeKind};
+use crate::scope::ScopeId;
 use crate::span::{Origin, Point};
 use crate::stack::{Opening, Stack};
 use crate::visitor::Visitor;
-
-/// Compilers number markers from 1, unless they must hash them.
-const DENSE_IDS: usize = 1 << 16;
-
-const _: () = assert!(limits::PAYLOAD_WORDS < Meaning::UNFRAMED as u32);
 
 /// Where a wave's scopes go.
 pub(super) trait Nest<V> {
@@ -24,125 +19,6 @@ pub(super) trait Nest<V> {
     /// Returns `false` if no marker scope is open.
     fn exit(&mut self, time: u64, out: &mut Emitter<'_, V>) -> bool;
     fn stack(&self) -> &Stack;
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Meaning<'a> {
-    scope: ScopeId,
-    /// How many words follow; [`Meaning::UNFRAMED`] if that is not known.
-    payload_words: u16,
-    /// Whether its row allows an enter, and whether it allows a point. A numeric marker may be either.
-    may_open: bool,
-    may_mark: bool,
-    marker: Option<&'a Marker>,
-}
-
-impl Meaning<'_> {
-    const UNFRAMED: u16 = u16::MAX;
-    const UNRESOLVED: Meaning<'static> = Meaning::new(ScopeId::UNRESOLVED, Self::UNFRAMED);
-
-    const fn new(scope: ScopeId, payload_words: u16) -> Meaning<'static> {
-        Meaning { scope, payload_words, may_open: true, may_mark: true, marker: None }
-    }
-}
-
-pub(super) type MarkerTables<'a> = Vec<MarkerTable<'a>>;
-
-/// The IDs of one code object that a trace has used.
-pub(super) struct MarkerTable<'a> {
-    pub object: Option<ObjectId>,
-    markers: Option<&'a Markers>,
-    dense: Vec<Meaning<'a>>,
-    /// By whole word: the scope that it opens if no payload follows, or [`ScopeId::UNRESOLVED`].
-    opened: Vec<ScopeId>,
-    sparse: FxHashMap<MarkerId, Meaning<'a>>,
-    contradicted: FxHashMap<MarkerId, Meaning<'static>>,
-    numeric: usize,
-    is_checked: bool,
-}
-
-impl<'a> MarkerTable<'a> {
-    pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> MarkerTable<'a> {
-        let markers = object.map(|object| capture.object(object).markers());
-        let (dense, opened, sparse, contradicted) = Default::default();
-        MarkerTable { object, markers, dense, opened, sparse, contradicted, numeric: 0, is_checked: false }
-    }
-
-    /// The funcmap, if its markers carry a clock.
-    pub fn packed(&self) -> Option<&'a Funcmap> {
-        self.markers.map(Markers::funcmap).filter(|funcmap| funcmap.clock.is_some())
-    }
-
-    #[inline(always)]
-    fn meaning<V: Visitor>(&mut self, word: Word, out: &mut Emitter<'_, V>) -> Meaning<'a> {
-        let meaning = match self.dense.get(word.id.0 as usize) {
-            Some(&meaning) if meaning.scope != ScopeId::UNRESOLVED => meaning,
-            _ => self.sparse.get(&word.id).copied().unwrap_or_else(|| self.resolve(word.id, out)),
-        };
-        let fits = if word.enter { meaning.may_open } else { meaning.may_mark };
-        if fits { meaning } else { self.contradicted(word, meaning, out) }
-    }
-
-    /// The trace uses a point's ID for a scope, or a scope's for a point, so the row is not about this word.
-    #[cold]
-    #[inline(never)]
-    fn contradicted<V: Visitor>(&mut self, word: Word, row: Meaning<'_>, out: &mut Emitter<'_, V>) -> Meaning<'a> {
-        *self.contradicted.entry(word.id).or_insert_with(|| {
-            if let Some(object) = self.object {
-                let (path, name) = (out.cx.capture.object(object).path(), &out.cx.scope(row.scope).name);
-                out.findings.add(diagnosis::contradicted_row(path, word, name));
-            }
-            let name = ambiguous_name(word.id, Lookup::Unknown);
-            Meaning::new(out.intern(Scope::new(ScopeKind::Scope, &name, None)), 0)
-        })
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn resolve<V: Visitor>(&mut self, id: MarkerId, out: &mut Emitter<'_, V>) -> Meaning<'a> {
-        if let (Some(object), false) = (self.object, std::mem::replace(&mut self.is_checked, true)) {
-            let object = out.cx.capture.object(object);
-            object.markers().problems(object.path()).into_iter().for_each(|problem| out.findings.add(problem));
-        }
-        let lookup = self.markers.map_or(Lookup::Unknown, |markers| markers.funcmap().lookup(id));
-        let unnamed = |name: &str| Scope::new(ScopeKind::Scope, name, None);
-        let (scope, payload_words, marker) = match (lookup, self.markers) {
-            (Lookup::Found(marker), Some(markers)) => {
-                (Scope::of_marker(markers, marker), marker.payload_words as u16, Some(marker))
-            }
-            (Lookup::Ambiguous(meanings), _) => {
-                let words = meanings[0].payload_words;
-                let agree = meanings.iter().all(|meaning| meaning.payload_words == words);
-                (unnamed(&ambiguous_name(id, lookup)), if agree { words as u16 } else { Meaning::UNFRAMED }, None)
-            }
-            _ if self.numeric == limits::NUMERIC_MARKERS => {
-                if !out.findings.has(ProblemKind::Overflow) {
-                    out.findings.add(diagnosis::too_many_numeric_markers(&out.cx.trace.path));
-                }
-                return Meaning::new(out.intern(unnamed("other markers")), 0);
-            }
-            _ => {
-                self.numeric += 1;
-                (unnamed(&ambiguous_name(id, lookup)), 0, None)
-            }
-        };
-        let is_point = marker.map(|marker| marker.kind == MarkerKind::Point);
-        let (may_open, may_mark) = (is_point != Some(true), is_point != Some(false));
-        let meaning = Meaning { scope: out.intern(scope), payload_words, may_open, may_mark, marker };
-        let index = id.0 as usize;
-        if index < DENSE_IDS {
-            self.dense.resize(self.dense.len().max(index + 1), Meaning::UNRESOLVED);
-            self.dense[index] = meaning;
-            if may_open && payload_words == 0 {
-                let words = [false, true].map(|exit| Word { id, enter: true, exit }.to_bits() as usize);
-                self.opened.resize(self.opened.len().max(words[1] + 1), ScopeId::UNRESOLVED);
-                words.into_iter().for_each(|word| self.opened[word] = meaning.scope);
-            }
-        } else {
-            self.sparse.insert(id, meaning);
-        }
-        meaning
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,21 +40,14 @@ pub(super) struct WordReader<'a> {
     /// Enters may have been lost, so a lone exit is no news.
     has_gap: bool,
     /// The marker whose payload is being read, with its time.
-    header: (Meaning<'a>, u64),
+    header: (Action<'a>, u64),
     payload: Vec<u32>,
 }
 
 impl<'a> WordReader<'a> {
     pub fn new(table: usize, tables: &MarkerTables<'a>) -> WordReader<'a> {
-        let expecting = Self::marker_kind(&tables[table]);
-        WordReader {
-            table,
-            is_used: false,
-            expecting,
-            has_gap: false,
-            header: (Meaning::UNRESOLVED, 0),
-            payload: Vec::new(),
-        }
+        let (expecting, header) = (Self::marker_kind(&tables[table]), (Action::NOTHING, 0));
+        WordReader { table, is_used: false, expecting, has_gap: false, header, payload: Vec::new() }
     }
 
     fn marker_kind(table: &MarkerTable<'_>) -> Expecting {
@@ -187,19 +56,18 @@ impl<'a> WordReader<'a> {
 
     /// Words are missing. Returns whether the wave may now be in scopes that it was not seen to enter.
     pub fn lose_words(&mut self, tables: &MarkerTables<'a>) -> bool {
-        let markers = tables[self.table].markers;
         self.has_gap = true;
-        if markers.is_none_or(|markers| markers.has_payloads()) {
+        if tables[self.table].markers.is_none_or(Markers::has_payloads) {
             self.expecting = Expecting::Nothing;
         }
         self.is_used
     }
 
-    /// Takes as many `words` as need nothing looked up, grown or reported, and returns their number. `open` counts the
-    /// marker scopes on `stack`, and `latest` is the time of the last marker.
+    /// For a wave without rows: takes as many `words` as need nothing looked up, grown or reported, and returns their
+    /// number. `open` counts the marker scopes on `stack`, and `latest` is the time of the last marker.
     ///
-    /// This is [`read`](Self::read) for a wave without rows, in a loop that keeps its state in registers. A trace can be
-    /// a hundred million markers and nothing else.
+    /// A trace can be a hundred million markers and nothing else, so this carries out the [`Action`]s that
+    /// [`read`](Self::read) has met in a loop that keeps its state in registers.
     #[inline(always)]
     pub fn read_plain<V: Visitor>(
         &mut self,
@@ -215,8 +83,7 @@ impl<'a> WordReader<'a> {
         let take = if out.needs.paths { plain_words::<V, true> } else { plain_words::<V, false> };
         let taken = take(words, stack, floor, latest, table, out);
         *open = stack.depth() - floor;
-        self.is_used |= taken > 0;
-        out.findings.markers += taken as u64;
+        self.count(taken, out);
         taken
     }
 
@@ -229,44 +96,32 @@ impl<'a> WordReader<'a> {
         tables: &mut MarkerTables<'a>,
         out: &mut Emitter<'_, V>,
     ) {
+        let table = &mut tables[self.table];
         let word = match self.expecting {
             Expecting::Marker => Word::from_bits(value),
-            _ => match self.read_unusual(value, nest.stack(), &tables[self.table], out) {
+            _ => match self.read_unusual(value, nest.stack(), table, out) {
                 Some(word) => word,
                 None => return,
             },
         };
-        self.is_used = true;
-        out.findings.markers += 1;
-        if word.exit {
-            if !nest.exit(time, out) && !self.has_gap {
-                unbalanced(
-                    nest.stack(),
-                    time,
-                    "an exit marker found no open scope, so scopes before it may be misnested",
-                    out,
-                );
-            }
-            if !word.enter {
-                return;
-            }
+        self.count(1, out);
+        let action = table.action(word, out);
+        if !carry_out(&action, time, nest, table.object, out) && !self.has_gap {
+            let what = "an exit marker found no open scope, so scopes before it may be misnested";
+            unbalanced(nest.stack(), time, what, out);
         }
-        if word.id == MarkerId(0) {
-            return;
-        }
-        let table = &mut tables[self.table];
-        let meaning = table.meaning(word, out);
-        if word.enter {
-            nest.enter(meaning.scope, time, out);
-        }
-        if meaning.payload_words != 0 {
-            self.header = (meaning, time);
+        if action.payload_words != 0 {
+            self.header = (action, time);
             self.payload.clear();
             self.expecting =
-                if meaning.payload_words == Meaning::UNFRAMED { Expecting::Nothing } else { Expecting::Payload };
-        } else if !word.enter {
-            point(nest.stack(), (meaning, time), &[], table, out);
+                if action.payload_words == Action::UNFRAMED { Expecting::Nothing } else { Expecting::Payload };
         }
+    }
+
+    #[inline(always)]
+    fn count<V>(&mut self, markers: usize, out: &mut Emitter<'_, V>) {
+        self.is_used |= markers > 0;
+        out.findings.markers += markers as u64;
     }
 
     #[inline(never)]
@@ -281,8 +136,9 @@ impl<'a> WordReader<'a> {
             Expecting::Marker | Expecting::PackedMarker => return table.packed().map(|funcmap| funcmap.decode(value)),
             Expecting::Payload => {
                 self.payload.push(value);
-                if self.payload.len() == self.header.0.payload_words as usize {
-                    point(stack, self.header, &self.payload, table, out);
+                let (action, time) = &self.header;
+                if self.payload.len() == action.payload_words as usize {
+                    point(action, *time, &self.payload, stack, table.object, out);
                     self.expecting = Self::marker_kind(table);
                 }
             }
@@ -299,6 +155,24 @@ impl<'a> WordReader<'a> {
     }
 }
 
+/// Does all that a word does before its payload. Returns `false` if it found no scope to close.
+#[inline(always)]
+fn carry_out<V: Visitor>(
+    action: &Action<'_>,
+    time: u64,
+    nest: &mut impl Nest<V>,
+    object: Option<ObjectId>,
+    out: &mut Emitter<'_, V>,
+) -> bool {
+    let is_balanced = !action.closes || nest.exit(time, out);
+    if action.opens {
+        nest.enter(action.scope, time, out);
+    } else if action.marks && action.payload_words == 0 {
+        point(action, time, &[], nest.stack(), object, out);
+    }
+    is_balanced
+}
+
 /// `floor` is the depth of the stack without marker scopes, and `PATHS` is what `out` needs.
 #[inline(never)]
 fn plain_words<V: Visitor, const PATHS: bool>(
@@ -309,60 +183,101 @@ fn plain_words<V: Visitor, const PATHS: bool>(
     table: &MarkerTable<'_>,
     out: &mut Emitter<'_, V>,
 ) -> usize {
-    let is_exit = |data: &ShaderData| data.value == Word::EXIT.to_bits();
-    let follows = |data: &ShaderData, latest: u64| !data.privileged && latest <= data.time.0;
-    let opened = &table.opened[..];
-    let (mut taken, mut latest) = (0, *time);
-    while let Some(data) = words.get(taken)
-        && follows(data, latest)
-    {
-        let (word, now) = (Word::from_bits(data.value), data.time.0);
-        if is_exit(data) {
-            if stack.depth() <= floor {
-                break;
-            }
-            stack.pop_marker(now, out);
+    let (opened, mut nest) = (table.opened_scopes(), Unchecked::<PATHS> { stack, rest: words, latest: *time });
+    while let Some((data, later)) = nest.next() {
+        // Each call is compiled for the parts of its action that are constant.
+        let is_taken = if data.value == Word::EXIT.to_bits() {
+            nest.take(&Action::EXIT, data.time.0, later, floor, table, out)
         } else if let Some(&scope) = opened.get(data.value as usize)
-            && stack.has_room(scope)
+            && nest.stack.has_room(scope)
         {
-            if word.exit {
-                if stack.depth() <= floor {
-                    break;
-                }
-                stack.pop_marker(now, out);
-            }
-            match words.get(taken + 1) {
-                Some(next) if is_exit(next) && follows(next, now) && !stack.is_open(scope) => {
-                    stack.leaf(scope, now..next.time.0, PATHS, out);
-                    (latest, taken) = (next.time.0, taken + 2);
-                    continue;
-                }
-                _ => stack.push_in_room(Opening::new(scope, Origin::Marker), now, PATHS, out),
-            }
-        } else if let Some(&meaning @ Meaning { payload_words: 0, may_mark: true, .. }) =
-            table.dense.get(word.id.0 as usize)
-            && !(word.enter || word.exit)
-        {
-            point(stack, (meaning, now), &[], table, out);
+            let action = Action { closes: Word::from_bits(data.value).exit, opens: true, scope, ..Action::NOTHING };
+            nest.take(&action, data.time.0, later, floor, table, out)
+        } else if let Some(action @ Action { opens: false, payload_words: 0, .. }) = table.known_action(data.value) {
+            nest.take(&action, data.time.0, later, floor, table, out)
         } else {
+            false
+        };
+        if !is_taken {
             break;
         }
-        (latest, taken) = (now, taken + 1);
     }
-    *time = latest;
-    taken
+    *time = nest.latest;
+    words.len() - nest.rest.len()
+}
+
+/// Takes the markers for which the stack is known to have a scope to close and room for one to open.
+struct Unchecked<'s, 'w, const PATHS: bool> {
+    stack: &'s mut Stack,
+    /// The words after the current one.
+    rest: &'w [ShaderData],
+    latest: u64,
+}
+
+impl<'w, const PATHS: bool> Unchecked<'_, 'w, PATHS> {
+    /// The next word and those after it, if it is a marker and its time needs no mending.
+    #[inline(always)]
+    fn next(&self) -> Option<(&'w ShaderData, &'w [ShaderData])> {
+        self.rest.split_first().filter(|(data, _)| !data.privileged && self.latest <= data.time.0)
+    }
+
+    /// Carries out the action of the next word, unless that would close a span below `floor`.
+    #[inline(always)]
+    fn take<V: Visitor>(
+        &mut self,
+        action: &Action<'_>,
+        time: u64,
+        later: &'w [ShaderData],
+        floor: usize,
+        table: &MarkerTable<'_>,
+        out: &mut Emitter<'_, V>,
+    ) -> bool {
+        if action.closes && self.stack.depth() <= floor {
+            return false;
+        }
+        (self.rest, self.latest) = (later, time);
+        carry_out(action, time, self, table.object, out)
+    }
+}
+
+impl<V: Visitor, const PATHS: bool> Nest<V> for Unchecked<'_, '_, PATHS> {
+    /// Most scopes close at the next word, and never have to be on the stack.
+    #[inline(always)]
+    fn enter(&mut self, scope: ScopeId, time: u64, out: &mut Emitter<'_, V>) {
+        match self.next() {
+            Some((next, later)) if next.value == Word::EXIT.to_bits() && !self.stack.is_open(scope) => {
+                (self.rest, self.latest) = (later, next.time.0);
+                self.stack.leaf(scope, time..next.time.0, PATHS, out);
+            }
+            _ => self.stack.push_in_room(Opening::new(scope, Origin::Marker), time, PATHS, out),
+        }
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, time: u64, out: &mut Emitter<'_, V>) -> bool {
+        self.stack.pop_marker(time, out);
+        true
+    }
+
+    #[inline(always)]
+    fn stack(&self) -> &Stack {
+        self.stack
+    }
 }
 
 #[inline(always)]
 fn point<V: Visitor>(
-    stack: &Stack,
-    header: (Meaning<'_>, u64),
+    action: &Action<'_>,
+    time: u64,
     payload: &[u32],
-    table: &MarkerTable<'_>,
+    stack: &Stack,
+    object: Option<ObjectId>,
     out: &mut Emitter<'_, V>,
 ) {
-    let (Meaning { scope, marker, .. }, time) = header;
-    out.point(&stack.actor, &Point { scope, time, path: stack.path(), payload, marker, object: table.object });
+    out.point(
+        &stack.actor,
+        &Point { scope: action.scope, time, path: stack.path(), payload, marker: action.marker, object },
+    );
 }
 
 #[cold]
