@@ -3,16 +3,19 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use code_object::CodeObject;
+use code_object::{CodeObject, Frame};
 use marker_format::cpu;
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::Generation;
 
 use crate::input::{Files, InputFile, plain_path};
 use crate::library::CodeSet;
+use crate::names::FrameNames;
+use crate::object::Place;
 use crate::placement::DispatchCode;
 use crate::preview::Previews;
 use crate::window::KeptIndex;
@@ -111,6 +114,8 @@ pub struct Capture {
     pub(crate) objects: Arc<[Object]>,
     pub(crate) files: Arc<Files>,
     pub(crate) sources: Arc<Sources>,
+    /// By the start of their function.
+    pub(crate) frame_names: Mutex<FxHashMap<Place, Arc<FrameNames>>>,
     pub(crate) outlines: OnceLock<Result<Vec<Outline>, Error>>,
 }
 
@@ -168,6 +173,14 @@ impl Capture {
     /// How many threads a run may use.
     pub fn threads(&self) -> usize {
         self.options.thread_count()
+    }
+
+    /// The inline stack at `place`, innermost first, under the names that every output shows.
+    pub fn frames(&self, place: Place) -> Vec<Frame> {
+        let code = self.code(place.object);
+        let start = Place { address: code.function_at(place.address).map_or(0, |function| function.address), ..place };
+        let names = self.frame_names.lock().unwrap_or_else(PoisonError::into_inner).entry(start).or_default().clone();
+        names.frames(code, self.object(place.object).path(), &self.sources, place.address)
     }
 
     /// Finds the source files that its code names.

@@ -107,7 +107,7 @@ pub(crate) fn check_name(path: &Path, name: &str, source: Option<&str>) -> Resul
 }
 
 /// Where a function is defined or, with line tables only, where its code begins.
-fn dwarf_source(code: &CodeObject, function: &Function) -> Option<Location> {
+pub(crate) fn dwarf_source(code: &CodeObject, function: &Function) -> Option<Location> {
     let frame = code.frames(function.address).pop()?;
     frame.declaration.or(frame.location)?.whole_line()
 }

@@ -83,6 +83,7 @@ impl Capture {
             objects,
             files,
             sources,
+            frame_names: Default::default(),
             outlines,
         })
     }
@@ -120,6 +121,11 @@ impl Opener<'_> {
                 &files[0].path,
                 "a CPU capture has no dispatches, engines or kernels to choose from",
             ));
+        }
+        if let Some(scope) = options.scopes.first() {
+            return Err(Error::Scope(format!(
+                "scope `{scope}` matches no instruction: a CPU capture holds only markers"
+            )));
         }
         let mut files = self.with_sizes(files)?;
         self.problems.extend(duplicates::remove(&mut files, |_| true, |_| false));

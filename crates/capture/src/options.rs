@@ -46,6 +46,8 @@ pub struct Options {
     pub loops: Loops,
     /// Further spans, over source lines, addresses or labels.
     pub scopes: Vec<NamedScope>,
+    /// Makes no scopes of `sqtt: begin` and `sqtt: end` comments in the source.
+    pub ignore_scope_comments: bool,
 }
 
 impl Options {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use capture::diagnosis::{SAME_BUILD, SERIALIZE};
-use capture::{NamedScope, Problem, ProblemKind as Kind, limits};
+use capture::{Problem, ProblemKind as Kind, limits};
 use marker_format::Word;
 use trace_decoder::ShaderData;
 
@@ -47,7 +47,7 @@ pub(crate) fn too_many_paths(trace: &Path) -> Problem {
     Problem::new(Kind::Overflow, trace, message, "Instrument fewer functions.").about("paths")
 }
 
-pub(crate) fn empty_scope(source: &str, scope: &NamedScope) -> Problem {
+pub(crate) fn empty_scope(source: &str, scope: &str) -> Problem {
     let message = format!("scope `{scope}` has no instruction in the code that ran");
     let advice = "The compiler dropped its lines or gave their code to others; widen it, or remove its comments.";
     Problem::new(Kind::EmptyScope, Path::new(source), message, advice)

@@ -61,9 +61,9 @@ pub mod time;
 mod visitor;
 
 pub use capture::{
-    Buffer, Bytes, Cancel, Capture, Clock, CodeFile, Dispatch, Error, Extent, Frames, Grade, Loops, Markers,
-    NamedScope, Object, ObjectId, Options, Outline, Place, Problem, ProblemKind, Source, SourceFile, SourcePaths,
-    Sources, Trace, Unit, Verdict, limits, read_file,
+    Buffer, Bytes, Cancel, Capture, Clock, CodeFile, Dispatch, Error, Extent, FrameNames, Frames, Grade, Loops,
+    Markers, NamedScope, Object, ObjectId, Options, Outline, Place, Problem, ProblemKind, Source, SourceFile,
+    SourcePaths, Sources, Trace, Unit, Verdict, limits, read_file, symbol_name,
 };
 pub use code::{Build, FunctionCode};
 pub use code_object::Location;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capture::{Markers, limits};
+use capture::{Markers, function_name, limits};
 use code_object::{CodeObject, Function, Location, demangle};
 use marker_format::{Marker, MarkerKind};
 use rustc_hash::FxHashMap;
@@ -101,18 +101,20 @@ impl Scope {
 
     /// `chain` is innermost first. Names that the user gave are shown as they are, even if they look mangled.
     pub(crate) fn of_marker_parts(kind: MarkerKind, name: &str, chain: impl IntoIterator<Item = Location>) -> Scope {
-        let (kind, name) = match kind {
-            MarkerKind::Function => (ScopeKind::Function, demangle(name)),
-            MarkerKind::Scope => (ScopeKind::Scope, name.into()),
-            MarkerKind::Point => (ScopeKind::Point, name.into()),
-        };
         let mut chain = chain.into_iter();
-        Scope { name: name.into(), source: chain.next(), inlined_at: chain.collect(), kind, anchor: None }
+        let source = chain.next();
+        let (kind, name) = match kind {
+            MarkerKind::Function => (ScopeKind::Function, function_name(&demangle(name), source.as_ref())),
+            MarkerKind::Scope => (ScopeKind::Scope, name.to_owned()),
+            MarkerKind::Point => (ScopeKind::Point, name.to_owned()),
+        };
+        Scope { inlined_at: chain.collect(), ..Scope::new(kind, &name, source) }
     }
 
     /// The scope of a function of `code`, the object that `markers` were read from.
     pub(crate) fn of_function(markers: &Markers, code: &CodeObject, function: &Function) -> Scope {
-        Scope::new(ScopeKind::Function, &function.demangled(), markers.function_source(code, function))
+        let source = markers.function_source(code, function);
+        Scope::new(ScopeKind::Function, &function_name(&function.demangled(), source.as_ref()), source)
     }
 
     pub(crate) fn lost() -> Scope {

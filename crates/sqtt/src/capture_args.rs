@@ -77,6 +77,10 @@ pub struct Selection {
     /// Read scopes from a file, one on each line
     #[arg(long, value_name = "FILE", help_heading = SPANS)]
     scope_file: Vec<PathBuf>,
+
+    /// Make no scopes of `sqtt: begin NAME` and `sqtt: end` comments in the source
+    #[arg(long, help_heading = SPANS)]
+    no_scope_comments: bool,
 }
 
 const HEADING: &str = "Capture";
@@ -137,6 +141,7 @@ impl Selection {
                 LoopsArg::None => Loops::None,
             },
             scopes,
+            ignore_scope_comments: self.no_scope_comments,
             ..Options::default()
         })?;
         if let Some(progress) = Progress::on_terminal() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use code_object::{CodeObject, Function, Instruction};
 use gpu_table::{Kind, split};
-use marker_resolver::{Capture, Error, Location, ObjectId, Place, Source, Sources, Verdict};
+use marker_resolver::{Capture, Error, FrameNames, Location, ObjectId, Place, Source, Sources, Verdict, symbol_name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -187,7 +187,7 @@ impl Annotator {
         mut instructions: Vec<Instruction>,
         cost: &dyn Fn(u64) -> Option<Cost>,
     ) -> ListedFunction {
-        let name = function.map_or_else(|| "[no symbol]".to_owned(), |function| function.demangled().into_owned());
+        let name = function.map_or_else(|| "[no symbol]".to_owned(), |function| symbol_name(code, function));
         let (entry, origin) = function.map_or((0, 0), |function| (function.entry, function.origin));
         self.notes.extend(code.disassembly_note());
         if instructions.iter().all(|instruction| instruction.text.starts_with('.')) {
@@ -196,10 +196,11 @@ impl Annotator {
 
         drop_padding(&mut instructions, |address| cost(address).is_some_and(|cost| cost.hits > 0));
 
+        let names = FrameNames::default();
         let (mut own_file, mut listed) = (None, Vec::with_capacity(instructions.len()));
         for Instruction { address, size, text, branch_target } in instructions {
             let prologue = address < entry;
-            let frames = if prologue { Vec::new() } else { code.frames(address) };
+            let frames = if prologue { Vec::new() } else { names.frames(code, path, &self.sources, address) };
             own_file = own_file.or_else(|| Some(frames.last()?.location.as_ref()?.file.clone()));
             let location = frames.first().and_then(|frame| frame.location.as_ref());
             let line = location.map(|location| location.line).filter(|&line| line != 0);

@@ -6,6 +6,7 @@ use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use capture::symbol_name;
 use code_object::{CodeObject, Function, Instruction, Location};
 use gpu_table::Kind;
 use rustc_hash::FxBuildHasher;
@@ -45,7 +46,7 @@ impl Serialize for Build {
 pub struct FunctionCode {
     /// Its symbol.
     pub function: Function,
-    /// Demangled.
+    /// As every output shows it.
     pub name: Arc<str>,
     /// Which build of that name it is.
     pub build: Build,
@@ -64,7 +65,7 @@ impl FunctionCode {
         let kinds: Vec<_> = instructions.iter().map(|instruction| Kind::of(&instruction.text)).collect();
         FunctionCode {
             function: function.clone(),
-            name: function.demangled().into(),
+            name: symbol_name(code, function).into(),
             build: Build::of(code, function),
             nest: LoopNest::of(&instructions, &kinds),
             instructions,

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use capture::{Capture, Error, Extent, NamedScope, ObjectId, Verdict};
-use code_object::{CodeObject, Location, file_name};
+use code_object::{Location, file_name};
 use rustc_hash::FxHashMap;
 
 use super::region::{Chain, Regions};
@@ -33,8 +33,8 @@ type FileScopes = Arc<[LineScope]>;
 /// What the functions that waves entered are made of.
 #[derive(Debug, Default)]
 struct Seen {
-    /// By file, the lines that have instructions.
-    lines: BTreeMap<Arc<str>, BTreeSet<u32>>,
+    /// By file and code object, the lines that have instructions.
+    lines: BTreeMap<(Arc<str>, ObjectId), BTreeSet<u32>>,
     /// Their first and last addresses.
     addresses: BTreeSet<(u64, u64)>,
     /// The scopes over addresses or labels that have instructions, by their place in the options.
@@ -46,7 +46,8 @@ struct Seen {
 #[derive(Debug)]
 pub(super) struct UserScopes<'a> {
     capture: &'a Capture,
-    files: OnceMap<Arc<str>, Result<FileScopes, Error>>,
+    /// Two builds may come from different versions of one file.
+    files: OnceMap<(ObjectId, Arc<str>), Result<FileScopes, Error>>,
     seen: Mutex<Seen>,
 }
 
@@ -57,13 +58,14 @@ impl<'a> UserScopes<'a> {
 
     pub fn in_function<'f>(&'f self, object: ObjectId, code: &'f FunctionCode) -> FunctionScopes<'f, 'a> {
         let (files, by_lines) = Default::default();
-        FunctionScopes { all: self, object: self.capture.code(object), code, files, by_lines }
+        FunctionScopes { all: self, object, code, files, by_lines }
     }
 
-    fn in_file(&self, file: &Arc<str>) -> Result<FileScopes, Error> {
-        self.files.get(file.clone(), || {
+    fn in_file(&self, object: ObjectId, file: &Arc<str>) -> Result<FileScopes, Error> {
+        self.files.get((object, file.clone()), || {
             let options = self.capture.options();
-            let comments: Vec<NamedScope> = Vec::new();
+            let text = (!options.ignore_scope_comments).then(|| self.capture.source_of(object, file).lines()).flatten();
+            let comments = text.map_or(Ok(Vec::new()), |text| NamedScope::in_comments(file, &text))?;
             let given = options.scopes.iter().cloned().map(|named| (named, false));
             let all = given.chain(comments.into_iter().map(|named| (named, true)));
             let in_file = all.filter_map(|(named, is_comment)| {
@@ -85,16 +87,19 @@ impl<'a> UserScopes<'a> {
                 return Err(Error::Scope(format!("scope `{named}` matches no instruction: {reason}")));
             }
         }
-        for (file, lines) in &seen.lines {
-            let is_amid_code = |scope: &&LineScope| {
-                lines.first() < Some(scope.lines.start()) && Some(scope.lines.end()) < lines.last()
-            };
-            for scope in self.in_file(file)?.iter().filter(|scope| scope.is_comment).filter(is_amid_code) {
-                if lines.range(scope.lines.clone()).next().is_none() {
-                    verdict.notes.push(diagnosis::empty_scope(file, &scope.named));
+        // A pair is in use if any build fills it. One outside the lines that ran is another kernel's.
+        let mut is_empty = BTreeMap::<(&str, String), bool>::new();
+        for ((file, object), lines) in &seen.lines {
+            for scope in self.in_file(*object, file)?.iter().filter(|scope| scope.is_comment) {
+                let (first, last) = (Some(scope.lines.start()), Some(scope.lines.end()));
+                if lines.first() <= last && first <= lines.last() {
+                    *is_empty.entry((file, scope.named.to_string())).or_insert(true) &=
+                        lines.range(scope.lines.clone()).next().is_none();
                 }
             }
         }
+        let empty = is_empty.into_iter().filter(|&(_, is_empty)| is_empty);
+        verdict.notes.extend(empty.map(|((file, scope), _)| diagnosis::empty_scope(file, &scope)));
         Ok(())
     }
 }
@@ -124,12 +129,13 @@ fn why_unmatched(seen: &Seen, index: usize, extent: &Extent) -> Option<String> {
     }
     match extent {
         Extent::Lines { file, lines: wanted } => {
-            let files = seen.lines.iter().filter(|(recorded, _)| extent.lines_of(recorded).is_some());
+            let files = seen.lines.iter().filter(|((recorded, _), _)| extent.lines_of(recorded).is_some());
             let lines: BTreeSet<u32> = files.flat_map(|(_, lines)| lines).copied().collect();
             if seen.lines.is_empty() {
                 Some("the code that ran has no source lines; compile with -g, or give addresses".to_owned())
             } else if lines.is_empty() {
-                let mut files: Vec<_> = seen.lines.keys().collect();
+                let mut files: Vec<_> = seen.lines.keys().map(|(recorded, _)| recorded).collect();
+                files.dedup();
                 files.sort_by_key(|recorded| file_name(recorded) != file_name(file));
                 Some(format!("none of the code that ran comes from {file}; it comes from {}", some_of(files)))
             } else if lines.range(wanted.clone()).next().is_none() {
@@ -179,7 +185,7 @@ struct Found {
 /// Adds the user's scopes to the regions of one function.
 pub(super) struct FunctionScopes<'f, 'a> {
     all: &'f UserScopes<'a>,
-    object: &'f CodeObject,
+    object: ObjectId,
     code: &'f FunctionCode,
     files: FxHashMap<Arc<str>, UsedFile>,
     /// With their regions.
@@ -192,7 +198,7 @@ impl FunctionScopes<'_, '_> {
         let file = match self.files.get_mut(&line.file) {
             Some(file) => file,
             None => {
-                let scopes = self.all.in_file(&line.file)?;
+                let scopes = self.all.in_file(self.object, &line.file)?;
                 let file = UsedFile { found: vec![None; scopes.len()], scopes, lines: BTreeSet::new() };
                 self.files.entry(line.file.clone()).or_insert(file)
             }
@@ -229,7 +235,7 @@ impl FunctionScopes<'_, '_> {
         let mut addresses = self.code.instructions.iter().map(|instruction| instruction.address);
         seen.addresses.extend(addresses.clone().next().zip(addresses.next_back()));
         for (file, used) in self.files {
-            seen.lines.entry(file).or_default().extend(used.lines);
+            seen.lines.entry((file, self.object)).or_default().extend(used.lines);
         }
         drop(seen);
 
@@ -246,7 +252,7 @@ impl FunctionScopes<'_, '_> {
     /// The instructions of a scope over addresses or labels. The labels that the object has are added to `labels`.
     fn members(&self, extent: &Extent, labels: &mut BTreeSet<String>) -> Option<Range<usize>> {
         let mut address_of = |label: &String| {
-            let address = self.object.symbol_address(label)?;
+            let address = self.all.capture.code(self.object).symbol_address(label)?;
             labels.insert(label.clone());
             Some(address)
         };

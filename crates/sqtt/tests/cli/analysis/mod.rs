@@ -5,6 +5,7 @@ mod annotate;
 mod diff;
 mod findings;
 mod loops;
+mod names;
 mod peak;
 mod scopes;
 mod waits;

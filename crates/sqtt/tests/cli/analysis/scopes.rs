@@ -6,7 +6,7 @@ use std::fs;
 use trace_decoder::encode::Seeded;
 
 use super::*;
-use crate::fixture::{figures, names, row, self_sum};
+use crate::fixture::{figures, kinds, names, row, self_sum};
 
 /// Lines 6 to 17 of kernel.s.
 const PHASED: &str = "s_mov_b32 s0, 0
@@ -50,6 +50,15 @@ fn interleaved(source: &str, folder: &Path) -> (Kernel, Scene) {
 
 fn report(scene: &Scene, arguments: &[&str]) -> Value {
     sqtt([&["report", "--json"], arguments].concat()).arg(scene.path()).ok().json()
+}
+
+/// The self time of each stack in the flame graph.
+pub fn folded_stacks(scene: &Scene, arguments: &[&str]) -> BTreeMap<String, u64> {
+    let file = scene.path().join("stacks.folded");
+    sqtt([&["flamegraph"], arguments, &["-o"]].concat()).arg(&file).arg(scene.path()).ok();
+    let folded = fs::read_to_string(file).unwrap();
+    let stacks = folded.lines().filter_map(|line| line.rsplit_once(' '));
+    stacks.map(|(stack, cycles)| (stack.to_owned(), cycles.parse().unwrap())).collect()
 }
 
 /// The scripted time of the instructions whose address `is_in`. gfx9's follow each other, so each has the time since the
@@ -140,6 +149,36 @@ fn a_scope_over_interleaved_lines_has_exactly_the_time_of_its_instructions() {
 }
 
 #[test]
+fn comments_name_scopes_as_options_do() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = INTERLEAVED
+        .replace("] * x);", "] * x); // sqtt: begin first chain")
+        .replace("1.f) * x;", "1.f) * x; /* sqtt: end first chain */")
+        .replace("+ y;\n}", "+ y;\n // sqtt: begin unused\n // sqtt: end\n}");
+    let (_, scene) = interleaved(&source, folder.path());
+    let commented = report(&scene, &[]);
+    let given = report(&scene, &["--no-scope-comments", "--scope", "first chain=kernel.cl:6-7"]);
+    assert_eq!(commented["functions"], given["functions"]);
+    assert_eq!((&commented["verdict"], kinds(&commented["notes"])), (&"ok".into(), vec!["empty-scope"]));
+    sqtt(["report", "--scope", "a=kernel.cl:7-8"]).arg(scene.path()).fails("overlap without nesting");
+}
+
+#[test]
+fn comments_that_do_not_pair_up_are_an_error_that_names_the_line() {
+    let folder = tempfile::tempdir().unwrap();
+    for (comments, cause) in [
+        ("// sqtt: begin a", "kernel.cl:13: scope `a` has no `sqtt: end`"),
+        ("// sqtt: end", "kernel.cl:13: `sqtt: end` has no `sqtt: begin`"),
+        ("// sqtt: begin", "kernel.cl:13: `sqtt: begin` needs a name"),
+        ("// sqtt: begin a\n// sqtt: begin b\n// sqtt: end a", "kernel.cl:15: scope `a` ends while `b`, from line 14"),
+    ] {
+        let (_, scene) = interleaved(&format!("{INTERLEAVED}\n{comments}"), folder.path());
+        sqtt(["report"]).arg(scene.path()).fails(cause);
+        report(&scene, &["--no-scope-comments"]);
+    }
+}
+
+#[test]
 fn addresses_and_labels_name_code_in_and_around_loops() {
     let scene = phased();
     let at = addresses(&scene);
@@ -193,11 +232,8 @@ fn scopes_nest_with_markers_and_keep_their_exact_time() {
         s_sleep 4 \n s_ttracedata_imm 1 \n s_endpgm";
     let kernel = assemble("gfx1100", body);
     let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default().stall("s_sleep", 1000))]);
-    let file = scene.path().join("stacks.folded");
-    sqtt(["flamegraph", "--scope", "a=kernel.s:6-12", "-o"]).arg(&file).arg(scene.path()).ok();
-    let folded = fs::read_to_string(file).unwrap();
-    let stacks = folded.lines().filter_map(|line| line.rsplit_once(' '));
-    let naps = stacks.filter(|(_, cycles)| cycles.parse::<u64>().unwrap() >= 1000).map(|(stack, _)| stack);
+    let stacks = folded_stacks(&scene, &["--scope", "a=kernel.s:6-12"]);
+    let naps = stacks.iter().filter(|&(_, &cycles)| cycles >= 1000).map(|(stack, _)| stack);
     assert_eq!(Vec::from_iter(naps), ["kernel;a", "kernel;a;marker 1", "kernel;marker 2", "kernel;marker 2;a"]);
 }
 
