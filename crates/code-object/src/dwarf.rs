@@ -209,11 +209,17 @@ fn is_too_deep(dwarf: &gimli::Dwarf<Reader>, unit: &gimli::UnitHeader<Reader>) -
 /// Clang moves the body of an OpenCL kernel to a function of its own and inlines that back. The user wrote only one.
 pub(crate) fn merge_opencl_body(frames: &mut Vec<Frame>) {
     if let [.., body, kernel] = &mut frames[..]
-        && body.name.strip_prefix("__clang_ocl_kern_imp_") == Some(&kernel.name)
+        && is_opencl_body(body, kernel)
     {
         kernel.location = body.location.take();
         frames.remove(frames.len() - 2);
     }
+}
+
+/// With line tables only, the body has the kernel's own name.
+fn is_opencl_body(body: &Frame, kernel: &Frame) -> bool {
+    let is_opencl = body.call_site.as_ref().is_some_and(|call| call.file.ends_with(".cl"));
+    body.name.strip_prefix("__clang_ocl_kern_imp_") == Some(&kernel.name) || is_opencl && body.name == kernel.name
 }
 
 /// Prefers a mangled symbol, as `-gline-tables-only` records names without scope or parameters.
