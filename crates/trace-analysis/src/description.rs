@@ -1,7 +1,7 @@
 //! What the code says about one instruction, for a row that must be readable alone.
 
 use gpu_table::{Class, Kind};
-use marker_resolver::{Capture, Location, Place};
+use marker_resolver::{Capture, Location, Place, symbol_name};
 
 /// One instruction of a capture's code.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ impl Description {
         Description {
             place,
             text: code.instruction(place.address).map(|found| found.text).unwrap_or_default(),
-            function: code.function_at(place.address).map(|function| function.demangled().into()),
+            function: code.function_at(place.address).map(|function| symbol_name(code, function)),
             source: code.frames(place.address).into_iter().next().and_then(|frame| frame.location),
         }
     }
