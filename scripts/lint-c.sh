@@ -13,6 +13,7 @@ tidy crates/ze-collector/tests/*.c -- -Wno-unused-parameter
 tidy crates/marker-runtime/include/sqtt.h -- -xc -DSQTT_ENABLED -Wno-unused-function
 tidy examples/mandelbrot.cpp -- -Icrates/marker-runtime/include -DSQTT_ENABLED
 tidy examples/gemm.hip -- -x hip --offload-arch=gfx942 --offload-device-only -nogpuinc -nogpulib
-# A header's name cannot stand in parentheses.
-tidy --checks=-bugprone-macro-parentheses crates/plugin-shim/src/shim.cpp -- -std=c++17 -fno-rtti -DNDEBUG \
+# A header's name cannot stand in parentheses. LLVM has no exceptions, and keeps operands in front of their object.
+allowed=-bugprone-macro-parentheses,-bugprone-throwing-static-initialization,-clang-analyzer-security.ArrayBound
+tidy --checks="$allowed" crates/plugin-shim/src/shim.cpp -- -std=c++17 -fno-rtti -DNDEBUG \
   -isystem "$(llvm-config-22 --includedir)" '-DSQTT_PLUGIN_HEADER=<llvm/Plugins/PassPlugin.h>'

@@ -154,7 +154,11 @@ impl<'a> MarkerTable<'a> {
         };
         self.numeric += usize::from(matches!(lookup, Lookup::Unknown));
         let payload_words = lookup.payload_words().map_or(Action::UNFRAMED, |words| words as u16);
-        *self.meanings.entry(id).or_insert(Meaning { scope: out.intern(scope), payload_words, marker })
+        let scope = out.intern(scope);
+        if self.markers.is_some_and(|markers| markers.funcmap().partial.contains(&id)) {
+            out.cx.scopes.partial.push(scope);
+        }
+        *self.meanings.entry(id).or_insert(Meaning { scope, payload_words, marker })
     }
 }
 

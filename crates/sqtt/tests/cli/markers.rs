@@ -78,6 +78,21 @@ fn a_plugin_kernel_gives_the_scripted_calls_and_cycles() {
 }
 
 #[test]
+fn a_loop_made_of_tail_calls_is_one_call_and_a_lower_bound() {
+    let source = r#"
+        static void walk(int steps) { __asm__ volatile("s_nop 1"); if (steps) walk(steps - 1); }
+        static void once(void) { __asm__ volatile("s_nop 2"); }
+        kernel void solve(int steps) { walk(steps); once(); }"#;
+    let kernel = Compile::opencl(source)
+        .with_plugin(&[("SQTT_INCLUDE_FUNCTIONS", "*"), ("SQTT_SCOPE_CU", "-1")])
+        .run("gfx942")
+        .unwrap();
+    let report = Fixture::of(&kernel, "solve", TRACED, 3, Seeded::new(5).with_trips(10)).report();
+    let calls = |name| (row(&report, name)["calls"].clone(), row(&report, name)["calls_partial"].clone());
+    assert_eq!([calls("walk"), calls("once")], [(json!(3), json!(true)), (json!(3), json!(false))]);
+}
+
+#[test]
 fn funcmap_lists_names_and_sources() {
     let funcmap =
         "F:1:_Z4stepi@a.hip:3\nU:2:_Z4stepi\nP:3:count@a.h:1 -> a.hip:9\nR:3:extra_payload_count=1\nK:kernel@a.hip:8\n";
