@@ -113,11 +113,18 @@ pub(super) struct Sketcher<'a> {
 }
 
 impl<'a> Sketcher<'a> {
-    /// The trace gets the part of the budget that it has of the view's `bytes`.
-    pub fn new(trace: &Trace, bytes: u64, budget: &Budget, log: Option<&'a SpanLog>, stops_early: bool) -> Self {
+    /// The trace is one of the view's `traces`, which have `bytes` together. What grows with its instructions is shared by
+    /// size, and the rest evenly, since an engine without instructions has as many waves as the others.
+    pub fn new(
+        trace: &Trace,
+        (traces, bytes): (usize, u64),
+        budget: &Budget,
+        log: Option<&'a SpanLog>,
+        stops_early: bool,
+    ) -> Self {
         let share = |whole: usize| (whole as f64 * trace.size as f64 / bytes.max(1) as f64) as usize;
         let columns = share(budget.columns).min(ENOUGH_COLUMNS + (trace.size / BYTES_PER_COLUMN) as usize);
-        let series_columns = share(budget.series_columns).clamp(LEAST, ENOUGH_COLUMNS);
+        let series_columns = (budget.series_columns / traces).clamp(LEAST, ENOUGH_COLUMNS);
         let slices = share(budget.slices).max(LEAST);
         let sketch = Sketch {
             scopes: Vec::new(),
@@ -127,7 +134,7 @@ impl<'a> Sketcher<'a> {
             tracks: BTreeMap::new(),
             units: BTreeMap::new(),
             slices: Samples::new(slices),
-            bare_slices: Samples::new(slices),
+            bare_slices: Samples::new((budget.slices / traces).max(LEAST)),
             occupancy: Columns::new(1, series_columns),
             counters: BTreeMap::new(),
             losses: Vec::new(),
@@ -332,9 +339,10 @@ impl Visitor for Sketcher<'_> {
     /// A sample counts what happened since the one before, so it is spread over that time.
     fn counters(&mut self, sample: &CounterSample) {
         let now = sample.time.0;
-        let since = self.last_read.insert((sample.cu, sample.bank), now).unwrap_or(now).min(now.saturating_sub(1));
+        let first_wave = || self.residents.busy(sample.time).map_or(0, |busy| busy.start.0);
+        let since =
+            self.last_read.insert((sample.cu, sample.bank), now).unwrap_or_else(first_wave).min(now.saturating_sub(1));
         let most = self.series_columns;
-        self.sketch.end = self.sketch.end.max(now);
         for (index, &count) in (usize::from(sample.bank) * sample.counts.len()..).zip(&sample.counts) {
             let columns = self.sketch.counters.entry(index).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
             columns.add(0, since..now, u64::from(count) * COUNTER_SCALE / (now - since).max(1));
@@ -355,7 +363,8 @@ impl Visitor for Sketcher<'_> {
 
     fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
         let busy = self.residents.busy(Cycles(ending.end));
-        let busy_end = busy.as_ref().map_or(0, |busy| busy.end.0);
+        let last_read = self.last_read.values().copied().max().unwrap_or(0);
+        let busy_end = busy.as_ref().map_or(last_read, |busy| busy.end.0);
         self.count_until(busy_end);
         let most = self.columns_each();
         let mut sketch = self.sketch;

@@ -76,7 +76,7 @@ impl Viewer {
 
     fn run(&mut self, capture: &Capture, pass: Pass<'_>) -> Result<(View, Vec<Tiling>, Verdict)> {
         let Pass { traces, budget, log, is_preview } = pass;
-        let bytes = capture.traces()[traces.clone()].iter().map(|trace| trace.size).sum();
+        let size = (traces.len(), capture.traces()[traces.clone()].iter().map(|trace| trace.size).sum());
         let (mut drawing, mut tilings, mut failure) = (Drawing::new(capture), Vec::new(), None);
         let (mut profile, mut stacks, mut costs, mut execution): (Profile, Stacks, Costs, Execution) =
             Default::default();
@@ -85,7 +85,7 @@ impl Viewer {
             |trace| {
                 let of_spans = (ReportVisitor::default(), StackVisitor::default());
                 let of_rows = (CostVisitor::default(), ExecutionVisitor::new(&self.cache));
-                (Sketcher::new(trace, bytes, &budget, log, is_preview), (of_spans, of_rows))
+                (Sketcher::new(trace, size, &budget, log, is_preview), (of_spans, of_rows))
             },
             |trace, ((sketch, tiling), (of_spans, of_rows))| {
                 let Ok(tiling) = tiling.map_err(|error| failure = Some(error)) else { return ControlFlow::Break(()) };

@@ -65,8 +65,8 @@ function show(view) {
   const occurrences = new Occurrences(view, state, selection, tiles);
   const app = { view, state, selection, search: new Search(view, state, signal), tiles, occurrences, signal };
   for (const [panel, notes] of Object.entries(view.notes)) byId(`${panel}-notes`).textContent = notes.join(" ");
-  if (view.sourceFiles.length > 0)
-    byId("code-notes").append(` This page holds lines of ${view.sourceFiles.join(", ")}.`);
+  const files = view.sourceFiles.map((path) => path.split("/").at(-1));
+  if (files.length > 0) byId("code-notes").append(` This page holds lines of ${files.join(", ")}.`);
   PANELS.forEach((showPanel) => showPanel(app));
   new Timeline(app);
 }

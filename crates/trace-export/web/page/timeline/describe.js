@@ -104,10 +104,10 @@ export function describePoint(scene, x, y) {
     if (lane.kind === "instructions" && !tile) {
       const parts = shares(slot.states, trace.columnWidth, time, time + step);
       const named = STATES.flatMap((state, index) =>
-        parts[index] ? [`${state} ${Math.round(parts[index] * 100)}%`] : [],
+        parts[index] ? [`${state} ≈${Math.round(parts[index] * 100)}%`] : [],
       );
       if (named.length > 0)
-        lines.push(`About ${named.join(", ")}${averaged(trace.columnWidth)}`, "Click to see the instructions");
+        lines.push(`${named.join(", ")}${averaged(trace.columnWidth)}`, "Click to see the instructions");
     }
   }
   return lines.length > 0 ? [`At ${count(Math.round(at))} ${page.unit}`, ...new Set(lines)] : [];
