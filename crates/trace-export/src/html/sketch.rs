@@ -362,7 +362,8 @@ impl Visitor for Sketcher<'_> {
     }
 
     fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
-        let busy = self.residents.busy(Cycles(ending.end));
+        // A trace that is left early has no end of its own.
+        let busy = self.residents.busy(Cycles(if self.stops_early { self.sketch.end } else { ending.end }));
         let last_read = self.last_read.values().copied().max().unwrap_or(0);
         let busy_end = busy.as_ref().map_or(last_read, |busy| busy.end.0);
         self.count_until(busy_end);

@@ -51,7 +51,8 @@ impl Viewer {
     pub fn preview(&mut self, capture: &Capture) -> Result<(View, Tiles)> {
         let count = capture.dispatches().first().map_or(0, |first| first.traces.len().min(PREVIEW_TRACES));
         let (mut view, tiles, _) = self.with_tiles(capture, 0..count, true)?;
-        // A trace that is read only in part would be called truncated.
+        // A trace that is read only in part would be called truncated, and its kernels get no sound answer.
+        view.answers.clear();
         (view.is_preview, view.verdict.problems, view.verdict.notes) = (true, Vec::new(), Vec::new());
         Ok((view, tiles))
     }
