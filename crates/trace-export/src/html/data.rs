@@ -118,7 +118,7 @@ pub(super) struct Scope {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Cost {
     pub calls: u64,
-    pub are_calls_estimated: bool,
+    pub calls_sign: &'static str,
     pub total: u64,
     pub own: u64,
     pub median: u64,

@@ -60,9 +60,15 @@ impl Scopes {
                     kind: row.kind,
                 });
                 let states = row.own_states.map(|split| [split.executing, split.stalled, split.waiting, split.idle]);
-                let are_calls_estimated = row.origins.contains(&Origin::Inline);
+                let calls_sign = if row.origins.contains(&Origin::Inline) {
+                    "≈"
+                } else if row.calls_partial {
+                    "≥"
+                } else {
+                    ""
+                };
                 let (calls, total, own) = (row.calls, row.total, row.own);
-                data::Cost { calls, are_calls_estimated, total, own, median: row.p50, slowest: row.max, states }
+                data::Cost { calls, calls_sign, total, own, median: row.p50, slowest: row.max, states }
             })
             .collect()
     }

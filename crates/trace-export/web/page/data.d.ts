@@ -98,8 +98,8 @@ export interface Scope {
 
 export interface Cost {
   calls: number;
-  /** The calls were not counted, but worked out from how often instructions repeat. */
-  areCallsEstimated: boolean;
+  /** Whether the calls were worked out from how often instructions repeat, or there may have been more. */
+  callsSign: "" | "≈" | "≥";
   total: number;
   own: number;
   /** Within about 3%. */

@@ -28,7 +28,7 @@ export function stateBar({ states, own }) {
 
 /** @param {Cost} cost */
 export function calls(cost) {
-  return (cost.areCallsEstimated ? about : count)(cost.calls);
+  return cost.callsSign + count(cost.calls);
 }
 
 /** @param {App} app */
@@ -65,8 +65,11 @@ export function showFunctions({ view: { scopes, total }, selection, search }) {
     },
     share("Self", "own", "Its share of all time, without what it calls"),
     share("Total", "total", "Its share of all time, with what it calls"),
-    sortable("Calls", "calls", "For a kernel, its waves. For inlined code, an estimate", (_, scope) =>
-      calls(costs[scope]),
+    sortable(
+      "Calls",
+      "calls",
+      "For a kernel, its waves. ≈ is an estimate, and ≥ a count that may be short",
+      (_, scope) => calls(costs[scope]),
     ),
     sortable("Median", "median", `The median call in ${page.unit}, within about 3%`, about),
   ];
