@@ -82,6 +82,11 @@ pub struct FunctionRow {
 }
 
 impl FunctionRow {
+    /// Whether some of its calls were not counted, but worked out from how often its instructions repeat.
+    pub fn has_estimated_calls(&self) -> bool {
+        self.origins.iter().any(|origin| matches!(origin, Origin::Inline | Origin::User))
+    }
+
     /// That of its [`Scope`].
     pub fn anchor(&self) -> Option<Anchor> {
         Some(Anchor { build: self.build?, address: self.address? })

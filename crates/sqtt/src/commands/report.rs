@@ -116,7 +116,7 @@ impl Layout<'_> {
         // A loop's phases leave it no self time, so its share shows only in its total.
         let has_loops = self.report.functions.iter().any(|row| matches!(row.kind, ScopeKind::Loop | ScopeKind::Phase));
         for row in &self.report.functions {
-            let estimate = if has_estimated_calls(row) {
+            let estimate = if row.has_estimated_calls() {
                 "~"
             } else if row.calls_partial {
                 "≥"
@@ -152,7 +152,7 @@ impl Layout<'_> {
         let notes = [
             (any(|row| row.own_states.is_some()), "exec, stall, wait and idle split the self time of traced waves."),
             (
-                any(has_estimated_calls),
+                any(FunctionRow::has_estimated_calls),
                 "~ Calls of inlined code and of named scopes are estimated; their cycles are exact.",
             ),
             (
@@ -212,10 +212,6 @@ impl Layout<'_> {
     fn source(&self, source: Option<&Location>) -> String {
         source.map(|source| if self.is_wide { source.to_string() } else { source.short() }).unwrap_or_default()
     }
-}
-
-fn has_estimated_calls(row: &FunctionRow) -> bool {
-    row.origins.iter().any(|origin| matches!(origin, Origin::Inline | Origin::User))
 }
 
 fn shares(states: Option<StateCycles>) -> [String; 4] {

@@ -1,6 +1,6 @@
 //! The names that the panels of a view share, with the function table and the flame graph.
 
-use marker_resolver::{Location, Origin, Scope, ScopeKind};
+use marker_resolver::{Location, Scope, ScopeKind};
 use rustc_hash::FxHashMap;
 use trace_analysis::wording::count;
 use trace_analysis::{Report, ShortNames};
@@ -60,7 +60,7 @@ impl Scopes {
                     kind: row.kind,
                 });
                 let states = row.own_states.map(|split| [split.executing, split.stalled, split.waiting, split.idle]);
-                let calls_sign = if row.origins.contains(&Origin::Inline) {
+                let calls_sign = if row.has_estimated_calls() {
                     "≈"
                 } else if row.calls_partial {
                     "≥"

@@ -23,8 +23,8 @@ export function tileAt({ cuts }, time) {
 }
 
 export class Tiles {
-  /** Called when a tile has come. */
-  onLoad = () => {};
+  /** Called when a tile is asked for, and when it has come. */
+  onChange = () => {};
   /** In order of their last use. @type {Map<string, Tile>} */
   #kept = new Map();
   /** @type {Map<string, Promise<Tile>>} */
@@ -49,7 +49,7 @@ export class Tiles {
     return has(pathOf(trace, index)) && !this.#failed.has(pathOf(trace, index));
   }
 
-  /** The tile if it is here. If not, it may be asked for, and `onLoad` follows. @param {Trace} trace @param {number} index */
+  /** The tile if it is here. If not, it may be asked for, and `onChange` follows. @param {Trace} trace @param {number} index */
   peek(trace, index) {
     const path = pathOf(trace, index);
     const tile = this.#kept.get(path);
@@ -65,7 +65,10 @@ export class Tiles {
   /** @param {Trace} trace @param {number} index of a tile that is held */
   async load(trace, index) {
     const path = pathOf(trace, index);
-    if (!this.#kept.has(path) && !this.#loading.has(path)) this.#loading.set(path, this.#fetch(path));
+    if (!this.#kept.has(path) && !this.#loading.has(path)) {
+      this.#loading.set(path, this.#fetch(path));
+      this.onChange();
+    }
     return /** @type {Tile} */ (this.#kept.get(path) ?? (await this.#loading.get(path)));
   }
 
@@ -82,7 +85,7 @@ export class Tiles {
       throw error;
     } finally {
       this.#loading.delete(path);
-      this.onLoad();
+      this.onChange();
     }
   }
 }

@@ -47,7 +47,7 @@ export class Timeline {
     scroller.role = "application";
     scroller.ariaLabel =
       "Timeline. Arrow keys choose an instruction or a slice, Enter zooms to it, W and S zoom, A and D pan.";
-    scroller.onscroll = tiles.onLoad = () => this.#redraw();
+    scroller.onscroll = tiles.onChange = () => this.#redraw();
     byId("timeline").replaceChildren(scroller);
     const observer = new ResizeObserver(() => this.#redraw());
     observer.observe(scroller);
