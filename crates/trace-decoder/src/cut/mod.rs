@@ -102,7 +102,10 @@ impl Window {
     /// Takes the first `length` bytes of `rest`, and the overhang behind them.
     fn fill(&mut self, layout: &Layout, rest: &[u8], length: usize) {
         let bytes = &rest[..rest.len().min(length + OVERHANG)];
-        self.bytes[..bytes.len()].copy_from_slice(bytes);
+        // glibc copies over 2 kB with `rep movsb`, which on Zen 3 crawls when both places lie alike in their pages.
+        for (to, from) in self.bytes.chunks_mut(2 << 10).zip(bytes.chunks(2 << 10)) {
+            to[..from.len()].copy_from_slice(from);
+        }
         self.bytes[bytes.len()..length + OVERHANG].fill(0);
         if layout.alignment == 1 {
             spread(&self.bytes[..=length + OVERHANG], self.by_nibble.as_chunks_mut().0);
