@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 
 use trace_decoder::encode::Listing;
 use trace_decoder::{
-    Decoder, Generation, Header, Needs, Program, Scanner, ShaderData, ShaderDataNeed, Sink, Slot, States, Tokens, WaveSegment,
+    Decoder, Generation, Header, Needs, Program, Scanner, ShaderData, ShaderDataNeed, Sink, Slot, States, Tokens,
+    WaveSegment,
 };
 
 /// Checks what consumers rely on.
