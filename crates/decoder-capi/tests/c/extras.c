@@ -88,15 +88,14 @@ static void filter(Handle handle, Bytes trace) {
 
 static void flush(Handle handle, Bytes trace) {
     Counts counts = {0};
-    uint64_t room = trace.size + 4096;
-    uint8_t *cut = malloc(room);
+    static uint8_t cut[1 << 20];
+    uint64_t room = sizeof cut;
     EXPECT(ERROR_INVALID_ARGUMENT, flush_chunk, handle, 0);
     OK(quick_scan, handle, 0, trace.data, trace.size, add_up, &counts);
     OK(build_standalone, handle, 1, trace.data, trace.size, 8, 64, cut, &room);
     OK(flush_chunk, handle, 0);
     EXPECT(ERROR_INVALID_ARGUMENT, flush_chunk, handle, 0);
     EXPECT(ERROR_INVALID_ARGUMENT, build_standalone, handle, 1, trace.data, trace.size, 8, 64, cut, &room);
-    free(cut);
 }
 
 int main(int argc, char **argv) {
