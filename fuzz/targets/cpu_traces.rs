@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
-use marker_format::cpu::layout::{self, Body, HEAD_BYTES, Head, Owner, Reading};
+use marker_format::cpu::layout::{self, Body, HEAD_BYTES, Head, Owner, ProcessEnd, Reading};
 use marker_format::cpu::{Capture, Event, MarkerKind};
 
 fn replay(file: &[u8]) {
@@ -32,10 +32,13 @@ fn append_block(input: &mut Unstructured<'_>, file: &mut Vec<u8>) -> Result<()> 
     let [a, b, c, d]: [u32; 4] = input.arbitrary()?;
     let body = match input.int_in_range(0..=4)? {
         0 => Body::Start,
-        1 => Body::Marker { id: a, kind: MarkerKind::Function, name_bytes: b, source_bytes: c },
+        1 => Body::Marker { id: a, kind: MarkerKind::Function, name_bytes: b, source_bytes: c, partial: d % 2 == 1 },
         2 => Body::Events { owner: Owner { thread: a, process: b, pid: b, tid: a }, sequence: c, depth: d },
-        3 => Body::ProcessExit { process: a },
-        _ => Body::Finish { signal: a },
+        3 => Body::ProcessEnd {
+            process: a,
+            end: *input.choose(&[ProcessEnd::Own, ProcessEnd::Observed, ProcessEnd::Withdrawn])?,
+        },
+        _ => Body::Finish { signal: a, left_running: b },
     };
     let length = input.arbitrary::<u8>()?;
     let payload = input.bytes(length.into())?;
