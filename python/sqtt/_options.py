@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     scope: str | Iterable[str] | Mapping[str, str]
     """Such as `"load=gemm.py:40-52"`, or `{"load": "gemm.py:40-52"}`."""
     scope_file: StrPath | Iterable[StrPath]
+    no_scope_comments: bool
     source_dir: StrPath | Iterable[StrPath]
     prefix_map: Mapping[StrPath, StrPath]
     """From the folder that sources were compiled in to the one that they are in now."""
@@ -40,6 +41,7 @@ DEFAULTS: dict[str, Any] = {
     "loops": "auto",
     "scope": [],
     "scope_file": [],
+    "no_scope_comments": False,
     "source_dir": [],
     "prefix_map": [],
     "counter_names": [],

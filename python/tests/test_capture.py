@@ -176,6 +176,8 @@ def test_ctrl_c_stops_decoding_and_the_capture_lives_on(read, job):
         wait_until(is_decoding)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     capture = sqtt.open(job, threads=1)
     reader = capture._reader()
     wait_until(lambda: not is_decoding())
