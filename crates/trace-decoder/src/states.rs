@@ -28,12 +28,15 @@ pub struct States {
     /// The state between two rows.
     gap: State,
     is_gfx9: bool,
+    /// A message that is held up is a barrier. From gfx12 on, the wait at a barrier is an instruction of its own.
+    messages_wait: bool,
 }
 
 impl States {
     /// For a wave that begins at `begin`.
     pub fn new(begin: Cycles, generation: Generation) -> States {
-        States { reached: begin, last_end: begin, gap: State::Idle, is_gfx9: generation == Generation::Gfx9 }
+        let (is_gfx9, messages_wait) = (generation == Generation::Gfx9, generation < Generation::Gfx12);
+        States { reached: begin, last_end: begin, gap: State::Idle, is_gfx9, messages_wait }
     }
 
     /// Calls `emit` with each state that `rows` complete, and its length in cycles. `end` comes with the wave's last
@@ -55,7 +58,8 @@ impl States {
                 held &= held - 1;
                 emit(State::Executing, self.advance(row.time));
                 let until = if self.waits_throughout(row) { row.end() } else { row.issued() };
-                emit(if row.is_wait() { State::Waiting } else { State::Stalled }, self.advance(until));
+                let is_wait = row.is_wait() & (self.messages_wait | (row.category != Category::Message));
+                emit(if is_wait { State::Waiting } else { State::Stalled }, self.advance(until));
             }
         }
         if let Some(row) = gfx9_end {

@@ -27,11 +27,14 @@ impl Feature {
     /// The kinds of record that differ on purpose, as docs/support.md lists them.
     fn known_differences(self, generation: Generation) -> &'static [&'static str] {
         match (self, generation) {
-            (Feature::Traps, Generation::Gfx9) => &["states"],
-            (Feature::Traps, _) => &["rows", "states", "wave lengths"],
-            (Feature::ContextSwitches, _) => &["rows", "states", "wave lengths", "waves", "occupancy"],
+            (Feature::Traps, Generation::Gfx9) => &[],
+            (Feature::Traps, _) => &["PCs", "rows", "states", "wave lengths"],
+            (Feature::ContextSwitches, Generation::Gfx9) => &["PCs", "occupancy"],
+            (Feature::ContextSwitches, _) => {
+                &["PCs", "rows", "states", "wave lengths", "waves", "occupancy", "warnings"]
+            }
             (Feature::Replays, Generation::Gfx9) => &["rows", "states"],
-            (Feature::PacketLoss, _) => &["rows", "states", "wave lengths", "waves", "occupancy", "warnings"],
+            (Feature::PacketLoss, _) => &["PCs", "rows", "warnings"],
             (Feature::MarkersAndCalls | Feature::Wave64 | Feature::Replays | Feature::Loads, _) => &[],
         }
     }

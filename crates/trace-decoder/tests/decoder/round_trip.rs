@@ -153,6 +153,17 @@ fn states_add_up_to_the_lifetime() {
     }
 }
 
+/// AMD's 0.1.6 gives these states for an `s_barrier_signal` that is held up, and the `s_barrier_wait` after it.
+#[test]
+fn a_message_that_is_held_up_is_a_stall_on_gfx12() {
+    let row =
+        |time, stall, category| Row { time: Cycles(time), stall, duration: stall + 1, category, ..Row::default() };
+    let (rows, mut found) = ([row(349, 22, Category::Message), row(372, 99, Category::Immediate)], Vec::new());
+    States::new(Cycles(349), Generation::Gfx12).extend(&rows, None, |state, length| found.push((state, length)));
+    found.retain(|&(_, length)| length > 0);
+    assert_eq!(found, [(State::Stalled, 22), (State::Executing, 1), (State::Waiting, 100)]);
+}
+
 #[test]
 fn a_context_switch_is_counted_and_keeps_the_wave_whole() {
     for generation in Generation::ALL {
