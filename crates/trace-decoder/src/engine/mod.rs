@@ -278,7 +278,10 @@ impl<'a> Engine<'a> {
             self.note_wave_token(layout, self.block_time(last.unwrap_or(0)));
         }
         let slots = if layout.rules.traces_whole_unit { TRACED_SLOTS } else { layout.waves_per_simd.into() };
-        (0..slots).for_each(|index| self.drain_queue(index));
+        // A trace of markers or counters has many timestamps, and nothing in its queues.
+        if last.is_some() {
+            (0..slots).for_each(|index| self.drain_queue(index));
+        }
         if !layout.is_gfx9() {
             self.deliver_other_simd();
         }
