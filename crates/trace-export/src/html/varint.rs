@@ -5,12 +5,8 @@ pub(super) struct Writer(pub Vec<u8>);
 
 impl Writer {
     #[inline]
-    pub fn number(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
+    pub fn number(&mut self, value: u64) {
+        crate::varint::push(&mut self.0, value);
     }
 
     /// Takes a wrapping difference. The sign goes into the lowest bit, so that small negative numbers stay short.
