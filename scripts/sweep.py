@@ -22,13 +22,15 @@ import duckdb
 STATES = ("executing", "stalled", "waiting", "idle")
 # Curves of occupancy are kept in columns, whose means are rounded.
 CURVE_TOLERANCE = 0.01
+# The page cuts longer names short.
+NAME_LENGTH = 500
 
 
 def sums(pairs: Iterable[tuple[Any, int]]) -> dict[Any, int]:
     """Adds up by key, and leaves out what comes to nothing."""
     totals: Counter[Any] = Counter()
     for key, amount in pairs:
-        totals[key] += amount
+        totals[key[:NAME_LENGTH] if isinstance(key, str) else key] += amount
     return dict(+totals)
 
 
@@ -145,7 +147,7 @@ class Sweep:
             self_times=sums((scope["name"], scope["cost"]["own"]) for scope in scopes),
             states=state_sums(scope["cost"]["states"] for scope in scopes),
             instruction_times=sums((row["address"], row["time"]) for row in view["instructions"] if row["address"]),
-            dispatch_lengths=sorted(dispatch["length"] for dispatch in view["timeline"]["dispatches"]),
+            dispatch_lengths=sorted(each["length"] for each in view["timeline"]["dispatches"] if each["length"]),
             resident_wave_cycles=float(sum(curve["width"] * sum(curve["values"]) for curve in curves)),
             matrix_use=sorted((bound["busy"], bound["cycles"]) for bound in bounds if "matrix" in bound["message"]),
         )
