@@ -5,11 +5,6 @@
 #define sqtt_marker_enter(name)
 #define sqtt_marker_exit(name)
 #endif
-#ifdef NESTED
-#define OUTER(marker) marker
-#else
-#define OUTER(marker)
-#endif
 
 static float blend(float a, float b, float weight) { return a + (b - a) * weight; }
 
@@ -30,16 +25,12 @@ kernel void stencil(global const float* in, global float* out, unsigned steps) {
     float state = 0;
 #pragma nounroll
     do {
-        OUTER(sqtt_marker_enter("step"));
         sqtt_marker_enter("load");
         tile[lane] = in[256 * steps + lane] * in[lane + 7] + state;
         sqtt_marker_exit("load");
         __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
         __builtin_amdgcn_s_barrier();
-        OUTER(sqtt_marker_enter("compute"));
         state = polish(smooth(tile, lane));
-        OUTER(sqtt_marker_exit("compute"));
         out[256 * steps + lane] = state;
-        OUTER(sqtt_marker_exit("step"));
     } while (--steps);
 }

@@ -8,7 +8,8 @@ use synthetic_capture::{Capture, Compile, Kernel};
 use trace_decoder::encode::{Happening, Plan, Script, Seeded, Synthetic};
 use trace_decoder::{Cycles, Generation, Slot};
 
-const SOURCE: &str = include_str!("../kernels/stencil.cl");
+use crate::nesting::{self, RandomNesting};
+
 const DISPATCHES: u64 = 1000;
 
 /// One GPU of each generation.
@@ -24,7 +25,7 @@ pub enum Shape {
     ShortWaves,
     /// Markers from eight compute units, and no instructions.
     Markers,
-    /// The same from six times as many waves, three scopes deep.
+    /// The same from six times as many waves, with sixteen scopes nested at random.
     NestedMarkers,
     /// Busy waves, spread over a thousand files.
     Dispatches,
@@ -35,6 +36,14 @@ impl Shape {
         matches!(self, Shape::Markers | Shape::NestedMarkers)
     }
 
+    /// The name and the source of its kernel.
+    fn kernel(self) -> (&'static str, &'static str) {
+        match self {
+            Shape::NestedMarkers => ("scopes", include_str!("../kernels/scopes.cl")),
+            _ => ("stencil", include_str!("../kernels/stencil.cl")),
+        }
+    }
+
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
@@ -42,8 +51,7 @@ impl Shape {
 
 /// The kernel of `shape`. It has markers only if the trace will have nothing else.
 pub fn compile(target: &str, shape: Shape, folder: &Path) -> Result<Kernel> {
-    let compile = Compile::opencl(SOURCE).in_folder(folder);
-    let compile = if shape == Shape::NestedMarkers { compile.args(&["-DNESTED"]) } else { compile };
+    let compile = Compile::opencl(shape.kernel().1).in_folder(folder);
     let everywhere =
         ["SQTT_SCOPE_WAVE", "SQTT_SCOPE_SIMD", "SQTT_SCOPE_CU", "SQTT_SCOPE_WG"].map(|scope| (scope, "-1"));
     let options = [&everywhere[..], &[("SQTT_INSTRUMENT_FUNCTIONS", "5")]].concat();
@@ -63,7 +71,7 @@ pub fn trace<'a, S: Script + 'a>(
         Shape::LongWave => ([1, 1, 1], u64::MAX),
         Shape::ShortWaves => ([1, simds, 8], 2),
         Shape::Markers => ([8, 2, 2], 2000),
-        Shape::NestedMarkers => ([8, 4, 6], 200),
+        Shape::NestedMarkers => ([8, 4, 6], 2000),
     };
     let mut trace = kernel.trace();
     (trace.size_limit, trace.instructions) = (bytes, !shape.is_markers_only());
@@ -73,7 +81,7 @@ pub fn trace<'a, S: Script + 'a>(
     trace.at(Cycles(80), Happening::Clock(5));
     for index in 0..units * simds * waves {
         let slot = Slot::new(0, index / waves / simds, index / waves % simds, index % waves);
-        let plan = Plan::new(slot, kernel.entry("stencil")?, script(index.into(), trips));
+        let plan = Plan::new(slot, kernel.entry(shape.kernel().0)?, script(index.into(), trips));
         trace.run(Plan { waves: u64::MAX, start: Cycles(100 + 8 * u64::from(index)), ..plan });
     }
     Ok(trace)
@@ -85,15 +93,18 @@ pub fn capture(folder: &Path, target: &str, shape: Shape, bytes: u64, engines: u
     let kernel = compile(target, shape, &folder.canonicalize()?)?;
     let capture = Capture::create(folder, &kernel)?;
     let dispatches = if shape == Shape::Dispatches { DISPATCHES } else { 1 };
+    let enters = if shape == Shape::NestedMarkers { nesting::enter_words(&kernel)? } else { Vec::new() };
     for (dispatch, engine) in (1..=dispatches).flat_map(|dispatch| (0..engines).map(move |engine| (dispatch, engine))) {
         let seed = seed << 40 | dispatch << 16 | u64::from(engine) << 8;
         let script = |slot, trips| Seeded::new(seed | slot).with_trips(trips);
-        capture.add(
-            dispatch,
-            engine,
-            trace(&kernel, shape, bytes / dispatches / u64::from(engines), script)?,
-            |_| {},
-        )?;
+        let bytes = bytes / dispatches / u64::from(engines);
+        let trace = match shape {
+            Shape::NestedMarkers => {
+                trace(&kernel, shape, bytes, |slot, trips| RandomNesting::new(script(slot, trips), &enters))
+            }
+            _ => trace(&kernel, shape, bytes, script),
+        };
+        capture.add(dispatch, engine, trace?, |_| {})?;
     }
     Ok(())
 }

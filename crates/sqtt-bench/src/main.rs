@@ -4,6 +4,7 @@ mod agree;
 mod commands;
 mod generate;
 mod library;
+mod nesting;
 mod race;
 mod simulate;
 mod stitch;
