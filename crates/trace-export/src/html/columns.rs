@@ -39,10 +39,16 @@ impl<const N: usize> Columns<N> {
         &mut self.sums[(time >> self.shift) as usize]
     }
 
+    /// Whether both ends of `time` lie in the same column.
+    #[inline(always)]
+    pub fn is_one_column(&self, time: Range<u64>) -> bool {
+        (time.start ^ time.end) >> self.shift == 0
+    }
+
     /// Adds a stretch of time, `times` times, to sum number `kind`.
     #[inline(always)]
     pub fn add(&mut self, kind: usize, time: Range<u64>, times: u64) {
-        if (time.start ^ time.end) >> self.shift == 0 {
+        if self.is_one_column(time.clone()) {
             self.at(time.start)[kind] += time.end.saturating_sub(time.start) * times;
         } else {
             self.add_across(kind, time, times);

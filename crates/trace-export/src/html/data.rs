@@ -7,9 +7,9 @@ use std::sync::Arc;
 use marker_resolver::{Capture, Grade, ScopeKind, Unit};
 use serde::{Serialize, Serializer};
 
+use super::activity::LANES;
 use super::budget::clipped;
 use super::document::Parts;
-use super::sketch::LANES;
 
 #[derive(Serialize)]
 pub(super) struct Page {

@@ -8,6 +8,7 @@ use marker_resolver::{Capture, Unit, Verdict};
 use serde_json::json;
 
 use super::budget::Budget;
+use super::close_up::Cutout;
 use super::data::Page;
 use super::document;
 use super::tiling::Tiles;
@@ -24,7 +25,8 @@ pub struct LivePage {
     capture: Capture,
     title: String,
     viewer: Mutex<Viewer>,
-    reader: Mutex<Reader>,
+    /// Those that no request is using.
+    readers: Mutex<Vec<Reader>>,
     /// `None` for a capture that gets no preview.
     preview: OnceLock<Option<Overview>>,
     whole: OnceLock<Overview>,
@@ -54,9 +56,9 @@ impl LivePage {
             reported.store(done, Ordering::Relaxed);
             progress(done, total);
         });
-        let (reader, preview, whole) = Default::default();
+        let (readers, preview, whole) = Default::default();
         let viewer = Mutex::new(Viewer::new(&capture));
-        LivePage { capture, title: title.to_owned(), viewer, reader, preview, whole, bytes_read }
+        LivePage { capture, title: title.to_owned(), viewer, readers, preview, whole, bytes_read }
     }
 
     /// Reads the start of a large capture, and then all of it. If that fails, requests for what it was to give are
@@ -87,10 +89,14 @@ impl LivePage {
                 return Ok(Some(Resource { media_type: "application/json", bytes: progress.to_string().into_bytes() }));
             }
             ["preview"] => Some(preview().view.clone()),
-            ["preview", "tiles", trace, tile] => self.tile(&preview().tiles, trace, tile)?,
+            ["preview", kind @ ("tiles" | "close-ups"), trace, ref rest @ ..] => {
+                self.detail(&preview().tiles, kind, trace, rest)?
+            }
             ["views", "all"] => Some(self.whole.wait().view.clone()),
             ["views", number] => self.dispatch(number)?,
-            ["tiles", trace, tile] => self.tile(&self.whole.wait().tiles, trace, tile)?,
+            [kind @ ("tiles" | "close-ups"), trace, ref rest @ ..] => {
+                self.detail(&self.whole.wait().tiles, kind, trace, rest)?
+            }
             _ => None,
         };
         Ok(bytes.map(|bytes| Resource { media_type: "application/gzip", bytes }))
@@ -107,11 +113,19 @@ impl LivePage {
         Ok(Some(document::pack(&viewer.dispatch(&self.capture, number, Budget::for_one_of(1))?)))
     }
 
-    fn tile(&self, tiles: &Tiles, trace: &str, tile: &str) -> Result<Option<Vec<u8>>> {
+    /// A tile or a close-up.
+    fn detail(&self, tiles: &Tiles, kind: &str, trace: &str, rest: &[&str]) -> Result<Option<Vec<u8>>> {
         let Some(trace) = index_below(trace, tiles.tilings.len()) else { return Ok(None) };
-        let Some(tile) = index_below(tile, tiles.tilings[trace].loads.len()) else { return Ok(None) };
-        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(tiles.make(&self.capture, &mut reader, trace, tile..tile + 1)?.pop())
+        let readers = || self.readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reader = readers().pop().unwrap_or_default();
+        let made = match (kind, rest) {
+            ("tiles", [tile]) => index_below(tile, tiles.tilings[trace].loads.len())
+                .map(|tile| Ok(tiles.make(&self.capture, &mut reader, trace, tile..tile + 1)?.swap_remove(0))),
+            ("tiles", _) => None,
+            _ => Cutout::parse(rest).map(|cutout| tiles.close_up(&self.capture, &mut reader, trace, cutout)),
+        };
+        readers().push(reader);
+        made.transpose()
     }
 }
 

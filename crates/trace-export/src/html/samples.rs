@@ -42,13 +42,15 @@ pub(super) struct Samples {
     level: u32,
     /// Time without an instant, which ends at one. Most slices fall into the same such time as the one before.
     gap: Range<u64>,
+    /// The instants of recent cells, by the cell's low bits. Waves take turns, and go through the same cells.
+    instants: [Option<u64>; 64],
     /// By slot, the last cell that has a point.
     point_cells: BTreeMap<u16, u64>,
 }
 
 impl Samples {
     pub fn new(budget: usize) -> Samples {
-        Samples { slices: Vec::new(), budget, level: 0, gap: 0..0, point_cells: BTreeMap::new() }
+        Samples { slices: Vec::new(), budget, level: 0, gap: 0..0, instants: [None; _], point_cells: BTreeMap::new() }
     }
 
     /// No slice as long as this is missing; 0 while none is.
@@ -68,7 +70,7 @@ impl Samples {
 
     #[cold]
     fn thin(&mut self) {
-        (self.level, self.gap) = (self.level + 1, 0..0);
+        (self.level, self.gap, self.instants) = (self.level + 1, 0..0, [None; _]);
         self.point_cells.clear();
         let mut slices = std::mem::take(&mut self.slices);
         slices.retain(|slice| self.keeps(slice));
@@ -93,10 +95,11 @@ impl Samples {
 
     /// It is that of one of the cell's halves, so wider cells keep a part of what narrower ones kept. The half is
     /// chosen at random, or a loop whose length divides the cell's would always be caught in the same place.
-    fn instant(&self, cell: u64) -> u64 {
-        (0..self.level)
-            .rev()
-            .fold(cell, |cell, level| cell << 1 | XxHash64::oneshot(level.into(), &cell.to_le_bytes()) & 1)
+    fn instant(&mut self, cell: u64) -> u64 {
+        let known = &mut self.instants[cell as usize % self.instants.len()];
+        known.take_if(|instant| *instant >> self.level != cell);
+        let halve = |cell: u64, level: u32| cell << 1 | XxHash64::oneshot(level.into(), &cell.to_le_bytes()) & 1;
+        *known.get_or_insert_with(|| (0..self.level).rev().fold(cell, halve))
     }
 
     /// The slices by slot, depth and time, each with the time to draw it over. A slice that is shorter than its cell

@@ -6,14 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use marker_resolver::loops::{LoopInCode, LoopTable, Trips};
-use marker_resolver::time::{Residents, State, Step, WaveStates};
+use marker_resolver::time::Residents;
 use marker_resolver::{
     Actor, Context, Ending, Loss, Needs, Place, Point, Scope, ScopeId, Sites, Span, Trace, Track, Visitor,
 };
 use rustc_hash::FxHashSet;
-use trace_analysis::pipeline::SimdUnits;
 use trace_decoder::{CounterSample, Cycles, Occupancy, Pc, Slot, WaveSegment};
 
+use super::activity::{Activity, LANES, Sums, simd_index};
 use super::budget::{self, Budget};
 use super::columns::Columns;
 use super::data::Occurrence;
@@ -25,8 +25,6 @@ use super::stretch::RowOrigin;
 use super::tiling::Tiling;
 use super::trips::{self, OpenTrips};
 
-/// The units that have a lane are the first so many.
-pub(super) const LANES: usize = 4;
 /// The page draws single instructions where narrower columns would show.
 const LEAST_COLUMN: u64 = 8;
 /// However small a trace's share of the budget is, it gets this many slices, and columns for each track and series.
@@ -82,9 +80,7 @@ pub(super) struct TrackSketch {
 
 #[derive(Default)]
 struct RunningWave {
-    account: WaveStates,
-    /// The overview adds up each wave's own use, since the waves of a SIMD do not come in order of time.
-    units: SimdUnits,
+    activity: Activity,
     trips: Trips,
     open_trips: OpenTrips,
 }
@@ -222,24 +218,6 @@ fn slot_index(track: Track) -> u16 {
     }
 }
 
-/// The index of the first slot of the same SIMD.
-pub(super) fn simd_index(slot: Slot) -> u16 {
-    slot.index() as u16 - u16::from(slot.wave())
-}
-
-#[inline(always)]
-fn add_step(columns: &mut Columns<4>, step: Step) {
-    for (state, time) in step.stretches() {
-        let kind = match state {
-            State::Executing => 0,
-            State::Stalled => 1,
-            State::Waiting => 2,
-            State::Idle => 3,
-        };
-        columns.add(kind, time.start.0..time.end.0, 1);
-    }
-}
-
 impl Visitor for Sketcher<'_> {
     type Output = (Sketch, io::Result<Tiling>);
 
@@ -286,7 +264,7 @@ impl Visitor for Sketcher<'_> {
             None if segment.rows.is_empty() => return,
             None => {
                 self.entries.insert(segment.wave.launch.entry);
-                RunningWave { account: WaveStates::new(segment.wave.begin), ..RunningWave::default() }
+                RunningWave { activity: Activity::new(segment.wave.begin), ..RunningWave::default() }
             }
         };
         let most = self.columns_each();
@@ -302,21 +280,16 @@ impl Visitor for Sketcher<'_> {
         let in_slot = Occurrence { trace: self.trace, slot: slot.index() as u16, depth: -1, begin: 0, length: 0 };
         let mut trips = Vec::new();
         let mut follow = |event, time: Cycles| trips.extend(wave.open_trips.follow(event, in_slot.slot, time.0));
-        wave.account.segment(segment, |row, step| {
-            add_step(&mut states, step);
-            let operation = self.operations.of(row, cx.capture(), || sites.place(row.site).zip(cx.architecture()));
-            if let Some(unit) = operation.unit().filter(|&unit| (unit as usize) < LANES) {
-                let held = wave.units.take(unit, row.issued(), operation.cycles(row));
-                unit_use.add(unit as usize, held.start.0..held.end.0, 1);
-            }
+        let sums = &mut Sums { states: &mut states, units: unit_use, place: |time: Cycles| time.0 };
+        wave.activity.segment(segment, sums, |row, step| {
             wave.trips.row(row, &mut self.loops, sites, cx, |event| follow(event, step.idle_from));
             let (begin, length) = (row.time.0, row.duration.into());
             self.site_examples[row.site.index()].add(Occurrence { begin, length, ..in_slot }, length);
             self.load.at(begin)[0] += 1;
+            self.operations.of(row, cx.capture(), || sites.place(row.site).zip(cx.architecture()))
         });
         if let Some(end) = segment.end {
-            let step = wave.account.finish(end);
-            add_step(&mut states, step);
+            let step = wave.activity.finish(end, sums);
             wave.trips.finish(|event| follow(event, step.idle_from));
         } else {
             self.waves.insert(slot, wave);

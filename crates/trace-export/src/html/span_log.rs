@@ -40,6 +40,13 @@ impl SpanLog {
     /// The spans of `blocks` that touch `time`, by slot, depth and time.
     pub fn read(&self, blocks: &[Block], time: &Range<u64>) -> io::Result<Vec<Slice>> {
         let mut slices = Vec::new();
+        self.for_each(blocks, time, |slice| slices.push(slice))?;
+        slices.sort_unstable();
+        Ok(slices)
+    }
+
+    /// The same in no order.
+    pub fn for_each(&self, blocks: &[Block], time: &Range<u64>, mut each: impl FnMut(Slice)) -> io::Result<()> {
         for block in blocks.iter().filter(|block| block.time.start <= time.end && block.time.end >= time.start) {
             let mut packed = vec![0; (block.bytes.end - block.bytes.start) as usize];
             let mut file = self.file();
@@ -54,12 +61,11 @@ impl SpanLog {
                 let [length, slot, depth, scope, flags, trip] = std::array::from_fn(|_| reader.number());
                 let (slot, depth, scope, flags) = (slot as u16, depth as u8, scope as u32, flags as u8);
                 if end - length <= time.end && end >= time.start {
-                    slices.push(Slice { slot, depth, begin: end - length, end, scope, flags, trip });
+                    each(Slice { slot, depth, begin: end - length, end, scope, flags, trip });
                 }
             }
         }
-        slices.sort_unstable();
-        Ok(slices)
+        Ok(())
     }
 
     fn append(&self, bytes: &[u8]) -> io::Result<Range<u64>> {

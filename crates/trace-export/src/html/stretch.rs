@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 use trace_analysis::pipeline::{Awaited, Barriers, Pending, SimdUnit, SimdUnits, Stay};
 use trace_decoder::{Category, Cycles, Pc, Program, Row, Slot, WaveSegment};
 
+use super::activity::{LANES, simd_index};
 use super::operations::Operations;
-use super::sketch::{LANES, simd_index};
 
 /// What the first pass learnt about a trace's rows.
 #[derive(Debug)]
@@ -18,6 +18,27 @@ pub(super) struct RowOrigin {
     pub architecture: Option<&'static Architecture>,
     /// Of the kernels that are selected, and whose waves have instructions.
     pub entries: FxHashSet<Pc>,
+}
+
+impl RowOrigin {
+    /// [`Reader::window`] for the waves that the first pass took.
+    pub fn window(
+        &self,
+        capture: &Capture,
+        reader: &mut Reader,
+        trace: &Trace,
+        time: Range<Cycles>,
+        mut rows: impl FnMut(&WaveSegment<'_>, &Program, &CodeMap<'_>),
+    ) -> Result<(), Error> {
+        if self.entries.is_empty() {
+            return Ok(());
+        }
+        reader.window(capture, trace, time, |segment, program, code| {
+            if self.entries.contains(&segment.wave.launch.entry) {
+                rows(segment, program, code);
+            }
+        })
+    }
 }
 
 #[derive(Default)]
@@ -61,13 +82,9 @@ impl Stretch {
         time: Range<Cycles>,
     ) -> Result<Stretch, Error> {
         let mut builder = Builder::default();
-        if !origin.entries.is_empty() {
-            reader.window(capture, trace, time, |segment, program, code| {
-                if origin.entries.contains(&segment.wave.launch.entry) {
-                    builder.add(segment, program, code, capture, origin.architecture);
-                }
-            })?;
-        }
+        origin.window(capture, reader, trace, time, |segment, program, code| {
+            builder.add(segment, program, code, capture, origin.architecture);
+        })?;
         Ok(builder.finish())
     }
 }
@@ -130,22 +147,26 @@ impl Builder {
         });
         let mut slots: Vec<_> = stretch.slots.iter_mut().collect();
         for simd in slots.chunk_by_mut(|a, b| simd_index(*a.0) == simd_index(*b.0)) {
-            take_units(simd.iter_mut().flat_map(|(_, slot)| &mut slot.rows).collect());
+            take_units(simd.iter_mut().flat_map(|(_, slot)| &mut slot.rows));
         }
         stretch
     }
 }
 
 /// Works out when the instructions of one SIMD held their units.
-fn take_units(mut rows: Vec<&mut Executed>) {
-    let mut units = SimdUnits::default();
-    rows.sort_by_key(|executed| executed.row.issued());
+fn take_units<'a>(rows: impl Iterator<Item = &'a mut Executed>) {
+    let mut with_lane = Vec::new();
     for executed in rows {
-        let issued = executed.row.issued();
-        let time = match executed.unit.filter(|&unit| (unit as usize) < LANES) {
-            Some(unit) => units.take(unit, issued, executed.held),
-            None => issued..issued,
-        };
+        if executed.unit.is_some_and(|unit| (unit as usize) < LANES) {
+            with_lane.push((executed.row.issued(), executed));
+        } else {
+            executed.held = 0;
+        }
+    }
+    with_lane.sort_by_key(|&(issued, _)| issued);
+    let mut units = SimdUnits::default();
+    for (issued, executed) in with_lane {
+        let time = units.take(executed.unit, issued, executed.held);
         (executed.queued, executed.held) = (time.start.since(issued) as u32, time.end.since(time.start) as u32);
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn encode(stretch: &Stretch, slices: &[Slice], time: &Range<u64>) -> 
         let located = Vec::from_iter(members.iter().filter_map(locate));
         out.list(located.into_iter(), |out, numbers| numbers.into_iter().for_each(|number| out.number(number as u64)));
     });
-    body.list(Vec::from_iter(slices.chunk_by(|a, b| (a.slot, a.depth) == (b.slot, b.depth))).into_iter(), write_spans);
+    write_spans(&mut body, slices);
 
     let mut tile = Writer::default();
     tile.list(sites.list.iter(), |out, &(site, kind, is_wait)| {
@@ -108,7 +108,15 @@ fn write_slot(out: &mut Writer, slot: Slot, all: &SlotRows, range: Range<usize>,
     });
 }
 
-fn write_spans(out: &mut Writer, slices: &[Slice]) {
+/// `slices` are in order of slot, depth and time.
+pub(super) fn write_spans(out: &mut Writer, slices: &[Slice]) {
+    out.list(
+        Vec::from_iter(slices.chunk_by(|a, b| (a.slot, a.depth) == (b.slot, b.depth))).into_iter(),
+        write_span_row,
+    );
+}
+
+fn write_span_row(out: &mut Writer, slices: &[Slice]) {
     out.number(slices[0].slot.into());
     out.number(slices[0].depth.into());
     out.number(slices.len() as u64);

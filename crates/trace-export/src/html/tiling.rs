@@ -7,6 +7,7 @@ use capture::{Capture, Reader};
 use trace_decoder::Cycles;
 
 use super::budget::TILE_ITEMS;
+use super::close_up::{CloseUp, Cutout};
 use super::columns::Columns;
 use super::span_log::{Block, SpanLog};
 use super::stretch::{RowOrigin, Stretch};
@@ -86,6 +87,15 @@ impl Tiles {
             Ok(document::gzip(&tile::encode(&stretch, &self.log.read(blocks, &time)?, &time)))
         };
         tiles.map(make).collect::<io::Result<_>>().map_err(temporary_file_error)
+    }
+
+    /// Makes and packs a close-up of one trace.
+    pub fn close_up(&self, capture: &Capture, reader: &mut Reader, trace: usize, cutout: Cutout) -> Result<Vec<u8>> {
+        let Tiling { origin, blocks, .. } = &self.tilings[trace];
+        let (time, mut close_up) = (cutout.time.clone(), CloseUp::new(cutout));
+        close_up.add_waves(capture, reader, &capture.traces()[trace], origin)?;
+        self.log.for_each(blocks, &time, |slice| close_up.add_slice(slice)).map_err(temporary_file_error)?;
+        Ok(document::gzip(&close_up.encode()))
     }
 }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use trace_analysis::ShortNames;
 use trace_analysis::wording::count;
 
+use super::activity::{state_digits, unit_digits};
 use super::budget;
 use super::columns::Columns;
 use super::data::{self, View};
@@ -282,25 +283,4 @@ impl<'a> Drawing<'a> {
 fn series(name: String, columns: &Columns<1>, scale: u64) -> data::Series {
     let rounded = |[mean]: [f64; 1]| (mean / scale as f64 * 1000.0).round() / 1000.0;
     data::Series { name, width: columns.width(), values: columns.means().map(rounded).collect() }
-}
-
-fn digit(fifteenths: u32) -> char {
-    char::from_digit(fifteenths, 16).unwrap_or('f')
-}
-
-/// Four hex digits a column. The running sum is what is rounded, so that a full column is full.
-fn state_digits(columns: &Columns<4>) -> String {
-    let digits = columns.means().flat_map(|shares| {
-        let (mut sum, mut rounded) = (0.0, 0);
-        shares.map(|share| {
-            sum += share;
-            let before = std::mem::replace(&mut rounded, (sum.min(1.0) * 15.0 + 0.5) as u32);
-            digit(rounded - before)
-        })
-    });
-    digits.collect()
-}
-
-fn unit_digits(columns: &Columns<4>) -> String {
-    columns.means().flatten().map(|share| digit((share * 15.0 + 0.5) as u32)).collect()
 }

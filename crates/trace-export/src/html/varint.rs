@@ -21,6 +21,11 @@ impl Writer {
         items.for_each(|item| write(self, item));
     }
 
+    pub fn text(&mut self, text: &str) {
+        self.number(text.len() as u64);
+        self.0.extend_from_slice(text.as_bytes());
+    }
+
     pub fn column(&mut self, values: impl Iterator<Item = u64>) {
         values.for_each(|value| self.signed(value));
     }

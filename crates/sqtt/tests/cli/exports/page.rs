@@ -129,6 +129,7 @@ fn among_too_many_calls_each_scope_has_slices_and_the_slowest_is_held() {
 /// The wave of SIMD 1 is late for each barrier, and one trip waits longer than the others.
 struct Pipeline {
     is_late: bool,
+    slow_wait: u32,
     trip: u32,
 }
 
@@ -147,21 +148,12 @@ impl Pipeline {
         let kernel = assemble("gfx942", &body, "");
         let fixture = Fixture::new(&kernel, |trace| {
             for simd in 0..2 {
-                let script = Pipeline { is_late: simd == 1, trip: 0 };
+                let script = Pipeline { is_late: simd == 1, slow_wait: 900, trip: 0 };
                 trace.run(Plan::new(Slot::new(0, 0, simd, 0), kernel.entry("kernel").unwrap(), script));
             }
         });
 
-        let start = |truth: &Truth| if let Truth::Start { time, .. } = truth { Some(time.0) } else { None };
-        let origin = fixture.truths.iter().filter_map(start).min().unwrap();
-        let row = |truth: &Truth| match *truth {
-            Truth::Row { slot, pc, row } => Some(json!({
-                "simd": slot.simd(), "address": pc.address, "at": row.time.0 - origin,
-                "time": row.time.0, "stall": row.stall, "duration": row.duration,
-            })),
-            _ => None,
-        };
-        let rows: Vec<_> = fixture.truths.iter().filter_map(row).collect();
+        let rows = encoded_rows(&fixture);
         // A trip is nine rows, since the barrier has two.
         let first: Vec<_> = rows.iter().filter(|row| row["simd"] == 0).collect();
         let of_trip = |trip: u32, row: usize| first[trip as usize * 9 + row];
@@ -177,6 +169,20 @@ impl Pipeline {
     }
 }
 
+/// The instructions of each SIMD's first slot as the encoder wrote them, for the scenarios.
+fn encoded_rows(fixture: &Fixture) -> Vec<Value> {
+    let start = |truth: &Truth| if let Truth::Start { time, .. } = truth { Some(time.0) } else { None };
+    let origin = fixture.truths.iter().filter_map(start).min().unwrap();
+    let row = |truth: &Truth| match *truth {
+        Truth::Row { slot, pc, row } if slot.wave() == 0 => Some(json!({
+            "simd": slot.simd(), "address": pc.address, "at": row.time.0 - origin,
+            "time": row.time.0, "stall": row.stall, "duration": row.duration,
+        })),
+        _ => None,
+    };
+    fixture.truths.iter().filter_map(row).collect()
+}
+
 impl Script for Pipeline {
     fn is_taken(&mut self, _: &Visit<'_>, _: Pc) -> bool {
         self.trip += 1;
@@ -185,7 +191,7 @@ impl Script for Pipeline {
 
     fn timing(&mut self, visit: &Visit<'_>) -> Timing {
         let stall = match visit.text.split(' ').next() {
-            Some("s_waitcnt") if self.trip == Self::SLOW_TRIP => 900,
+            Some("s_waitcnt") if self.trip == Self::SLOW_TRIP => self.slow_wait,
             Some("s_waitcnt") => 200,
             Some("s_barrier") if !self.is_late => 300,
             Some("v_rcp_f32_e32") if self.is_late => 300,
@@ -244,13 +250,27 @@ fn the_server_decodes_the_same_instructions_on_demand() {
 }
 
 #[test]
+fn the_server_sums_up_a_window_that_has_too_many_instructions() {
+    let kernel = assemble("gfx942", "top: s_waitcnt vmcnt(0); v_rcp_f32 v0, v0; s_cbranch_scc1 top", "");
+    let fixture = Fixture::new(&kernel, |trace| {
+        for wave in 0..32 {
+            let script = Pipeline { is_late: true, slow_wait: 5000, trip: 0 };
+            trace.run(Plan::new(Slot::new(0, 0, wave / 8, wave % 8), kernel.entry("kernel").unwrap(), script));
+        }
+    });
+    let rows = encoded_rows(&fixture);
+    let slowest = rows.iter().filter(|row| row["simd"] == 0).max_by_key(|row| row["stall"].as_u64());
+    browse("closeUp", Path::new(&Served::start(fixture.path()).address), &json!({"slowest": slowest}));
+}
+
+#[test]
 fn the_server_gives_nothing_without_the_token_or_under_another_name() {
     let sample = Sample::two_kernels();
     let (served, other) = (Served::start(&sample.capture()), Served::start(&sample.capture()));
     let (host, token) = served.parts();
     assert!(host.starts_with("127.0.0.1:") && token.len() == 32);
 
-    for part in ["", "progress", "preview", "views/all", "views/1", "tiles/0/0"] {
+    for part in ["", "progress", "preview", "views/all", "views/1", "tiles/0/0", "close-ups/0/0/512/8/0/32"] {
         // The second is what comes through `ssh -L 9000:...`.
         for host in [host, "localhost:9000"] {
             assert_eq!(served.ask(&format!("GET /{token}/{part}"), host).0, 200, "{part}");
@@ -262,6 +282,10 @@ fn the_server_gives_nothing_without_the_token_or_under_another_name() {
             let (status, length) = served.ask(&format!("GET {path}"), host);
             assert!(status == 403 && length < 300, "{path} at {host}: {status}");
         }
+    }
+    // No column's width, too many columns, no time, and no slots.
+    for cutout in ["0/512/0/0/32", "0/99999999/1/0/32", "512/0/8/0/32", "0/512/8"] {
+        assert_eq!(served.ask(&format!("GET /{token}/close-ups/0/{cutout}"), host).0, 404, "{cutout}");
     }
     let trace = fs::read_dir(sample.capture()).unwrap().next().unwrap().unwrap().path();
     for part in ["views/2", "tiles/0/1", "tiles/2/0", "..", trace.to_str().unwrap()] {

@@ -1,10 +1,10 @@
 // The words of the timeline: its tooltips, its legend, and what it says of its own resolution.
 
 import { page } from "#parts";
-import { mean, residentWaves, shares } from "#timeline/overview";
+import { columnsOf, mean, residentWaves, shares } from "#timeline/overview";
 import { KINDS, STATES, UNITS } from "#timeline/palette";
 import { HEADER, subjectOf } from "#timeline/scene";
-import { CUT_OFF, GATHERED, duration, simdOf, slotName } from "#timeline/tile";
+import { CUT_OFF, GATHERED, duration, slotName } from "#timeline/tile";
 import { element } from "#ui/dom";
 import { count, hex, largest, percent } from "#ui/numbers";
 
@@ -89,25 +89,21 @@ export function describePoint(scene, x, y) {
   const lane = scene.laneAt(y);
   const found = lane && scene.partAt(lane, at);
   if (lane && found) {
-    const {
-      part: { trace, slot },
-      time,
-      tile,
-    } = found;
-    const series = trace.counters[lane.index];
+    const { part, piece, time } = found;
+    const [series, columns, tile] = [part.trace.counters[lane.index], columnsOf(part, piece), piece.tile];
     if (lane.kind === "counter" && series)
       lines.push(`${series.name}: ${mean(series, time, time + step).toPrecision(3)} a cycle${averaged(series.width)}`);
     if (lane.kind === "unit" && !tile) {
-      const use = shares(trace.units[simdOf(slot)] ?? "", trace.columnWidth, time, time + step)[lane.index];
-      lines.push(`${UNITS[lane.index].name} busy about ${percent(use, 1)}${averaged(trace.columnWidth)}`);
+      const use = shares(columns, time, time + step)[lane.index];
+      lines.push(`${UNITS[lane.index].name} busy about ${percent(use, 1)}${averaged(columns.width)}`);
     }
     if (lane.kind === "instructions" && !tile) {
-      const parts = shares(slot.states, trace.columnWidth, time, time + step);
+      const parts = shares(columns, time, time + step);
       const named = STATES.flatMap((state, index) =>
         parts[index] ? [`${state} ≈${Math.round(parts[index] * 100)}%`] : [],
       );
       if (named.length > 0)
-        lines.push(`${named.join(", ")}${averaged(trace.columnWidth)}`, "Click to see the instructions");
+        lines.push(`${named.join(", ")}${averaged(columns.width)}`, "Click to see the instructions");
     }
   }
   return lines.length > 0 ? [`At ${count(Math.round(at))} ${page.unit}`, ...new Set(lines)] : [];
@@ -115,14 +111,20 @@ export function describePoint(scene, x, y) {
 
 /** @param {Scene} scene @returns {{legend: HTMLElement[], resolution: string}} */
 export function describeScene(scene) {
-  /** The traces that lanes of a kind draw, exactly or not. @param {"instructions" | "spans"} kind @param {boolean} isExact */
+  /** The pieces that lanes of a kind draw, exactly or not. @param {"instructions" | "spans"} kind @param {boolean} isExact */
   const drawn = (kind, isExact) =>
-    scene.lanes.some((lane) => lane.kind === kind)
-      ? scene.traces.filter((trace) => scene.pieces(kind, trace).some(({ tile }) => (tile !== null) === isExact))
-      : [];
+    (scene.lanes.some((lane) => lane.kind === kind) ? scene.traces : [])
+      .flatMap((trace) => scene.pieces(kind, trace).map((piece) => ({ trace, ...piece })))
+      .filter(({ tile }) => (tile !== null) === isExact);
   const [exact, averaged] = [drawn("instructions", true), drawn("instructions", false)];
-  const grain = largest(drawn("spans", false).map((trace) => scene.grains.get(trace) ?? 0));
-  const width = largest(averaged.map((trace) => Math.max(trace.columnWidth, scene.viewport.perPixel)));
+  const grain = largest(
+    drawn("spans", false).map(({ trace, closeUp }) =>
+      closeUp ? Number(closeUp.isThinned) * closeUp.cutout.columnWidth : (scene.grains.get(trace) ?? 0),
+    ),
+  );
+  const width = largest(
+    averaged.map(({ trace, closeUp }) => Math.max((closeUp?.cutout ?? trace).columnWidth, scene.viewport.perPixel)),
+  );
   const named = (/** @type {string[]} */ states) => states.map((state) => ({ name: state, colour: state }));
   const colours =
     exact.length > 0 ? [...KINDS, ...named(["stalled", "waiting"])] : averaged.length > 0 ? named(STATES) : [];

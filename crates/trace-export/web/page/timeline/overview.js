@@ -1,19 +1,29 @@
-// Reads the overview of a trace, which has averages for columns of time.
+// Reads the overview of a trace and its close-ups, which have averages for columns of time.
 
+import { simdOf } from "#timeline/tile";
 import { largest } from "#ui/numbers";
 
+/** @import {Part, Piece} from "#timeline/scene" */
 /** @import {Series, Trace} from "../data.d.ts" */
 
 /** The digit of a column that is full. */
 const FULL = 15;
 
-/**
- * The four shares, of states or of units, between two times.
- * @param {string} digits @param {number} columnWidth @param {number} from @param {number} to
- */
-export function shares(digits, columnWidth, from, to) {
-  const first = Math.max(0, Math.floor(from / columnWidth));
-  const last = Math.max(first + 1, Math.floor(to / columnWidth));
+/** Four hex digits for each `width` of time since `begin`. @typedef {{digits: string, width: number, begin: number}} Columns */
+
+/** The states of a slot, or the units of its SIMD. @param {Part} part @param {Piece} piece @returns {Columns} */
+export function columnsOf({ lane, trace, slot }, { closeUp }) {
+  const isUnit = lane.kind === "unit";
+  if (!closeUp?.shows(slot))
+    return { digits: isUnit ? (trace.units[simdOf(slot)] ?? "") : slot.states, width: trace.columnWidth, begin: 0 };
+  const digits = isUnit ? closeUp.units.get(simdOf(slot)) : closeUp.states.get(slot.slot);
+  return { digits: digits ?? "", width: closeUp.cutout.columnWidth, begin: closeUp.cutout.from };
+}
+
+/** The four shares between two times. @param {Columns} columns @param {number} from @param {number} to */
+export function shares({ digits, width, begin }, from, to) {
+  const first = Math.max(0, Math.floor((from - begin) / width));
+  const last = Math.max(first + 1, Math.floor((to - begin) / width));
   const sums = [0, 0, 0, 0];
   for (let at = first * 4; at < Math.min(last * 4, digits.length); at++) {
     const code = digits.charCodeAt(at);

@@ -2,7 +2,7 @@
 
 import { paintHeader } from "#timeline/paint-header";
 import { paintMarks } from "#timeline/paint-marks";
-import { mean, peak, shares } from "#timeline/overview";
+import { columnsOf, mean, peak, shares } from "#timeline/overview";
 import { KINDS, Palette, STATES, UNITS } from "#timeline/palette";
 import { Raster } from "#timeline/raster";
 import { HEADER, drawnExtent, subjectOf } from "#timeline/scene";
@@ -178,13 +178,14 @@ class Frame {
   }
 
   /** Each wave state, or a unit's use, is as tall as its share of the time under a pixel. @param {Part} part @param {Piece} piece */
-  #averages({ lane, trace, slot }, piece) {
-    const digits = lane.kind === "unit" ? (trace.units[simdOf(slot)] ?? "") : slot.states;
+  #averages(part, piece) {
+    const { lane } = part;
+    const columns = columnsOf(part, piece);
     const colours = (lane.kind === "unit" ? UNITS.map((unit) => unit.colour) : STATES).map((name) =>
       this.palette.pixel(name),
     );
     this.#eachPixel(piece, (x, time) => {
-      const parts = shares(digits, trace.columnWidth, time, time + this.perPixel);
+      const parts = shares(columns, time, time + this.perPixel);
       let top = this.#top + this.#height;
       for (let index = 0; index < parts.length; index++) {
         const height = lane.kind === "unit" && index !== lane.index ? 0 : parts[index] * this.#height;
@@ -207,7 +208,7 @@ class Frame {
   /** @param {Part} part @param {Piece} piece */
   #spans(part, piece) {
     const { choice, palette, scene } = this;
-    const slices = scene.slices(part, piece.tile);
+    const slices = scene.slices(part, piece);
     const begins = (/** @type {number} */ at) => drawnExtent(slices[at])[0];
     this.#eachItem(piece, slices.length, begins, (at) => {
       const [begin, length, , flags, trip] = slices[at];

@@ -1,12 +1,12 @@
 // What one frame of the timeline shows: which lanes are in sight, and for which stretches it has exact data.
 
 import { INSTRUCTIONS } from "#timeline/lanes";
-import { duration, rowAt, simdOf } from "#timeline/tile";
+import { SLOTS_PER_SIMD, duration, rowAt, simdOf } from "#timeline/tile";
 import { tileAt } from "#timeline/tiles";
-import { firstWhere } from "#ui/numbers";
+import { clamp, firstWhere } from "#ui/numbers";
 
 /** @import {Lane} from "#timeline/lanes" */
-/** @import {Executed, Tile} from "#timeline/tile" */
+/** @import {CloseUp, Executed, Tile} from "#timeline/tile" */
 /** @import {Tiles} from "#timeline/tiles" */
 /** @import {Viewport} from "#timeline/viewport" */
 /** @import {Occurrence, Slice, Slot, Trace, View} from "../data.d.ts" */
@@ -16,12 +16,20 @@ export const AXIS = 18;
 export const HEADER = AXIS + 32;
 /** With more cycles under a pixel than this, single instructions cannot be told apart. */
 const MOST_PER_PIXEL = 8;
-/** A frame that would need more tiles shows the overview. */
-const MOST_TILES = 40;
+/** A frame that would need more tiles, or more close-ups, shows the overview. */
+const MOST_PARTS = 40;
+/** A server is asked for close-ups instead of more tiles than this, which would keep the user waiting. */
+const MOST_SERVED_TILES = 3;
+/** The close-ups of a frame span no more tiles than this, for the same reason. */
+const MOST_CLOSE_UP_TILES = 48;
 /** How many pixels the pointer may be off. */
 const SLACK = 3;
 
-/** A stretch of a trace, in its own time. Without a tile, the overview stands for it. @typedef {{from: number, to: number, tile: Tile | null}} Piece */
+/**
+ * A stretch of a trace, in its own time. Without a tile or a close-up, the overview stands for it.
+ * @typedef {{from: number, to: number, tile: Tile | null, closeUp?: CloseUp}} Piece
+ */
+/** The part of a trace that is in sight. @typedef {{trace: Trace, from: number, to: number}} Stretch */
 /** @typedef {{lane: Lane, trace: Trace, slot: Slot}} Part */
 /** @typedef {Part & ({tile: Tile, executed: Executed} | {slice: Slice})} Item */
 
@@ -54,34 +62,67 @@ export class Scene {
     const stretches = this.traces
       .filter((trace) => this.grains.has(trace))
       .map((trace) => {
-        const [from, to] = [viewport.begin - trace.offset, viewport.end - trace.offset];
-        const isWanted = this.showsInstructions(trace) || (this.grains.get(trace) ?? 0) > viewport.perPixel;
-        return {
-          trace,
-          from,
-          to,
-          first: tileAt(trace, from),
-          count: isWanted ? tileAt(trace, to) - tileAt(trace, from) + 1 : 0,
-        };
+        const own = (/** @type {number} */ time) => clamp(time - trace.offset, 0, trace.cuts[trace.cuts.length - 1]);
+        return { trace, from: own(viewport.begin), to: own(viewport.end) };
       });
-    const isAffordable = stretches.reduce((sum, { count }) => sum + count, 0) <= MOST_TILES;
-    for (const { trace, from, to, first, count } of stretches) {
-      const pieces = Array.from({ length: isAffordable ? count : 0 }, (_, each) => {
-        const index = first + each;
-        this.lacksTiles ||= !tiles.isHeld(trace, index);
-        return {
-          from: Math.max(from, trace.cuts[index]),
-          to: Math.min(to, trace.cuts[index + 1]),
-          tile: tiles.peek(trace, index),
-        };
-      });
-      this.#pieces.set(
-        trace,
-        pieces.length > 0
-          ? pieces
-          : [{ from: Math.max(from, 0), to: Math.min(to, trace.cuts[trace.cuts.length - 1]), tile: null }],
-      );
-    }
+    for (const { trace, from, to } of stretches) this.#pieces.set(trace, [{ from, to, tile: null }]);
+    this.#refine(
+      tiles,
+      stretches.filter(
+        ({ trace }) => this.showsInstructions(trace) || (this.grains.get(trace) ?? 0) > viewport.perPixel,
+      ),
+    );
+  }
+
+  /** Replaces the overview where it is too coarse, if that is affordable. @param {Tiles} tiles @param {Stretch[]} stretches */
+  #refine(tiles, stretches) {
+    const count = (/** @type {(stretch: Stretch) => number} */ of) => stretches.reduce((sum, it) => sum + of(it), 0);
+    const touched = count(({ trace, from, to }) => tileAt(trace, to) - tileAt(trace, from) + 1);
+    // The tiles that a window of this length can touch, so that a pan does not change the kind of picture.
+    const reached = count((stretch) => Math.min(Math.ceil(tilesLong(stretch)) + 1, stretch.trace.cuts.length - 1));
+    const isReadable =
+      this.viewport.perPixel <= MOST_PER_PIXEL && stretches.some(({ trace }) => this.showsInstructions(trace));
+    const isExact = !tiles.hasCloseUps || isReadable || reached <= MOST_SERVED_TILES;
+    tiles.beginFrame();
+    if (isExact ? touched > MOST_PARTS : stretches.length > MOST_PARTS || count(tilesLong) > MOST_CLOSE_UP_TILES)
+      return;
+    for (const stretch of stretches.filter(({ from, to }) => from < to))
+      this.#pieces.set(stretch.trace, isExact ? this.#fromTiles(tiles, stretch) : this.#fromCloseUp(tiles, stretch));
+  }
+
+  /** @param {Tiles} tiles @param {Stretch} stretch @returns {Piece[]} */
+  #fromTiles(tiles, { trace, from, to }) {
+    const first = tileAt(trace, from);
+    return Array.from({ length: tileAt(trace, to) - first + 1 }, (_, each) => {
+      const index = first + each;
+      this.lacksTiles ||= !tiles.isHeld(trace, index);
+      return {
+        from: Math.max(from, trace.cuts[index]),
+        to: Math.min(to, trace.cuts[index + 1]),
+        tile: tiles.peek(trace, index),
+      };
+    });
+  }
+
+  /** @param {Tiles} tiles @param {Stretch} stretch @returns {Piece[]} */
+  #fromCloseUp(tiles, { trace, from, to }) {
+    const simds = this.lanes.flatMap(({ parts }) =>
+      parts.flatMap((part) => (part.trace === trace ? [simdOf(part.slot)] : [])),
+    );
+    const closeUp = tiles.peekCloseUp(trace, {
+      from,
+      to,
+      columnWidth: 2 ** Math.max(0, Math.floor(Math.log2(this.viewport.perPixel))),
+      firstSlot: Math.min(...simds),
+      endSlot: Math.max(...simds) + SLOTS_PER_SIMD,
+    });
+    if (!closeUp) return [{ from, to, tile: null }];
+    const [left, right] = [Math.max(from, closeUp.cutout.from), Math.min(to, closeUp.cutout.to)];
+    return [
+      { from, to: left, tile: null },
+      { from: left, to: right, tile: null, closeUp },
+      { from: right, to, tile: null },
+    ].filter((piece) => piece.from < piece.to);
   }
 
   /** @param {Lane} lane */
@@ -102,9 +143,10 @@ export class Scene {
       : pieces.map((piece) => ({ ...piece, tile: null }));
   }
 
-  /** @param {Part} part @param {Tile | null} tile */
-  slices({ lane, slot }, tile) {
-    return (tile ? tile.spans.get(slot.slot) : slot.rows)?.[lane.index] ?? [];
+  /** @param {Part} part @param {Piece} piece */
+  slices({ lane, slot }, { tile, closeUp }) {
+    const source = tile ?? (closeUp?.shows(slot) && closeUp);
+    return (source ? source.spans.get(slot.slot) : slot.rows)?.[lane.index] ?? [];
   }
 
   /** @param {number} y */
@@ -124,7 +166,7 @@ export class Scene {
     for (const { trace, slot } of lane.parts) {
       const own = time - trace.offset;
       const piece = this.pieces(lane.kind, trace).find(({ from, to }) => from <= own && own < to);
-      if (piece) return { part: { lane, trace, slot }, tile: piece.tile, time: own };
+      if (piece) return { part: { lane, trace, slot }, piece, time: own };
     }
     return null;
   }
@@ -133,7 +175,8 @@ export class Scene {
   itemAt(lane, at, slack = SLACK * this.viewport.perPixel) {
     const found = this.partAt(lane, at);
     if (!found) return null;
-    const { part, tile, time } = found;
+    const { part, piece, time } = found;
+    const { tile } = piece;
     /** @param {number} count @param {(index: number) => [number, number]} extent */
     const nearest = (count, extent) => {
       const next = firstWhere(count, (index) => extent(index)[0] > time);
@@ -144,7 +187,7 @@ export class Scene {
       return Math.min(before, after) > slack || count === 0 ? -1 : before <= after ? next - 1 : next;
     };
     if (lane.kind === "spans") {
-      const slices = this.slices(part, tile);
+      const slices = this.slices(part, piece);
       const slice = slices[nearest(slices.length, (index) => drawnExtent(slices[index]))];
       return slice ? { ...part, slice } : null;
     }
@@ -166,8 +209,9 @@ export class Scene {
     const lane = trace && this.laneOf(trace, slotNumber, depth);
     if (!trace || !slot || !lane) return null;
     const part = { lane, trace, slot };
-    for (const { tile } of this.pieces(lane.kind, trace)) {
-      const slice = this.slices(part, tile).find((each) => each[0] === begin && each[1] === length);
+    for (const piece of this.pieces(lane.kind, trace)) {
+      const { tile } = piece;
+      const slice = this.slices(part, piece).find((each) => each[0] === begin && each[1] === length);
       if (slice) return { ...part, slice };
       const rows = depth === INSTRUCTIONS && tile?.rows.get(slotNumber);
       if (!tile || !rows) continue;
@@ -177,6 +221,15 @@ export class Scene {
     }
     return null;
   }
+}
+
+/** The length of a stretch in tiles, with the fractions at its ends. @param {Stretch} stretch */
+function tilesLong({ trace, from, to }) {
+  const position = (/** @type {number} */ time) => {
+    const index = tileAt(trace, time);
+    return index + clamp((time - trace.cuts[index]) / (trace.cuts[index + 1] - trace.cuts[index]), 0, 1);
+  };
+  return position(to) - position(from);
 }
 
 /** @param {Slice} slice @returns {[number, number]} */

@@ -1,11 +1,11 @@
-// Reads a tile: the exact instructions and spans of one trace in one stretch of time. src/html/tile.rs has the format.
+// Reads tiles and close-ups, each of one trace in one stretch of time. tile.rs and close_up.rs in src/html have the formats.
 
 import { UNITS } from "#timeline/palette";
 import { firstWhere } from "#ui/numbers";
 
 /** @import {Slice} from "../data.d.ts" */
 
-const SLOTS_PER_SIMD = 32;
+export const SLOTS_PER_SIMD = 32;
 const SIMDS = 4;
 /** The depth at which points lie. */
 export const POINTS = 32;
@@ -62,6 +62,11 @@ class Reader {
     return value % 2 ? -(value + 1) / 2 : value / 2;
   }
 
+  text() {
+    const length = this.number();
+    return new TextDecoder().decode(this.bytes.subarray(this.#at, (this.#at += length)));
+  }
+
   /** A count, then that many items. @template T @param {() => T} read */
   list(read) {
     return Array.from({ length: this.number() }, read);
@@ -103,12 +108,49 @@ function readSlices(reader) {
     begin[at] += begin[at - 1] + length[at - 1];
     trip[at] += trip[at - 1];
   }
-  return Array.from(begin, (_, at) => [begin[at], length[at], scope[at], flags[at], trip[at]]);
+  const slices = new Array(count);
+  for (let at = 0; at < count; at++) slices[at] = [begin[at], length[at], scope[at], flags[at], trip[at]];
+  return slices;
 }
 
+/** By slot and depth. @param {Reader} reader */
+function readSpans(reader) {
+  /** @type {Map<number, Record<number, Slice[]>>} */
+  const spans = new Map();
+  reader.list(() => {
+    const [slot, depth] = [reader.number(), reader.number()];
+    spans.set(slot, { ...spans.get(slot), [depth]: readSlices(reader) });
+  });
+  return spans;
+}
+
+/**
+ * What a close-up shows: a stretch of a trace's time in columns, for the slots from `firstSlot` up to `endSlot`.
+ * @typedef {{from: number, to: number, columnWidth: number, firstSlot: number, endSlot: number}} Cutout
+ */
+
+/** Means and spans at the resolution of a pixel. */
+export class CloseUp {
+  /** @param {Uint8Array} bytes @param {Cutout} cutout */
+  constructor(bytes, cutout) {
+    const reader = new Reader(bytes);
+    const readDigits = () => new Map(reader.list(() => [reader.number(), reader.text()]));
+    this.cutout = cutout;
+    this.states = readDigits();
+    this.units = readDigits();
+    /** Of the spans that begin in one column, it has only the last. */
+    this.isThinned = reader.number() === 1;
+    this.spans = readSpans(reader);
+  }
+
+  /** @param {{slot: number}} part */
+  shows({ slot }) {
+    return this.cutout.firstSlot <= slot && slot < this.cutout.endSlot;
+  }
+}
+
+/** The exact instructions and spans. */
 export class Tile {
-  /** By slot and depth. @type {Map<number, Record<number, Slice[]>>} */
-  spans = new Map();
   /** @type {Map<number, Hold[][]>} */
   #holds = new Map();
 
@@ -124,10 +166,7 @@ export class Tile {
     this.rows = new Map(slots.map((rows) => [rows.slot, rows]));
     /** The waves that met at each barrier. The one that came last is first. @type {Executed[][]} */
     this.meetings = reader.list(() => reader.list(() => ({ rows: slots[reader.number()], row: reader.number() })));
-    reader.list(() => {
-      const [slot, depth] = [reader.number(), reader.number()];
-      this.spans.set(slot, { ...this.spans.get(slot), [depth]: readSlices(reader) });
-    });
+    this.spans = readSpans(reader);
   }
 
   /** What held a unit of a SIMD, in order of time. @param {number} simd @param {number} unit */

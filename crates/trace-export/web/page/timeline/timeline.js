@@ -234,7 +234,7 @@ export class Timeline {
       return this.#arrange();
     }
     const isAveraged =
-      (lane?.kind === "instructions" || lane?.kind === "unit") && scene.partAt(lane, time)?.tile === null;
+      (lane?.kind === "instructions" || lane?.kind === "unit") && scene.partAt(lane, time)?.piece.tile === null;
     if (!isAveraged || viewport.perPixel <= READABLE_PER_PIXEL) return this.app.selection.clear();
     const begin = Math.round(time - (point.x - GUTTER) * READABLE_PER_PIXEL);
     this.app.state.go({ window: `${begin},${begin + viewport.width * READABLE_PER_PIXEL}`, select: "", at: "" });

@@ -114,6 +114,26 @@ export async function instructions(tab, { sampled, waits, slowest, barrier, matr
 }
 
 /**
+ * Served, 32 waves at a zoom that has too many instructions to send, and that the overview is too coarse for.
+ * @param {Tab} tab @param {{slowest: Row}} expected the first wave's one long wait
+ */
+export async function closeUp(tab, { slowest }) {
+  /** @type {string[]} */
+  const asked = [];
+  await tab.settled();
+  tab.page.on("request", (request) => asked.push(request.url().slice(tab.address.length).split("/")[0]));
+  const [middle, half] = [Math.round(slowest.at + slowest.duration / 2), 200_000];
+  await tab.follow(`window=${middle - half},${middle + half}`);
+  assert.match(await tab.text("#resolution"), /^States are means over 4\d\d cycles\. W and S/);
+  const y = await tab.findLane(middle, /waiting/);
+  assert.match(await tab.point(middle, y), /^At .*\nwaiting ≈100%, as a mean over 4\d\d cycles/);
+  assert.match(await tab.point(middle + slowest.duration, y), /stalled ≈[1-9]\d+%/);
+  assert.match(await tab.point(middle, y + 15), /^Trip 4,322 of the loop/);
+  await tab.follow(`window=${middle - half + 9000},${middle + half + 9000}`);
+  assert.deepEqual(asked, ["close-ups"], "it is asked for once, and serves after a short pan");
+}
+
+/**
  * `main` calls `step` very often, which spends 15% of its time in `load`. One call is slow, and `main` never ends.
  * @param {Tab} tab @param {{slowest: {begin: number, length: number}, calls: number}} expected
  */
