@@ -119,7 +119,7 @@ fn look(capture: &Capture, trace: &Trace, limit: u64, report: &mut dyn FnMut(u64
         limit,
         report,
     };
-    let summary = Reader::default().read(&opened, capture.code_map(trace, None), false, &mut looker);
+    let summary = Reader::default().read(&opened, capture.code_map(trace, None), &mut looker);
     let Looker { mut preview, residents, launches, .. } = looker;
     for (kernel, residents) in preview.kernels.iter_mut().zip(residents) {
         kernel.busy = residents.busy(summary.end).unwrap_or_default();

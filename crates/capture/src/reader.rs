@@ -122,22 +122,29 @@ impl Reader {
         keeps_sites
     }
 
-    /// Gives `sink` the records of `trace`. `is_helped` gives the decoder more threads.
-    pub fn read(&mut self, trace: &OpenTrace, mut code: CodeMap<'_>, is_helped: bool, sink: &mut dyn Sink) -> Summary {
-        let bytes = match &trace.records {
-            Records::Tokens(_, bytes) => bytes,
+    /// Gives `sink` the records of `trace`, on this thread alone.
+    pub fn read(&mut self, trace: &OpenTrace, mut code: CodeMap<'_>, sink: &mut dyn Sink) -> Summary {
+        match &trace.records {
+            // The header, which alone can fail, has been read.
+            Records::Tokens(_, bytes) => self.decoder.decode(bytes, &mut code, sink).unwrap_or_default(),
             Records::Viewer(folder, engine, errors) => {
                 let (summary, unreadable) = folder.play(*engine, self.listed.get_or_insert_default(), &mut code, sink);
                 *errors.lock().unwrap_or_else(PoisonError::into_inner) = unreadable;
-                return summary;
+                summary
             }
-        };
+        }
+    }
+
+    /// The same on all the threads that the trace has. It leaves an index, if those are kept.
+    pub fn read_with_threads(
+        &mut self,
+        trace: &OpenTrace,
+        mut code: CodeMap<'_>,
+        sink: &mut (dyn Sink + Send),
+    ) -> Summary {
+        let Records::Tokens(_, bytes) = &trace.records else { return self.read(trace, code, sink) };
         let mut index = trace.index.get();
-        let pass = Pass {
-            helpers: if is_helped { code.capture.helpers(bytes.len() as u64) } else { 0 },
-            index: index.as_mut(),
-        };
-        // The header, which alone can fail, has been read.
+        let pass = Pass { index: index.as_mut(), release: &|range| bytes.release(range), ..Pass::default() };
         let summary = self.decoder.decode_with(bytes, &mut code, sink, pass).unwrap_or_default();
         index.into_iter().for_each(|index| trace.index.offer(index));
         summary

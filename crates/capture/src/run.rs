@@ -29,8 +29,8 @@ impl Capture {
         let meter = Meter { capture: self, done: AtomicU64::new(0), total };
         let read = |state: &mut State, index: usize, stop: &AtomicBool| {
             let trace = &self.traces[index];
-            let is_helped = deserves_two_threads(trace.size, total, threads);
-            let outcome = read(state, Job { trace, is_helped, meter: &meter, stop, reached: 0 });
+            let job = Job { trace, meter: &meter, stop, reached: 0 };
+            let outcome = workers::with_threads(threads_for(trace.size, total, threads), || read(state, job));
             if self.options.cancel.is_raised() { Err(Error::Cancelled) } else { outcome }
         };
         let (mut all, mut of_dispatch) = (Findings::default(), Findings::default());
@@ -61,20 +61,14 @@ impl Capture {
     }
 }
 
-impl Capture {
-    /// How many more threads a trace of `size` bytes gets, once it deserves any: its share of them all, less its own.
-    pub(crate) fn helpers(&self, size: u64) -> usize {
-        let total: u64 = self.traces.iter().map(|trace| trace.size).sum();
-        let share = (self.threads() as u64).saturating_mul(size) / total.max(size).max(1);
-        share.max(2) as usize - 1
-    }
-}
-
-/// A trace that is well over one thread's share of the `total` would leave the others idle.
-fn deserves_two_threads(size: u64, total: u64, threads: usize) -> bool {
+/// A trace that is well over one thread's share of the `total` would leave the others idle, so it gets its share of them.
+fn threads_for(size: u64, total: u64, threads: usize) -> usize {
     const WORTH_A_THREAD: u64 = 1 << 20;
     let share = total / threads as u64;
-    size >= WORTH_A_THREAD && size >= share + share / 2
+    if size < WORTH_A_THREAD.max(share + share / 2) {
+        return 1;
+    }
+    ((threads as u64).saturating_mul(size) / total).max(2) as usize
 }
 
 /// Adds what only the whole capture shows. `is_whole` says that all its traces were read.
@@ -107,8 +101,6 @@ struct Meter<'a> {
 pub struct Job<'a> {
     /// The trace.
     pub trace: &'a Trace,
-    /// It is large enough beside the others to get more threads.
-    pub is_helped: bool,
     meter: &'a Meter<'a>,
     stop: &'a AtomicBool,
     reached: u64,
@@ -133,10 +125,9 @@ impl Job<'_> {
 }
 
 #[test]
-fn a_trace_gets_two_threads_only_if_one_would_idle() {
-    const MB: u64 = 1 << 20;
-    assert!(deserves_two_threads(MB, MB, 2) && deserves_two_threads(80 * MB, 100 * MB, 2));
-    assert!(deserves_two_threads(25 * MB, 100 * MB, 8));
-    assert!(!deserves_two_threads(100 * MB, 100 * MB, 1) && !deserves_two_threads(50 * MB, 100 * MB, 2));
-    assert!(!deserves_two_threads(MB / 2, MB / 2, 8));
+fn a_trace_gets_more_threads_only_if_some_would_idle() {
+    let threads = |kilobytes: u64, total: u64, threads| threads_for(kilobytes << 10, total << 10, threads);
+    assert_eq!([threads(1024, 1024, 2), threads(8000, 10_000, 2), threads(2500, 10_000, 8)], [2; 3]);
+    assert_eq!([threads(9000, 9000, 1), threads(5000, 10_000, 2), threads(500, 500, 8)], [1; 3]);
+    assert_eq!([threads(9000, 9000, 64), threads(5000, 10_000, 64)], [64, 32]);
 }

@@ -61,7 +61,7 @@ impl Reader {
             rows: &mut |segment, program| rows(segment, program, &code),
         };
         if let Origin::Viewer(..) = trace.origin {
-            self.read(&opened, code, false, &mut sink);
+            self.read(&opened, code, &mut sink);
             return Ok(());
         }
         let decoded = self.decoder.window(

@@ -47,7 +47,7 @@ fn read(capture: &Capture, meddle: impl Fn(&Path) + Sync) -> Result<Verdict, Err
         meddle(&job.trace.path);
         let code = capture.code_map(job.trace, Some(opened.header.generation));
         reader.prepare(&code);
-        let summary = reader.read(&opened, code, false, &mut counter);
+        let summary = reader.read(&opened, code, &mut counter);
         opened.conclude(job.trace, &summary, &mut counter.0);
         Ok(Outcome { output: (), findings: counter.0 })
     };

@@ -52,13 +52,13 @@ impl BitOr for Needs {
     }
 }
 
-/// Receives one trace, on a worker thread.
+/// Receives one trace, on one worker thread at a time.
 ///
 /// The spans and points of one actor arrive in order of time; different actors interleave. A pair of visitors is a
 /// visitor, so several analyses can share one pass. Both halves then get whatever either of them needs. Without
 /// [`Needs::spans`], any spans that still arrive are incomplete.
 #[allow(unused_variables)]
-pub trait Visitor {
+pub trait Visitor: Send {
     /// What is left of the trace for the merge.
     type Output: Send;
 

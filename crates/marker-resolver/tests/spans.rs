@@ -284,7 +284,7 @@ fn corrupted_bytes_never_break_the_nesting() {
 /// Returns the real time of cycle 3000, and runs `.0` when the first wave starts.
 struct Timer<F>(Option<F>);
 
-impl<F: FnOnce()> Visitor for Timer<F> {
+impl<F: FnOnce() + Send> Visitor for Timer<F> {
     type Output = Option<u64>;
 
     fn needs(&self) -> Needs {

@@ -3,9 +3,9 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use crate::decoder::Progress;
 use crate::engine::{Bookmark, Snapshot};
 use crate::profiler::Loads;
+use crate::walk::Progress;
 use crate::{Cycles, Needs, Program, Row, Sink, WaveSegment};
 
 /// The state of a walk between two blocks.

@@ -45,6 +45,7 @@
 //! The layers below can be used alone: [`Tokens`] lists a trace token by token, and a [`Scanner`] finds its
 //! dispatches and cuts them out.
 
+mod batch;
 mod bits;
 mod calibration;
 mod classify;
@@ -55,28 +56,30 @@ mod engine;
 mod event;
 mod header;
 mod index;
+mod parallel;
 mod place;
 mod problem;
 mod profiler;
 mod program;
 mod record;
 mod registers;
-mod relay;
 mod rules;
 mod scan;
 mod sink;
 mod states;
 mod stitch;
 mod token;
+mod walk;
 
 pub use calibration::Calibration;
 #[doc(hidden)]
 pub use cut::prefetch;
-pub use decoder::{Decoder, Pass};
+pub use decoder::Decoder;
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
 pub use gpu_table::Generation;
 pub use header::Header;
 pub use index::Index;
+pub use parallel::Pass;
 pub use place::{Cycles, GpuAddress, LoadId, Pc, Queue, Slot};
 pub use problem::{Error, Problem, ProblemKind};
 pub use program::{Flow, Program, Site, SiteId};

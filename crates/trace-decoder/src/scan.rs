@@ -5,13 +5,13 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use crate::cut::{BLOCK_BYTES, Block, Cutter, Keep, Place};
-use crate::decoder::STRIDE;
 use crate::encode::Bits;
 use crate::profiler::{self, Loads};
 use crate::registers::Registers;
 use crate::token::clock::Stamp;
 use crate::token::layout::Layout;
 use crate::token::{self, FIRST_TOKEN, Kind, Position};
+use crate::walk::STRIDE;
 use crate::{Cycles, Event, EventKind, Header, Sink};
 
 /// The state of a shader engine between two chunks of its trace. Chunks must be cut between tokens, as the

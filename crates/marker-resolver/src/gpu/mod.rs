@@ -32,7 +32,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub fn read<V: Visitor>(&mut self, mut out: Emitter<'_, V>) -> Result<Outcome<V::Output>, Error> {
-        let (capture, trace, is_helped) = (out.cx.capture, out.cx.trace, out.job.is_helped);
+        let (capture, trace) = (out.cx.capture, out.cx.trace);
         let reader = self.reader.get_or_insert_default();
         let opened = match trace.open() {
             Ok(opened) => opened,
@@ -51,7 +51,7 @@ impl Worker {
         self.regions.begin_trace();
 
         let mut sink = TraceSink::new(out, code, &opened, &mut self.regions);
-        let summary = reader.read(&opened, code, is_helped, &mut sink);
+        let summary = reader.read_with_threads(&opened, code, &mut sink);
         sink.finish(&summary, Sites { program: reader.program(), code })
     }
 }

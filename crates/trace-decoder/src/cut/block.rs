@@ -199,35 +199,3 @@ impl Block {
         self.start.position / 2 * 2
     }
 }
-
-/// A [`Block`] without its spare room, on its way to another thread. The engine then reads its own copy from its own cache.
-#[derive(Debug, Default)]
-pub(super) struct PackedBlock {
-    pub(super) start: Place,
-    end: Place,
-    deltas: u32,
-    cut_token: Option<Position>,
-    others: Vec<KeptToken>,
-    entries: Vec<Entry>,
-    heads: Vec<u32>,
-    instructions: Vec<Instruction>,
-}
-
-impl PackedBlock {
-    pub(super) fn pack(&mut self, block: &mut Block) {
-        (self.start, self.end, self.deltas, self.cut_token) = (block.start, block.end, block.deltas, block.cut_token);
-        std::mem::swap(&mut self.others, &mut block.others);
-        block.queues.entries[..block.queues.length.into()].clone_into(&mut self.entries);
-        block.queues.heads[..].clone_into(&mut self.heads);
-        block.instructions.all().clone_into(&mut self.instructions);
-    }
-
-    pub(super) fn unpack(&mut self, block: &mut Block) {
-        (block.start, block.end, block.deltas, block.cut_token) = (self.start, self.end, self.deltas, self.cut_token);
-        std::mem::swap(&mut self.others, &mut block.others);
-        (block.queues.length, block.instructions.length) = (self.entries.len() as u16, self.instructions.len());
-        block.queues.entries[..self.entries.len()].copy_from_slice(&self.entries);
-        block.queues.heads.copy_from_slice(&self.heads);
-        block.instructions.tokens[..self.instructions.len()].copy_from_slice(&self.instructions);
-    }
-}

@@ -15,7 +15,7 @@ mod strips;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use ahead::{Chunks, Supply};
+pub(crate) use ahead::CutChunk;
 pub(crate) use block::{Block, Entry, Instruction, KeptToken, Queues};
 pub use prefetch::prefetch;
 use strips::{Strips, WalkState};

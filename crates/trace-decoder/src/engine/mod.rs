@@ -73,6 +73,14 @@ impl Buffers {
         })
     }
 
+    /// Gets ready for a trace with this header.
+    pub(crate) fn prepare(&mut self, header: Header) {
+        self.clear();
+        if !header.layout().is_gfx9() {
+            self.opcodes.fill(header);
+        }
+    }
+
     /// A cancelled trace leaves things behind.
     fn clear(&mut self) {
         self.traced.iter_mut().filter(|traced| traced.life != traced_slot::Life::Vacant).for_each(TracedSlot::vacate);
@@ -141,46 +149,45 @@ struct State {
     rdna: rdna::State,
 }
 
+/// An [`Engine`] between two blocks, without what it borrows.
+pub(crate) struct Paused {
+    pub(crate) early_loads: Option<Arc<Loads>>,
+    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
+    state: State,
+}
+
+impl Paused {
+    pub(crate) fn at_start(header: Header) -> Paused {
+        let state = State {
+            clock: Clock::default(),
+            registers: Registers::new(header),
+            entries: [None; _],
+            offset: 0,
+            last_wave_token: Cycles(0),
+            tally: Tally::default(),
+            counters: Counters::default(),
+            clock_sample: None,
+            phase: gfx9::Phase::default(),
+            rdna: rdna::State::default(),
+        };
+        Paused { early_loads: None, reported: FxHashSet::default(), state }
+    }
+}
+
 impl<'a> Engine<'a> {
     pub(crate) fn new(
         (trace, header): (&'a [u8], Header),
         sink: &'a mut dyn Sink,
         code: &'a mut dyn Code,
-        program: &'a mut Program,
-        buffers: &'a mut Buffers,
+        (program, buffers): (&'a mut Program, &'a mut Buffers),
+        Paused { early_loads, reported, state }: Paused,
     ) -> Engine<'a> {
-        buffers.clear();
-        if !header.layout().is_gfx9() {
-            buffers.opcodes.fill(header);
-        }
-        program.set_generation(header.generation);
-        let needs = sink.needs();
+        let (layout, needs, reading) = (header.layout(), sink.needs(), Reading::default());
+        Engine { trace, header, layout, needs, sink, code, program, buffers, early_loads, reported, state, reading }
+    }
 
-        Engine {
-            trace,
-            header,
-            layout: header.layout(),
-            needs,
-            sink,
-            code,
-            program,
-            buffers,
-            early_loads: None,
-            reading: Reading::default(),
-            reported: FxHashSet::default(),
-            state: State {
-                clock: Clock::default(),
-                registers: Registers::new(header),
-                entries: [None; _],
-                offset: 0,
-                last_wave_token: Cycles(0),
-                tally: Tally::default(),
-                counters: Counters::default(),
-                clock_sample: None,
-                phase: gfx9::Phase::default(),
-                rdna: rdna::State::default(),
-            },
-        }
+    pub(crate) fn pause(self) -> Paused {
+        Paused { early_loads: self.early_loads, reported: self.reported, state: self.state }
     }
 
     pub(crate) fn needs(&self) -> Needs {

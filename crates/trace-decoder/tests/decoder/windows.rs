@@ -46,7 +46,7 @@ impl Sink for Rows {
 fn whole_pass(trace: &[u8], shader_data: ShaderDataNeed) -> (Rows, Index, Cycles) {
     let (mut rows, mut index) =
         (Rows { needs: Needs { shader_data, ..Needs::ALL }, ..Rows::default() }, Index::default());
-    let pass = Pass { helpers: 0, index: Some(&mut index) };
+    let pass = Pass { index: Some(&mut index), ..Pass::default() };
     let summary = Decoder::new().decode_with(trace, &mut Listing::new(KERNEL), &mut rows, pass).unwrap();
     (rows, index, summary.end)
 }

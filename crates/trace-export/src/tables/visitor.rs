@@ -15,7 +15,7 @@ use super::instructions::{Descriptions, InstructionRows};
 use super::{Batch, Table};
 
 /// Takes the batches of one trace, on the thread that reads it.
-pub(crate) trait Destination {
+pub(crate) trait Destination: Send {
     type Output: Send;
 
     fn accept(&mut self, batch: Batch);

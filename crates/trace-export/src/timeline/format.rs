@@ -68,7 +68,7 @@ pub(super) enum Value<'a> {
 /// Encodes one part of a timeline. Parts are independent, and joined between a prologue and an epilogue.
 ///
 /// Times are nanoseconds, or cycles that pose as such.
-pub(super) trait Format {
+pub(super) trait Format: Send {
     const COMPRESS: Option<Compress>;
 
     fn prologue(unit: TimeUnit) -> Vec<u8>;

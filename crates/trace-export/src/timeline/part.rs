@@ -184,7 +184,7 @@ fn present<'a, 'b, const N: usize>(
 
 const NO_DETAILS: [Detail<'_>; 3] = [("", Value::Number(0)); 3];
 
-impl<F: Format, W: Write> Visitor for Part<'_, F, W> {
+impl<F: Format, W: Write + Send> Visitor for Part<'_, F, W> {
     type Output = io::Result<()>;
 
     fn needs(&self) -> Needs {

@@ -1,17 +1,8 @@
-//! Carries a decoder's calls to a sink on another thread, in the same order and with the same arguments.
+//! A decoder's calls, kept so that they can be made later, in the same order and with the same arguments.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
-use std::time::Duration;
 
 use crate::*;
-
-/// Large enough to pay for waking a thread, small enough to stay in the cache that the cores share.
-const BATCH_BYTES: usize = 256 << 10;
-/// How many batches the decoder may be ahead.
-const LEAD: usize = 8;
-/// How long the sink's thread waits for a batch before it looks for other work again.
-const PATIENCE: Duration = Duration::from_micros(200);
 
 /// A call of the [`Sink`]. Ranges point into the lists of its batch.
 enum Call {
@@ -24,11 +15,10 @@ enum Call {
     Event(Event),
     Problem(Problem),
     Progress(u64),
-    Release(Range<usize>),
 }
 
 #[derive(Default)]
-struct Batch {
+pub(crate) struct Batch {
     calls: Vec<Call>,
     rows: Vec<Row>,
     words: Vec<ShaderData>,
@@ -38,15 +28,9 @@ struct Batch {
 }
 
 impl Batch {
-    fn bytes(&self) -> usize {
-        size_of_val(&*self.calls)
-            + size_of_val(&*self.rows)
-            + size_of_val(&*self.words)
-            + size_of_val(&*self.other_simd)
-    }
-
-    /// Makes the calls, and leaves the batch empty unless the sink stops them.
-    fn play(&mut self, program: &mut Program, sink: &mut dyn Sink) -> ControlFlow<()> {
+    /// Makes the calls, and leaves the batch empty unless the sink stops them. `program` must have been given to
+    /// every earlier batch.
+    pub(crate) fn play(&mut self, program: &mut Program, sink: &mut dyn Sink) -> ControlFlow<()> {
         program.mirror(self.sites.drain(..));
         for call in self.calls.drain(..) {
             match call {
@@ -62,7 +46,6 @@ impl Batch {
                 Call::Event(event) => sink.event(&event),
                 Call::Problem(problem) => sink.problem(problem),
                 Call::Progress(offset) => sink.progress(offset)?,
-                Call::Release(bytes) => sink.release(bytes),
             }
         }
         self.rows.clear();
@@ -78,45 +61,28 @@ fn append<T: Copy>(list: &mut Vec<T>, records: &[T]) -> Range<usize> {
     list.len() - records.len()..list.len()
 }
 
-/// The two ends, for a sink with these needs.
-pub(crate) fn relay(needs: Needs) -> (Recorder, Player) {
-    let ((to_player, from_recorder), (to_recorder, from_player)) = (sync_channel(LEAD), channel());
-    let (batch, known_sites) = (Batch::default(), Program::default().site_count());
-    let recorder = Recorder { needs, batch, known_sites, is_heard: true, full: to_player, empty: from_player };
-    (recorder, Player { full: from_recorder, empty: to_recorder })
+/// Stands in for the sink, and fills a [`Batch`].
+pub(crate) struct Recorder<'a> {
+    pub(crate) needs: Needs,
+    pub(crate) batch: &'a mut Batch,
+    /// How many sites the batches so far hold.
+    pub(crate) known_sites: &'a mut usize,
+    pub(crate) release: &'a (dyn Fn(Range<usize>) + Sync),
 }
 
-/// Stands in for the sink on the decoder's thread.
-pub(crate) struct Recorder {
-    needs: Needs,
-    batch: Batch,
-    known_sites: usize,
-    is_heard: bool,
-    full: SyncSender<Batch>,
-    empty: Receiver<Batch>,
-}
-
-impl Recorder {
+impl Recorder<'_> {
     fn record(&mut self, call: Call) {
         self.batch.calls.push(call);
-        if self.batch.bytes() >= BATCH_BYTES {
-            self.send();
-        }
-    }
-
-    pub(crate) fn send(&mut self) {
-        let batch = std::mem::replace(&mut self.batch, self.empty.try_recv().unwrap_or_default());
-        self.is_heard = self.full.send(batch).is_ok();
     }
 }
 
-impl Sink for Recorder {
+impl Sink for Recorder<'_> {
     fn needs(&self) -> Needs {
         self.needs
     }
 
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
-        let known = std::mem::replace(&mut self.known_sites, program.site_count());
+        let known = std::mem::replace(self.known_sites, program.site_count());
         self.batch.sites.extend_from_slice(&program.sites()[known..]);
         let WaveSegment { wave: &wave, is_first, rows, shader_data, end } = *segment;
         let (rows, words) = (append(&mut self.batch.rows, rows), append(&mut self.batch.words, shader_data));
@@ -155,38 +121,10 @@ impl Sink for Recorder {
 
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
         self.record(Call::Progress(offset));
-        if self.is_heard { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        ControlFlow::Continue(())
     }
 
-    /// Sent at once: a long stretch without records must not pile up in memory.
     fn release(&mut self, bytes: Range<usize>) {
-        self.batch.calls.push(Call::Release(bytes));
-        self.send();
-    }
-}
-
-/// The sink's end. Dropping it stops the decoder within about a megabyte.
-pub(crate) struct Player {
-    full: Receiver<Batch>,
-    empty: Sender<Batch>,
-}
-
-impl Player {
-    /// Calls `sink` until the [`Recorder`] is dropped, or the sink asks to stop. While it has no calls to make, it
-    /// does `other_work`, which says whether there was any.
-    pub(crate) fn play(self, sink: &mut dyn Sink, mut other_work: impl FnMut() -> bool) -> ControlFlow<()> {
-        let (mut program, mut patience) = (Program::default(), Duration::ZERO);
-        loop {
-            match self.full.recv_timeout(std::mem::take(&mut patience)) {
-                Ok(mut batch) => {
-                    batch.play(&mut program, sink)?;
-                    // After its last batch, the recorder is gone.
-                    let _ = self.empty.send(batch);
-                }
-                Err(RecvTimeoutError::Timeout) if other_work() => {}
-                Err(RecvTimeoutError::Timeout) => patience = PATIENCE,
-                Err(RecvTimeoutError::Disconnected) => return ControlFlow::Continue(()),
-            }
-        }
+        (self.release)(bytes);
     }
 }

@@ -1,7 +1,7 @@
 //! Decoding on several threads, held against decoding on one.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use proptest::prelude::*;
 use trace_decoder::encode::{Happening, Listing};
@@ -72,21 +72,17 @@ impl Sink for Log {
         self.note(offset);
         if offset < self.stop_at { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
-
-    fn release(&mut self, bytes: Range<usize>) {
-        self.note(bytes);
-    }
 }
 
-/// Decodes `trace` twice with each decoder. The second time it knows the sites already, and has more threads.
+/// Decodes `trace` twice with each decoder. The second time it knows the sites already, and has more threads
+/// and smaller chunks.
 fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
-    for helpers in [1, 3] {
-        assert_eq!(
-            first.decode(trace, &mut code, &mut alone),
-            second.decode_with(trace, &mut code, &mut ahead, Pass { helpers, index: None })
-        );
+    for (threads, chunk_bytes) in [(2, 128 << 10), (5, 8 << 10)] {
+        let pass = Pass { chunk_bytes, ..Pass::default() };
+        let summary = workers::with_threads(threads, || second.decode_with(trace, &mut code, &mut ahead, pass));
+        assert_eq!(first.decode(trace, &mut code, &mut alone), summary);
     }
     assert!(alone == ahead);
     ahead
@@ -172,5 +168,7 @@ fn a_sink_that_panics_leaves_no_thread_waiting() {
         }
     }
 
-    let _ = Decoder::new().decode_with(&long_trace(), &mut NoCode, &mut GivesUp, Pass { helpers: 1, index: None });
+    let _ = workers::with_threads(2, || {
+        Decoder::new().decode_with(&long_trace(), &mut NoCode, &mut GivesUp, Pass::default())
+    });
 }
