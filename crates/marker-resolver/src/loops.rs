@@ -77,16 +77,26 @@ struct FlowNode {
     follows_call: bool,
 }
 
-/// The little that each row needs to know.
+/// The little that each row needs to know. Nothing happens between two instructions if the first one's `after` is
+/// the second one's `before`: both then stand for the same innermost loop.
 #[derive(Clone, Copy, Debug)]
 struct SiteSummary {
+    before: u32,
+    after: u32,
     /// In [`LoopTable::nodes`]; `None` for unknown code.
     node: Option<u32>,
-    innermost: Option<LoopId>,
-    /// It is unknown, or a header, or a header may have run just before it.
-    is_turn: bool,
-    /// It is a call, an indirect jump or a top test.
-    precedes_turn: bool,
+    is_looked_up: bool,
+}
+
+impl SiteSummary {
+    const NO_LOOP: u32 = 0;
+    /// In `before`: it is a header, or a header may have run just before it.
+    const IS_TURN: u32 = u32::MAX;
+    /// In `after`: it is a call, an indirect jump or a top test.
+    const PRECEDES_TURN: u32 = u32::MAX - 1;
+    /// In both.
+    const UNKNOWN_CODE: u32 = u32::MAX - 2;
+    const NOT_LOOKED_UP: SiteSummary = SiteSummary { before: Self::IS_TURN, after: 0, node: None, is_looked_up: false };
 }
 
 /// The loops of the functions that waves entered. It serves one trace, since it goes by [`SiteId`].
@@ -96,7 +106,7 @@ pub struct LoopTable {
     nodes: Vec<FlowNode>,
     /// By a function's start: its first node.
     functions: FxHashMap<Place, u32>,
-    by_site: Vec<Option<SiteSummary>>,
+    by_site: Vec<SiteSummary>,
 }
 
 impl LoopTable {
@@ -108,7 +118,7 @@ impl LoopTable {
     #[inline(always)]
     fn summary(&mut self, site: SiteId, sites: &Sites<'_>, cx: &Context<'_>) -> SiteSummary {
         match self.by_site.get(site.index()) {
-            Some(&Some(summary)) => summary,
+            Some(&summary) if summary.is_looked_up => summary,
             _ => self.look_up(site, sites, cx),
         }
     }
@@ -120,18 +130,18 @@ impl LoopTable {
             let code = cx.function_at(place)?;
             Some(self.first_node(place.object, &code) as usize + code.index_of(place.address)?)
         });
-        let unknown = SiteSummary { node: None, innermost: None, is_turn: true, precedes_turn: false };
-        let summary = found.map_or(unknown, |at| {
+        let (mut before, mut after) = (SiteSummary::UNKNOWN_CODE, SiteSummary::UNKNOWN_CODE);
+        if let Some(at) = found {
             let node = self.nodes[at];
-            SiteSummary {
-                node: Some(at as u32),
-                innermost: node.innermost,
-                is_turn: self.nodes[at - node.quiet_before as usize..=at].iter().any(|node| node.is_header),
-                precedes_turn: node.is_top_test || matches!(node.kind, Kind::Call | Kind::IndirectJump),
-            }
-        });
-        self.by_site.resize(self.by_site.len().max(site.index() + 1), None);
-        *self.by_site[site.index()].insert(summary)
+            let innermost = node.innermost.map_or(SiteSummary::NO_LOOP, |id| id.0 + 1);
+            let is_turn = self.nodes[at - node.quiet_before as usize..=at].iter().any(|node| node.is_header);
+            let precedes_turn = node.is_top_test || matches!(node.kind, Kind::Call | Kind::IndirectJump);
+            before = if is_turn { SiteSummary::IS_TURN } else { innermost };
+            after = if precedes_turn { SiteSummary::PRECEDES_TURN } else { innermost };
+        }
+        self.by_site.resize(self.by_site.len().max(site.index() + 1), SiteSummary::NOT_LOOKED_UP);
+        self.by_site[site.index()] = SiteSummary { before, after, node: found.map(|at| at as u32), is_looked_up: true };
+        self.by_site[site.index()]
     }
 
     fn first_node(&mut self, object: ObjectId, code: &Arc<FunctionCode>) -> u32 {
@@ -197,16 +207,17 @@ pub struct Trips {
     /// For each open call, how many loops were open before it.
     calls: Vec<usize>,
     calls_past_limit: u64,
-    /// The innermost loop of the last instruction.
-    innermost: Option<LoopId>,
-    /// The last instruction, and whether it jumped.
-    previous: (SiteId, bool),
-    expects_turn: bool,
+    /// [`SiteSummary::after`] of the last instruction.
+    after: u32,
+    /// The last instruction.
+    previous: (SiteId, Category),
 }
 
 impl Trips {
     /// Takes the wave's next instruction, as [`WaveStates::segment`](crate::time::WaveStates) gives them, and tells
     /// `emit` what happened on the way there.
+    ///
+    /// Returns whether the wave went *straight* there: nothing ever happens between these two sites.
     #[inline(always)]
     pub fn row(
         &mut self,
@@ -215,31 +226,39 @@ impl Trips {
         sites: &Sites<'_>,
         cx: &Context<'_>,
         mut emit: impl FnMut(LoopEvent),
-    ) {
-        let summary = table.summary(row.site, sites, cx);
-        if self.expects_turn || summary.is_turn || summary.innermost != self.innermost {
+    ) -> bool {
+        let to = table.summary(row.site, sites, cx);
+        let goes_straight = to.before == self.after;
+        if !goes_straight {
             let from = table.summary(self.previous.0, sites, cx).node;
-            match summary.node {
+            match to.node {
                 Some(to) => self.turn(from, to, table, &mut emit),
                 None => self.finish(&mut emit),
             }
         }
-        (self.innermost, self.expects_turn) = (summary.innermost, summary.precedes_turn);
+        self.after = to.after;
+        self.pass(row);
+        goes_straight
+    }
+
+    /// Takes the last of several instructions, to each of which the wave went straight.
+    #[inline]
+    pub fn skip_to(&mut self, row: &Row, table: &LoopTable) {
+        self.after = table.by_site[row.site.index()].after;
         self.pass(row);
     }
 
     /// Takes an instruction that neither begins nor ends a basic block. Only the last of several is needed.
     #[inline(always)]
     pub(crate) fn pass(&mut self, row: &Row) {
-        self.previous = (row.site, row.category == Category::Jump);
+        self.previous = (row.site, row.category);
     }
 
     /// Leaves all loops, because the wave has ended or is lost from sight. It is then ready for another wave.
     pub fn finish(&mut self, mut emit: impl FnMut(LoopEvent)) {
         self.leave_down_to(0, false, &mut emit);
         self.calls.clear();
-        (self.calls_past_limit, self.innermost, self.expects_turn) = (0, None, false);
-        self.previous = (SiteId::UNKNOWN, false);
+        (self.calls_past_limit, self.after, self.previous) = (0, SiteSummary::NO_LOOP, Default::default());
     }
 
     /// The innermost loop that the wave is in, with the number of its trip; 0 before the first.
@@ -272,7 +291,8 @@ impl Trips {
             return;
         }
         // The wave also passed the quiet instructions between where it went on and this row.
-        let next = if self.previous.1 { before.and_then(|it| it.branch_target) } else { from.map(|from| from + 1) };
+        let jumped = self.previous.1 == Category::Jump;
+        let next = if jumped { before.and_then(|it| it.branch_target) } else { from.map(|from| from + 1) };
         let quiet = to - node.quiet_before..=to;
         let first = next.filter(|next| quiet.contains(next)).unwrap_or(*quiet.start());
         let mut tested = before.filter(|before| before.is_top_test).and_then(|before| before.innermost);

@@ -14,5 +14,4 @@ mod states;
 
 pub use capture::{Residency, Residents, dispatch_length};
 pub use instructions::{InstructionTimes, share};
-pub(crate) use states::split_end;
-pub use states::{State, StateCycles, Step, WaveStates, is_instruction};
+pub use states::{State, StateCycles, Step, WaveStates, is_instruction, split_end};

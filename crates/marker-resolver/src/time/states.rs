@@ -168,9 +168,13 @@ impl WaveStates {
         let (rows, ending) = split_end(segment);
         let limit = segment.end.map_or(Cycles(u64::MAX), |end| end.time);
         let mut states = *self;
-        for (index, row) in segment.rows.iter().enumerate().filter(|(_, row)| is_instruction(row)) {
-            let is_ending = ending.is_some() && index == rows.len();
-            each(row, if is_ending { states.ending_step(row, limit) } else { states.step(row, limit) });
+        for row in rows {
+            if is_instruction(row) {
+                each(row, states.step(row, limit));
+            }
+        }
+        if let Some(row) = ending {
+            each(row, states.ending_step(row, limit));
         }
         *self = states;
     }
@@ -183,7 +187,7 @@ impl WaveStates {
 
     /// For any instruction but the one that ends the wave. No step goes past `limit`.
     #[inline(always)]
-    pub(crate) fn step(&mut self, row: &Row, limit: Cycles) -> Step {
+    pub fn step(&mut self, row: &Row, limit: Cycles) -> Step {
         let step = self.advance(row.time, row.issued(), row.is_wait(), limit);
         self.busy_until = self.busy_until.max(row.end());
         step
@@ -191,7 +195,7 @@ impl WaveStates {
 
     /// For `s_endpgm`, which waits for the wave's stores. gfx9 shows that as a gap before it, later GPUs as its length.
     #[inline(always)]
-    pub(crate) fn ending_step(&mut self, row: &Row, limit: Cycles) -> Step {
+    pub fn ending_step(&mut self, row: &Row, limit: Cycles) -> Step {
         let step = self.advance(self.busy_until.min(row.time), row.end(), true, limit);
         self.busy_until = self.reached;
         step
@@ -204,7 +208,7 @@ impl WaveStates {
 
     /// The end of the last step.
     #[inline(always)]
-    pub(crate) fn reached(&self) -> Cycles {
+    pub fn reached(&self) -> Cycles {
         self.reached
     }
 
@@ -231,7 +235,7 @@ pub fn is_instruction(row: &Row) -> bool {
 
 /// A segment's rows without the wave's `s_endpgm`, and that row. It is known by its place, so no code is needed.
 #[inline]
-pub(crate) fn split_end<'a>(segment: &WaveSegment<'a>) -> (&'a [Row], Option<&'a Row>) {
+pub fn split_end<'a>(segment: &WaveSegment<'a>) -> (&'a [Row], Option<&'a Row>) {
     match (segment.rows, segment.end) {
         ([rows @ .., last], Some(WaveEnd { cut_off: false, .. })) if last.category == Category::Message => {
             (rows, Some(last))

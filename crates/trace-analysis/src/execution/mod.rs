@@ -3,7 +3,9 @@
 //! Tables are indexed by [`Id`], so a row costs a few array accesses. Each trace fills its own [`Execution`], which
 //! [`Execution::merge`] renumbers into the total.
 
+mod accesses;
 mod code;
+mod facts;
 mod launch;
 mod parts;
 mod presence;

@@ -36,19 +36,14 @@ impl StandIns {
     pub(super) fn ids(self) -> impl Iterator<Item = Id> {
         (self.0..=self.end().0).map(Id)
     }
-
-    /// The class of each of [`Self::ids`].
-    pub(super) fn classes() -> impl Iterator<Item = Class> {
-        Class::ALL.into_iter().chain([Class::Other; 2])
-    }
 }
 
 /// The value for `key` in a list that holds too few entries to be worth hashing.
 pub(super) fn entry<K: PartialEq, V: Default>(list: &mut Vec<(K, V)>, key: K) -> &mut V {
-    let index = list.iter().position(|(other, _)| *other == key).unwrap_or(list.len());
-    if index == list.len() {
+    let index = list.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
         list.push((key, V::default()));
-    }
+        list.len() - 1
+    });
     &mut list[index].1
 }
 

@@ -6,14 +6,14 @@ use trace_decoder::{
     WaveSegment,
 };
 
+use super::facts::Facts;
 use super::launch::LaunchFollower;
 use super::parts::{PartNumbers, Sampler};
 use super::simds::SIMDS;
-use super::tally::{StandIns, entry};
-use super::wave::{BarrierVisit, Facts, Follower, Tables};
-use super::{CodeCache, Execution, Id};
-use crate::isa::{Class, Effect};
-use crate::pipeline::{Barriers, Operation};
+use super::tally::entry;
+use super::wave::{BarrierVisit, Follower, Tables};
+use super::{CodeCache, Execution};
+use crate::pipeline::Barriers;
 
 /// Rows are settled in batches of at least this many.
 const BATCH: usize = 16 << 10;
@@ -83,11 +83,6 @@ impl<'a> ExecutionVisitor<'a> {
         self.kernels.iter().rposition(|kernel| (kernel.scope, kernel.entry) == (scope, entry)).unwrap_or_else(|| {
             let (launch, sampler) = Default::default();
             self.kernels.push(Kernel { scope, entry, launch, sampler, counters: Vec::new() });
-            let stand_in = |class| {
-                let operation = Operation::of_class(class);
-                Facts { operation, unit: operation.unit(), ..Facts::default() }
-            };
-            self.tables.facts.extend(StandIns::classes().map(stand_in));
             self.tables.execution.add_kernel(scope.map_or_else(|| "[unknown]".into(), |id| cx.scope(id).name.clone()))
         })
     }
@@ -108,15 +103,15 @@ impl<'a> ExecutionVisitor<'a> {
 
     fn finish_wave(&mut self, index: usize, end: WaveEnd, cx: &Context) {
         let follower = &mut self.followers[index];
-        let Wave { slot, launch, begin, .. } = follower.wave;
+        let Wave { slot, launch, .. } = follower.wave;
         self.live.retain(|&(other, _)| other != slot);
         // An engine can report the waves of its traced unit, yet none of their instructions.
         if !follower.has_rows() {
             return;
         }
-        follower.finish(end, &mut self.tables);
+        let life = follower.finish(end, &mut self.tables);
         if self.takes_samples && !end.cut_off && launch.entry != Pc::UNKNOWN {
-            let (life, cycles) = (begin..follower.reached, &mut follower.buffers.cycles);
+            let cycles = &mut follower.buffers.cycles;
             self.kernels[follower.kernel].sampler.add(
                 life,
                 cycles,
@@ -159,7 +154,7 @@ impl<'a> ExecutionVisitor<'a> {
                     *entry(&mut causes.partners, other.about.barrier) += 1;
                 }
                 if stay.slot != last.slot {
-                    simds.blame(stay.slot, row, last.slot);
+                    simds.track(stay.slot).blame(row, last.slot);
                 }
             }
         });
@@ -174,26 +169,22 @@ impl<'a> ExecutionVisitor<'a> {
     }
 }
 
-impl Tables {
-    #[cold]
-    fn identify(&mut self, kernel: usize, site: SiteId, sites: &Sites, cache: &CodeCache, cx: &Context) -> Id {
-        let found = sites.place(site).and_then(|place| {
-            let code = cache.function_at(place, cx)?;
-            let at = code.index_of(place.address)?;
-            let function = self.execution.enter(kernel, place.object, &code);
-            if function.instructions().start == self.facts.len() {
-                let is_gfx9 = cx.header().is_some_and(|header| header.generation == Generation::Gfx9);
-                self.facts.extend(code.operations.iter().map(|&operation| Facts {
-                    is_known: true,
-                    operation,
-                    unit: operation.unit(),
-                    takes_two_rows: is_gfx9 && operation.effect == Effect::Barrier,
-                }));
-            }
-            Some(function.id(at))
-        });
-        found.unwrap_or(self.execution.kernels[kernel].stand_ins.of_class(Class::Other))
-    }
+#[cold]
+fn identify(
+    execution: &mut Execution,
+    kernel: usize,
+    site: SiteId,
+    sites: &Sites,
+    cache: &CodeCache,
+    cx: &Context,
+) -> Facts {
+    let found = sites.place(site).and_then(|place| {
+        let code = cache.function_at(place, cx)?;
+        let at = code.index_of(place.address)?;
+        let is_gfx9 = cx.header().is_some_and(|header| header.generation == Generation::Gfx9);
+        Some(Facts::new(kernel, execution.enter(kernel, place.object, &code).id(at), code.operations[at], is_gfx9))
+    });
+    found.unwrap_or(Facts::unknown(kernel))
 }
 
 impl Visitor for ExecutionVisitor<'_> {
@@ -237,11 +228,11 @@ impl Visitor for ExecutionVisitor<'_> {
         let (index, slot) = (self.follower(actor, segment, cx), segment.wave.slot);
         let follower = &mut self.followers[index];
         let (kernel, cache) = (follower.kernel, self.cache);
-        let identify = |tables: &mut Tables, site| tables.identify(kernel, site, sites, cache, cx);
+        let identify = |execution: &mut Execution, site| identify(execution, kernel, site, sites, cache, cx);
         follower.segment(segment, &mut self.tables, (sites, cx), identify);
         match segment.end {
             Some(end) => self.finish_wave(index, end, cx),
-            None => *entry(&mut self.live, slot) = follower.reached,
+            None => *entry(&mut self.live, slot) = follower.reached(),
         }
         self.rows_until_batch = self.rows_until_batch.saturating_sub(segment.rows.len());
         if self.rows_until_batch == 0 {
@@ -277,7 +268,7 @@ impl Visitor for ExecutionVisitor<'_> {
                 *tally.counters.entry(capture.counter_name(label, number)).or_default() += sum;
             }
             if tally.waves > 0 {
-                tally.estimated = self.tables.simds.estimated;
+                tally.estimated = self.tables.simds.estimated();
             }
         }
         execution

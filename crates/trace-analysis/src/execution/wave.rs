@@ -4,44 +4,36 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use marker_resolver::loops::{LoopEvent, LoopTable, Trips};
-use marker_resolver::time::{Step, WaveStates};
+use marker_resolver::time::{Step, WaveStates, is_instruction, split_end};
 use marker_resolver::{Context, Sites};
 use trace_decoder::{Category, Cycles, Row, SiteId, Wave, WaveEnd, WaveSegment};
 
+use super::accesses::{self, CounterRow};
+use super::facts::{Approach, Facts};
 use super::parts::WaveCycles;
 use super::presence::Presence;
 use super::simds::{SIMDS, Simds, Track};
-use super::tally::{Link, StandIns, entry};
+use super::tally::{StandIns, Tally};
 use super::visits::{Moment, Visits};
 use super::{Execution, Id};
 use crate::explain::TimeSplit;
-use crate::isa::{Effect, Limits};
-use crate::pipeline::{Awaited, Barriers, Operation, Pending, SimdUnit, Stay};
-
-/// What a wave needs to know of an instruction, by [`Id`].
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Facts {
-    /// Its code is at hand.
-    pub is_known: bool,
-    pub operation: Operation,
-    pub unit: Option<SimdUnit>,
-    /// A gfx9 barrier, which is a row for the arrival and a row for the wait.
-    pub takes_two_rows: bool,
-}
+use crate::isa::Effect;
+use crate::pipeline::{Awaited, Barriers, Operation, Pending, Stay};
 
 /// What the waves of one trace share.
 #[derive(Debug, Default)]
 pub(super) struct Tables {
     pub execution: Execution,
-    pub facts: Vec<Facts>,
-    /// By [`SiteId::index`]: the kernel that last ran the site, and its instruction. Kernels seldom share code.
-    ids: Vec<(u32, Id)>,
+    /// By [`SiteId::index`], for the kernel that last ran the site.
+    facts: Vec<Facts>,
     pub loop_table: LoopTable,
     /// By [`LoopId::index`](marker_resolver::loops::LoopId): the kernel that last ran the loop, and its tally.
     loop_tallies: Vec<(usize, u32)>,
     pub simds: Simds,
     pub presence: [Presence; SIMDS],
     pub barriers: Barriers<BarrierVisit>,
+    /// Those of the current segment, which are replayed at its end.
+    counter_rows: Vec<CounterRow>,
     awaited: Vec<Awaited<Id>>,
 }
 
@@ -81,13 +73,14 @@ pub(super) struct Follower {
     pub kernel: usize,
     pub buffers: Buffers,
     states: WaveStates,
-    /// When its last row so far issued, or else when it began.
-    pub reached: Cycles,
     stand_ins: StandIns,
     keeps_cycles: bool,
     /// All its time so far, but for the executing.
     delays: TimeSplit,
-    previous: Option<Id>,
+    has_rows: bool,
+    last_site: SiteId,
+    /// The last instruction and its issue, if it keeps cycles.
+    previous: (Id, Cycles),
     /// The longest row since the last barrier.
     longest: (u32, Id),
     at_barrier: Option<AtBarrier>,
@@ -102,83 +95,125 @@ impl Follower {
             kernel,
             buffers,
             states: WaveStates::new(wave.begin),
-            reached: wave.begin,
             stand_ins,
             keeps_cycles,
             delays: TimeSplit::default(),
-            previous: None,
+            has_rows: false,
+            last_site: SiteId::UNKNOWN,
+            previous: (stand_ins.launch(), wave.begin),
             longest: (0, stand_ins.launch()),
             at_barrier: None,
         }
     }
 
-    /// Takes the wave's next rows. `identify` finds the ID of a site that the kernel has not run before.
+    /// Takes the wave's next rows. `identify` describes a site that the kernel has not run before.
     pub fn segment(
         &mut self,
         segment: &WaveSegment<'_>,
         tables: &mut Tables,
         (sites, cx): (&Sites, &Context),
-        identify: impl Fn(&mut Tables, SiteId) -> Id,
+        identify: impl Fn(&mut Execution, SiteId) -> Facts,
     ) {
-        tables.ids.resize(sites.program().site_count(), (u32::MAX, Id::default()));
-        let (mut track, mut states) = (std::mem::take(tables.simds.track(self.wave.slot)), self.states);
-        let kernel = self.kernel as u32;
-        states.segment(
-            segment,
-            #[inline(always)]
-            |row, step| {
-                if tables.ids[row.site.index()].0 != kernel {
-                    tables.ids[row.site.index()] = (kernel, identify(tables, row.site));
-                }
-                self.row(row, step, &mut track, tables, sites, cx);
-            },
-        );
-        (*tables.simds.track(self.wave.slot), self.states) = (track, states);
+        tables.facts.resize(sites.program().site_count(), Facts::unknown(usize::MAX));
+        let ((mut rows, ending), limit) = (split_end(segment), segment.end.map_or(Cycles(u64::MAX), |end| end.time));
+        let mut track = std::mem::take(tables.simds.track(self.wave.slot));
+        let first = track.next_row();
+        track.reserve(segment.rows.len() + 2);
+        tables.counter_rows.reserve(segment.rows.len());
+        while let [row, later @ ..] = self.usual_rows(rows, limit, &mut track, tables) {
+            if is_instruction(row) {
+                let step = self.states.step(row, limit);
+                self.any_row(row, step, &mut track, tables, (sites, cx), &identify);
+            }
+            rows = later;
+        }
+        if let Some(row) = ending {
+            let step = self.states.ending_step(row, limit);
+            self.any_row(row, step, &mut track, tables, (sites, cx), &identify);
+        }
+        if self.keeps_cycles {
+            self.keep_cycles(&track, first);
+        }
+        *tables.simds.track(self.wave.slot) = track;
+        let Tables { counter_rows, facts, awaited, execution, .. } = tables;
+        accesses::replay(counter_rows, facts, &mut self.buffers.pending, awaited, &mut execution.tallies);
+        counter_rows.clear();
     }
 
-    /// `track` is the slot's, taken out of `tables`. No call that is not inlined gets `step`, which keeps it in registers.
+    /// Takes rows for as long as they come on their [`Facts::usual_approach`], and returns the others. It makes no
+    /// call, so that its state stays in registers.
+    #[inline(never)]
+    fn usual_rows<'r>(&mut self, rows: &'r [Row], limit: Cycles, track: &mut Track, tables: &mut Tables) -> &'r [Row] {
+        let (mut states, mut delays, mut longest, mut from) = (self.states, self.delays, self.longest, self.last_site);
+        let (by_site, tallies) = (&tables.facts[..], &mut tables.execution.tallies[..]);
+        let mut rest = rows;
+        while let [row, later @ ..] = rest
+            && let Some(facts) = by_site.get(row.site.index())
+            && facts.usual_approach == Approach::new(self.kernel, from)
+            && track.has_room()
+            && tables.counter_rows.len() != tables.counter_rows.capacity()
+        {
+            count(row, &states.step(row, limit), facts, &mut delays, track, tallies, &mut tables.counter_rows);
+            let (id, is_longest) = (facts.id, row.duration > longest.0);
+            longest = (longest.0.max(row.duration), select_unpredictable(is_longest, id, longest.1));
+            (rest, from) = (later, row.site);
+        }
+        if let Some(last) = rows[..rows.len() - rest.len()].last() {
+            self.buffers.trips.skip_to(last, &tables.loop_table);
+            (self.states, self.delays, self.longest, self.last_site) = (states, delays, longest, from);
+        }
+        rest
+    }
+
+    /// Also takes a wave's first row, a site's first, a barrier, a row without code, and one at a turn of a loop.
     #[inline(always)]
-    fn row(&mut self, row: &Row, mut step: Step, track: &mut Track, tables: &mut Tables, sites: &Sites, cx: &Context) {
-        let mut id = tables.ids[row.site.index()].1;
-        if self.previous.is_none() {
+    fn any_row(
+        &mut self,
+        row: &Row,
+        mut step: Step,
+        track: &mut Track,
+        tables: &mut Tables,
+        (sites, cx): (&Sites, &Context),
+        identify: impl Fn(&mut Execution, SiteId) -> Facts,
+    ) {
+        if !self.has_rows {
             self.launch(step.begin..step.tried, track);
             (step.begin, step.idle_from) = (step.tried, step.tried);
         }
         let Buffers { trips, events, .. } = &mut self.buffers;
-        trips.row(row, &mut tables.loop_table, sites, cx, |event| events.push(event));
+        let went_straight = trips.row(row, &mut tables.loop_table, sites, cx, |event| events.push(event));
+        let from = std::mem::replace(&mut self.last_site, row.site);
+        if tables.facts[row.site.index()].kernel != self.kernel {
+            tables.facts[row.site.index()] = identify(&mut tables.execution, row.site);
+        }
         if !events.is_empty() {
             self.follow_loops(step.idle_from, tables);
         }
-        if !tables.facts[id.index()].is_known {
-            id = self.lose_sight(row);
+        let (mut facts, mut stand_in) = (&mut tables.facts[row.site.index()], None);
+        if !facts.is_known {
+            let operation = Operation::of_category(row.category);
+            facts = stand_in.insert(Facts::stand_in(self.kernel, self.stand_ins.of_class(operation.class), operation));
+            self.at_barrier = None;
         }
-        if self.keeps_cycles {
-            self.keep_cycles(&step, id);
-        }
-        (self.previous, self.reached) = (Some(id), step.issued);
-
-        let (facts, tally) = (&tables.facts[id.index()], &mut tables.execution.tallies[id.index()]);
-        track.push(&step, id, facts.unit, facts.operation.cycles(row));
-        let (cycles, is_arrival_only) = (step.cycles(), facts.takes_two_rows && row.category == Category::Message);
-        tally.hits += u64::from(!is_arrival_only);
-        tally.stalled += cycles.stalled;
-        self.delays.stalled += cycles.stalled;
-        self.delays.idle += cycles.idle;
-        if step.is_wait {
-            tally.waited += cycles.waiting;
-            *self.delays.waits_in(facts.operation.class) += cycles.waiting;
-        }
-        match facts.operation.effect {
-            Effect::None | Effect::End => {}
-            Effect::Access(ref access) => self.buffers.pending.issue(access, id, step.issued),
-            Effect::Wait(limits) => self.wait(&limits, step.tried, id, cycles.waiting, tables),
-            Effect::BarrierSignal => return self.arrive(step.tried, 0),
-            Effect::Barrier if is_arrival_only => return self.arrive(step.tried, cycles.waiting),
+        count(row, &step, facts, &mut self.delays, track, &mut tables.execution.tallies, &mut tables.counter_rows);
+        let (id, waited) = (facts.id, step.cycles().waiting);
+        match facts.effect {
+            Effect::BarrierSignal => self.arrive(step.tried, 0),
+            Effect::Barrier if facts.takes_two_rows && row.category == Category::Message => {
+                tables.execution.tallies[id.index()].hits -= 1;
+                self.arrive(step.tried, waited);
+            }
             Effect::Barrier | Effect::BarrierWait => {
-                return self.leave_barrier(step.tried..step.issued, cycles.waiting, id, track.last_row(), tables);
+                self.leave_barrier(step.tried..step.issued, waited, id, track.last_row(), tables);
+            }
+            _ => {
+                self.longest = select_unpredictable(row.duration > self.longest.0, (row.duration, id), self.longest);
+                // A wave's first row comes from no site, as does one after code that is missing.
+                if went_straight && from != SiteId::UNKNOWN {
+                    facts.usual_approach = Approach::new(self.kernel, from);
+                }
             }
         }
-        self.longest = select_unpredictable(row.duration > self.longest.0, (row.duration, id), self.longest);
     }
 
     /// Takes the time before the first instruction, which is no part of that instruction's.
@@ -186,26 +221,20 @@ impl Follower {
     fn launch(&mut self, time: Range<Cycles>, track: &mut Track) {
         let (begin, id) = (time.start, self.stand_ins.launch());
         let step = Step { begin, idle_from: begin, tried: begin, issued: time.end, is_wait: false };
+        self.has_rows = true;
         track.occupy(begin);
         track.push(&step, id, None, 0);
         self.delays.idle += step.held();
-        if self.keeps_cycles {
-            self.buffers.cycles.by_instruction.add(id.0, step.held());
-        }
     }
 
-    #[inline(always)]
-    fn keep_cycles(&mut self, step: &Step, id: Id) {
+    /// Gives each instruction its time, from row number `first` of the slot's `track` on.
+    fn keep_cycles(&mut self, track: &Track, first: usize) {
         let cycles = &mut self.buffers.cycles.by_instruction;
-        cycles.add(self.previous.unwrap_or(id).0, step.executing());
-        cycles.add(id.0, step.idle() + step.held());
-    }
-
-    /// Forgets what is under way, and returns the stand-in for a row whose code is missing.
-    fn lose_sight(&mut self, row: &Row) -> Id {
-        self.buffers.pending.clear();
-        self.at_barrier = None;
-        self.stand_ins.of_class(Operation::of_category(row.category).class)
+        for (id, time) in track.times_from(first) {
+            let (previous, issued) = std::mem::replace(&mut self.previous, (id, time.end));
+            cycles.add(previous.0, time.start.since(issued));
+            cycles.add(id.0, time.end.since(time.start));
+        }
     }
 
     fn follow_loops(&mut self, time: Cycles, tables: &mut Tables) {
@@ -225,26 +254,6 @@ impl Follower {
         }
     }
 
-    /// Shares the wait's cycles evenly among the accesses that may have ended it.
-    fn wait(&mut self, limits: &Limits, time: Cycles, id: Id, waited: u64, tables: &mut Tables) {
-        self.buffers.pending.wait(limits, &mut tables.awaited);
-        let tallies = &mut tables.execution.tallies;
-        let suspects = || tables.awaited.iter().filter(|access| access.may_be_last).map(|access| access.instruction);
-        let (mut unshared, mut sharers) = (waited, suspects().count() as u64);
-        if sharers > 1 && suspects().min() != suspects().max() {
-            tallies[id.index()].causes().ambiguous += waited;
-        }
-        for access in &tables.awaited {
-            let mut cycles = 0;
-            if access.may_be_last {
-                cycles = if sharers == 1 { unshared } else { unshared / sharers };
-                (unshared, sharers) = (unshared - cycles, sharers - 1);
-            }
-            let link = Link { count: 1, cycles, ahead: time.since(access.issued) };
-            entry(&mut tallies[access.instruction.index()].causes().awaited_by, id).merge(link);
-        }
-    }
-
     fn arrive(&mut self, arrived: Cycles, lost: u64) {
         self.at_barrier = Some(AtBarrier { arrived, delayed_by: self.longest.1, lost });
     }
@@ -259,30 +268,63 @@ impl Follower {
     }
 
     pub fn has_rows(&self) -> bool {
-        self.previous.is_some()
+        self.has_rows
     }
 
-    /// Ends a wave that has rows.
-    pub fn finish(&mut self, end: WaveEnd, tables: &mut Tables) {
+    /// When its last row so far issued, or else when it began.
+    pub fn reached(&self) -> Cycles {
+        self.states.reached()
+    }
+
+    /// Ends a wave that has rows, and returns its life.
+    pub fn finish(&mut self, end: WaveEnd, tables: &mut Tables) -> Range<Cycles> {
         let (step, id) = (self.states.finish(end), self.stand_ins.end());
         let track = tables.simds.track(self.wave.slot);
         track.push(&step, id, None, 0);
-        track.vacate();
         if self.keeps_cycles {
-            self.keep_cycles(&step, id);
+            self.keep_cycles(track, track.last_row());
         }
+        track.vacate();
         self.buffers.trips.finish(|event| self.buffers.events.push(event));
         self.follow_loops(step.idle_from, tables);
-        self.reached = step.issued;
         self.delays.idle += step.idle();
         self.delays.other_waits += step.held();
         tables.execution.tallies[id.index()].waited += step.held();
 
-        let life = self.wave.begin..self.reached;
+        let life = self.wave.begin..step.issued;
         self.buffers.visits.finish(life.clone(), &mut tables.execution.loops, &mut self.buffers.cycles.by_loop);
         let kernel = &mut tables.execution.kernels[self.kernel];
         kernel.waves += 1;
         kernel.cycles += life.end.since(life.start);
         kernel.delays.add_delays(&self.delays, &TimeSplit::default());
+        life
+    }
+}
+
+/// Does what every row needs.
+#[inline(always)]
+fn count(
+    row: &Row,
+    step: &Step,
+    facts: &Facts,
+    delays: &mut TimeSplit,
+    track: &mut Track,
+    tallies: &mut [Tally],
+    counter_rows: &mut Vec<CounterRow>,
+) {
+    track.push(step, facts.id, facts.unit, facts.unit_cycles.of(row));
+    let tally = &mut tallies[facts.id.index()];
+    tally.hits += 1;
+    delays.idle += step.idle();
+    if step.is_wait {
+        tally.waited += step.held();
+        *delays.waits_in(facts.class) += step.held();
+    } else {
+        tally.stalled += step.held();
+        delays.stalled += step.held();
+    }
+    if facts.affects_counters {
+        let Step { tried, issued, is_wait, .. } = *step;
+        counter_rows.push(CounterRow { issued, tried, site: row.site, is_wait });
     }
 }

@@ -119,21 +119,26 @@ fn vector_counter(mnemonic: &str, returns: bool, generation: Generation) -> (Cou
 
 /// How far each counter must fall before a wait ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Limits([u8; Counter::COUNT]);
+pub(crate) struct Limits {
+    limits: [u8; Counter::COUNT],
+    /// A bit for each counter that has a limit.
+    limited: u16,
+}
 
 impl Limits {
-    const NO_LIMIT: u8 = u8::MAX;
+    const ALL_ZERO: Limits = Limits { limits: [0; Counter::COUNT], limited: (1 << Counter::COUNT) - 1 };
 
     pub(super) fn of(mnemonic: &str, operands: &str, generation: Generation) -> Option<Limits> {
-        let mut limits = Limits([Limits::NO_LIMIT; Counter::COUNT]);
+        let mut limits = Limits { limited: 0, ..Limits::ALL_ZERO };
         let mut set = |name: &str, value: Option<i64>| {
-            if let (Some(counter), Some(value)) = (Counter::named(name), value) {
-                limits.0[counter as usize] = u8::try_from(value).unwrap_or(Limits::NO_LIMIT);
+            if let (Some(counter), Some(value @ 0..255)) = (Counter::named(name), value) {
+                limits.limits[counter as usize] = value as u8;
+                limits.limited |= 1 << counter as u8;
             }
         };
         match mnemonic.strip_prefix("s_wait")? {
-            "_idle" => return Some(Limits([0; Counter::COUNT])),
-            "cnt" if generation >= Generation::Gfx12 => return Some(Limits([0; Counter::COUNT])),
+            "_idle" => return Some(Limits::ALL_ZERO),
+            "cnt" if generation >= Generation::Gfx12 => return Some(Limits::ALL_ZERO),
             "cnt" => {
                 for (name, value) in operands.split(' ').filter_map(|field| field.strip_suffix(')')?.split_once('(')) {
                     set(name, immediate(value));
@@ -155,7 +160,7 @@ impl Limits {
 
     /// The class of the slowest accesses that it can be waiting for.
     pub fn slowest(&self) -> Class {
-        let is_limited = |counter: Counter| self.0[counter as usize] != Limits::NO_LIMIT;
+        let is_limited = |counter: Counter| self.limited & 1 << counter as u8 != 0;
         let local = [Counter::Lds, Counter::Scalar, Counter::Export].map(|counter| counter as usize);
         if self.iter().any(|(counter, _)| !local.contains(&counter)) || self.iter().next().is_none() {
             Class::Vmem
@@ -166,12 +171,20 @@ impl Limits {
         }
     }
 
+    /// The limited counter and its limit, if there is no other.
+    #[inline(always)]
+    pub fn only(&self) -> Option<(usize, usize)> {
+        self.iter().next().filter(|_| self.limited & self.limited.wrapping_sub(1) == 0)
+    }
+
     /// Each limited counter, by its number, with its limit.
+    #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.0
-            .into_iter()
-            .enumerate()
-            .filter(|&(_, limit)| limit != Limits::NO_LIMIT)
-            .map(|(at, limit)| (at, limit.into()))
+        let mut left = self.limited;
+        std::iter::from_fn(move || {
+            let counter = left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            Some((counter, usize::from(*self.limits.get(counter)?)))
+        })
     }
 }

@@ -20,4 +20,5 @@ mod units;
 
 pub use barriers::{Barriers, Stay};
 pub use pending::{Awaited, Pending};
+pub(crate) use units::UnitCycles;
 pub use units::{Operation, SimdUnit, SimdUnits};

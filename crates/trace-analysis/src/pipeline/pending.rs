@@ -30,11 +30,19 @@ pub struct Awaited<T> {
 }
 
 /// What one counter counts, oldest first.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Queue<T> {
     accesses: VecDeque<InFlight<T>>,
+    /// That of the last access.
+    stream: Stream,
     /// Since it was last empty, it has held accesses that can overtake each other.
     is_mixed: bool,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Queue { accesses: VecDeque::new(), stream: Stream::Unordered, is_mixed: false }
+    }
 }
 
 /// Replays one wave's dependency counters. `T` is whatever the caller knows an instruction by.
@@ -57,57 +65,73 @@ impl<T: Copy + PartialEq> Pending<T> {
         self.0.iter_mut().for_each(|queue| queue.accesses.clear());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn issue(&mut self, access: &Access, instruction: T, issued: Cycles) {
-        for &counter in access.counters.iter().flatten() {
-            let Queue { accesses: queue, is_mixed } = &mut self.0[counter as usize];
-            *is_mixed = access.stream == Stream::Unordered
-                || queue.back().is_some_and(|it| *is_mixed || it.stream != access.stream);
+        for counter in access.counters {
+            let Some(counter) = counter else { return };
+            let Queue { accesses: queue, stream, is_mixed } = &mut self.0[counter as usize];
+            let is_other_stream = std::mem::replace(stream, access.stream) != access.stream;
+            *is_mixed = access.stream == Stream::Unordered || !queue.is_empty() && (*is_mixed || is_other_stream);
             if queue.len() == MOST_IN_FLIGHT {
                 queue.pop_front();
             }
-            queue.extend([InFlight { instruction, issued, stream: access.stream, weight: access.weight }]);
+            queue.push_back(InFlight { instruction, issued, stream: access.stream, weight: access.weight });
         }
     }
 
+    /// Does what [`wait`](Self::wait) does, if that is to retire one access that nothing can overtake, as in most loops.
+    #[inline(always)]
+    pub(crate) fn wait_for_one(&mut self, limits: &Limits) -> Option<Awaited<T>> {
+        let (counter, limit) = limits.only()?;
+        let queue = self.0.get_mut(counter).filter(|queue| !queue.is_mixed && queue.accesses.len() == limit + 1)?;
+        let InFlight { instruction, issued, .. } = queue.accesses.pop_front()?;
+        Some(Awaited { instruction, issued, may_be_last: true })
+    }
+
     /// Retires what has surely completed once `limits` hold, and lists what the wait covered in `awaited`.
+    #[inline(never)]
     pub(crate) fn wait(&mut self, limits: &Limits, awaited: &mut Vec<Awaited<T>>) {
         awaited.clear();
         for (counter, limit) in limits.iter() {
-            let Queue { accesses: queue, is_mixed } = &mut self.0[counter];
-            // The usual case, which needs no look at the accesses that stay in flight.
-            if !*is_mixed {
-                while queue.len() > limit
-                    && let Some(InFlight { instruction, issued, .. }) = queue.pop_front()
-                {
-                    awaited.push(Awaited { instruction, issued, may_be_last: queue.len() == limit });
-                }
+            let Queue { accesses: queue, is_mixed, .. } = &mut self.0[counter];
+            if *is_mixed {
+                Self::wait_for_mixed(queue, limit, awaited);
                 continue;
             }
-            let mut counts = [0; Stream::COUNT];
-            queue.iter().for_each(|access| counts[access.stream as usize] += usize::from(access.weight));
-            let total: usize = counts.iter().sum();
-            if total <= limit {
-                continue;
+            // The usual case needs no look at the accesses that stay in flight.
+            while queue.len() > limit
+                && let Some(InFlight { instruction, issued, .. }) = queue.pop_front()
+            {
+                awaited.push(Awaited { instruction, issued, may_be_last: queue.len() == limit });
             }
-            // Where accesses overtake each other, any of them can be the one that brings the counter down to a limit
-            // above zero, even one that is not known to have completed afterwards.
-            let is_race = limit > 0 && (counts[Stream::Unordered as usize] > 0 || !counts.contains(&total));
-            // A flat access is in two queues.
-            let from_other_counters = awaited.len();
-            queue.retain(|access| {
-                let is_ordered = access.stream != Stream::Unordered;
-                let younger = &mut counts[access.stream as usize];
-                *younger -= usize::from(access.weight);
-                let completed = limit == 0 || (is_ordered && *younger >= limit);
-                let may_be_last = is_race || !is_ordered || *younger == limit;
-                let this = Awaited { instruction: access.instruction, issued: access.issued, may_be_last };
-                if (completed || is_race) && !awaited[..from_other_counters].contains(&this) {
-                    awaited.push(this);
-                }
-                !completed
-            });
         }
+    }
+
+    #[inline(never)]
+    fn wait_for_mixed(queue: &mut VecDeque<InFlight<T>>, limit: usize, awaited: &mut Vec<Awaited<T>>) {
+        let mut counts = [0; Stream::COUNT];
+        queue.iter().for_each(|access| counts[access.stream as usize] += usize::from(access.weight));
+        let total: usize = counts.iter().sum();
+        if total <= limit {
+            return;
+        }
+        // Where accesses overtake each other, any of them can be the one that brings the counter down to a limit
+        // above zero, even one that is not known to have completed afterwards.
+        let is_race = limit > 0 && (counts[Stream::Unordered as usize] > 0 || !counts.contains(&total));
+        // A flat access is in two queues.
+        let from_other_counters = awaited.len();
+        queue.retain(|access| {
+            let is_ordered = access.stream != Stream::Unordered;
+            let younger = &mut counts[access.stream as usize];
+            *younger -= usize::from(access.weight);
+            let completed = limit == 0 || (is_ordered && *younger >= limit);
+            let may_be_last = is_race || !is_ordered || *younger == limit;
+            let this = Awaited { instruction: access.instruction, issued: access.issued, may_be_last };
+            if (completed || is_race) && !awaited[..from_other_counters].contains(&this) {
+                awaited.push(this);
+            }
+            !completed
+        });
     }
 }
 

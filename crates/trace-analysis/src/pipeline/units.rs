@@ -61,8 +61,33 @@ pub struct Operation {
     /// The kind of work that it does.
     pub class: Class,
     pub(crate) effect: Effect,
-    /// For a matrix operation whose rows show only its issue.
-    untraced_cycles: Option<u32>,
+    pub(crate) unit_cycles: UnitCycles,
+}
+
+/// For how long an instruction holds its unit: what its row shows, within these bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct UnitCycles {
+    least: u16,
+    most: u16,
+}
+
+impl Default for UnitCycles {
+    fn default() -> UnitCycles {
+        UnitCycles { least: 0, most: u16::MAX }
+    }
+}
+
+impl UnitCycles {
+    /// Whatever its row shows, which for a matrix operation may be only its issue.
+    pub fn fixed(cycles: u32) -> UnitCycles {
+        let cycles = cycles.try_into().unwrap_or(u16::MAX);
+        UnitCycles { least: cycles, most: cycles }
+    }
+
+    #[inline(always)]
+    pub fn of(self, row: &Row) -> u32 {
+        row.duration.saturating_sub(row.stall).max(self.least.into()).min(self.most.into())
+    }
 }
 
 impl Operation {
@@ -71,7 +96,8 @@ impl Operation {
         let generation = architecture.generation.unwrap_or(Generation::Gfx9);
         let kind = Kind::of(text);
         let untraced_cycles = architecture.matrix_cycles(text).filter(|_| generation < Generation::Gfx12);
-        Operation { class: kind.class(), effect: Effect::of(kind, text, generation), untraced_cycles }
+        let unit_cycles = untraced_cycles.map(UnitCycles::fixed).unwrap_or_default();
+        Operation { class: kind.class(), effect: Effect::of(kind, text, generation), unit_cycles }
     }
 
     /// An instruction whose code is missing. A matrix operation then passes for VALU work.
@@ -100,7 +126,7 @@ impl Operation {
     /// The cycles for which it held that unit when it left `row`.
     #[inline]
     pub fn cycles(&self, row: &Row) -> u32 {
-        self.untraced_cycles.unwrap_or(row.duration.saturating_sub(row.stall))
+        self.unit_cycles.of(row)
     }
 }
 
@@ -112,7 +138,7 @@ impl SimdUnits {
     /// Instructions that need no unit share a spare one. In the order of issue they come at random, so a branch would
     /// cost more.
     #[inline(always)]
-    fn index(unit: Option<SimdUnit>) -> usize {
+    pub(crate) fn index(unit: Option<SimdUnit>) -> usize {
         unit.map_or(SimdUnit::ALL.len(), |unit| unit as usize)
     }
 
@@ -131,7 +157,8 @@ impl SimdUnits {
         let unit = unit.into();
         let free = &mut self.0[Self::index(unit)];
         let start = issued.max(*free);
-        *free = (select_unpredictable(unit == Some(SimdUnit::Matrix), start, issued) + cycles.into()).max(start);
+        let queued = select_unpredictable(unit == Some(SimdUnit::Matrix), cycles, 0);
+        *free = (issued + cycles.into()).max(*free + queued.into());
         start..*free
     }
 }
