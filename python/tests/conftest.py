@@ -31,6 +31,12 @@ def job(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def long(tmp_path_factory):
+    """Reading it takes several times as long as noticing a signal."""
+    return generate(tmp_path_factory.mktemp("long") / "capture", "--megabytes", "8")
+
+
+@pytest.fixture(scope="session")
 def whole(job):
     return job / "node0"
 

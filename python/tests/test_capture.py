@@ -169,7 +169,7 @@ def test_a_stream_waits_for_its_consumer_and_stops_with_it(job):
 
 
 @pytest.mark.parametrize("read", [lambda capture: capture.explain(), lambda capture: pyarrow.table(capture.sites())])
-def test_ctrl_c_stops_decoding_and_the_capture_lives_on(read, job):
+def test_ctrl_c_stops_decoding_and_the_capture_lives_on(read, long):
     """The signal comes from a Python thread, which runs only if decoding has released the GIL."""
 
     def interrupt():
@@ -178,7 +178,7 @@ def test_ctrl_c_stops_decoding_and_the_capture_lives_on(read, job):
 
     # A shell starts a background job with the signal ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    capture = sqtt.open(job, threads=1)
+    capture = sqtt.open(long, threads=1)
     reader = capture._reader()
     wait_until(lambda: not is_decoding())
     thread = threading.Thread(target=interrupt)

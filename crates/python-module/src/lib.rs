@@ -18,6 +18,11 @@ use trace_export::tables::Table;
 use answer::Question;
 use waiting::interruptible;
 
+/// The C library's allocator hands each batch's memory back to the system, and the next one then pays for fresh pages,
+/// which takes longer than decoding. This one reuses them, and asks for huge ones.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::create_exception!(sqtt, Error, PyException, "A capture cannot be read, or cannot give what was asked for.");
 pyo3::create_exception!(sqtt, CaptureWarning, PyUserWarning, "The verdict on a capture is not `ok`.");
 

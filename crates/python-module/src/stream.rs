@@ -14,16 +14,17 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use capture::Capture;
 use pyo3::prelude::*;
-use trace_export::tables::{self, Table};
+use trace_export::tables::{self, Batch, Table};
 
+use crate::arrow::Converter;
 use crate::waiting::{PANICKED, SIGNAL_INTERVAL, worker};
-use crate::{CaptureWarning, arrow, warning};
+use crate::{CaptureWarning, warning};
 
 /// How many batches may wait for the consumer.
-const BATCHES_AHEAD: usize = 2;
+const BATCHES_AHEAD: usize = 8;
 
 enum Message {
-    Batch(Result<RecordBatch, ArrowError>),
+    Batch(Batch),
     /// With a warning.
     End(Result<Option<String>, capture::Error>),
 }
@@ -31,7 +32,7 @@ enum Message {
 pub struct Stream {
     capture: Arc<Capture>,
     table: Table,
-    schema: SchemaRef,
+    converter: Converter,
     python_thread: ThreadId,
     /// Reading starts at the first batch, since some consumers make a stream only to see its schema.
     messages: Option<Receiver<Message>>,
@@ -40,8 +41,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(capture: Arc<Capture>, table: Table) -> Self {
-        let schema = Arc::new(arrow::schema(table));
-        Self { capture, table, schema, python_thread: thread::current().id(), messages: None, has_ended: false }
+        let converter = Converter::new(table);
+        Self { capture, table, converter, python_thread: thread::current().id(), messages: None, has_ended: false }
     }
 
     pub fn export(self) -> FFI_ArrowArrayStream {
@@ -51,9 +52,9 @@ impl Stream {
     /// The reading thread stops when it finds that the receiver is gone.
     fn start(&self) -> std::io::Result<Receiver<Message>> {
         let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
-        let (capture, table, schema) = (Arc::clone(&self.capture), self.table, Arc::clone(&self.schema));
+        let (capture, table) = (Arc::clone(&self.capture), self.table);
         worker().spawn(move || {
-            let pass_on = |batch| match sender.send(Message::Batch(arrow::record_batch(&schema, batch))) {
+            let pass_on = |batch| match sender.send(Message::Batch(batch)) {
                 Ok(()) => ControlFlow::Continue(()),
                 Err(_) => ControlFlow::Break(()),
             };
@@ -76,7 +77,7 @@ impl Stream {
             match message {
                 Ok(Ok(Message::Batch(batch))) => {
                     self.messages = Some(messages);
-                    return batch.map(Some);
+                    return self.converter.convert(batch).map(Some);
                 }
                 Ok(Ok(Message::End(Ok(None)))) => return Ok(None),
                 Ok(Ok(Message::End(Ok(Some(text))))) => return warn(text, is_python_thread).map(|()| None),
@@ -106,7 +107,7 @@ impl Iterator for Stream {
 
 impl RecordBatchReader for Stream {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.schema)
+        Arc::clone(&self.converter.schema)
     }
 }
 

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::error;
 
 /// How soon Ctrl-C is noticed.
-pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What to say of a worker that ended without a result.
 pub const PANICKED: &str = "a bug in sqtt stopped the work; standard error has the place";

@@ -1,7 +1,7 @@
 //! What the code says about one instruction, for a row that must be readable alone.
 
 use gpu_table::{Class, Kind};
-use marker_resolver::{Capture, Location, Place, symbol_name};
+use marker_resolver::{Capture, Location, Place};
 
 /// One instruction of a capture's code.
 #[derive(Clone, Debug)]
@@ -10,8 +10,6 @@ pub struct Description {
     pub place: Place,
     /// Its disassembly.
     pub text: String,
-    /// The function whose code holds it, demangled.
-    pub function: Option<String>,
     /// Its innermost place in the source.
     pub source: Option<Location>,
 }
@@ -23,7 +21,6 @@ impl Description {
         Description {
             place,
             text: code.instruction(place.address).map(|found| found.text).unwrap_or_default(),
-            function: code.function_at(place.address).map(|function| symbol_name(code, function)),
             source: code.frames(place.address).into_iter().next().and_then(|frame| frame.location),
         }
     }

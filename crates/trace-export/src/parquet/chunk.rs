@@ -1,9 +1,5 @@
 //! Encodes one column of a batch as a Parquet column chunk, in memory, so that any thread can do it.
-//!
-//! Most columns have few different values, and are best written with a dictionary. The library would find each value
-//! in it by hashing, which takes many times as long as decoding the trace. Here a value is its own index in a table.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,19 +14,24 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use crate::tables::{Data, Values};
+use super::keys::{Keyed, levels};
+use crate::tables::{Cells, Kind, Values};
 
 /// The pages of a column chunk, and what the file's footer says of them.
 pub(super) type Chunk = (Bytes, ColumnCloseResult);
 
-pub(super) fn encode(column: ColumnDescPtr, values: &Values, rows: usize) -> Result<Chunk> {
+pub(super) fn encode(column: ColumnDescPtr, kind: Kind, values: &Values, rows: usize) -> Result<Chunk> {
     let mut sink = TrackedWrite::new(Vec::new());
-    let writer = Writer { pages: SerializedPageWriter::new(&mut sink), column, valid: values.valid.as_deref(), rows };
-    let closed = match &values.data {
-        Data::Bool(flags) => writer.by_library::<BoolType>(flags, Encoding::PLAIN),
-        Data::Int32(numbers) => writer.numbers::<Int32Type, _>(numbers, i32::to_le_bytes, Statistics::int32),
-        Data::Int64(numbers) => writer.numbers::<Int64Type, _>(numbers, i64::to_le_bytes, Statistics::int64),
-        Data::Text { keys, dictionary } => writer.text(keys, dictionary),
+    let writer = Writer { pages: SerializedPageWriter::new(&mut sink), column, cells: &values.cells, rows };
+    let closed = match (kind, Keyed::new(&values.cells, values.texts.len())) {
+        (Kind::Bool, _) => writer.by_library::<BoolType>(|number| number != 0, Encoding::PLAIN),
+        (Kind::Int32, Some(keyed)) => {
+            writer.numbers(&keyed, |number| number as i32, i32::to_le_bytes, Statistics::int32)
+        }
+        (Kind::Int64, Some(keyed)) => writer.numbers(&keyed, u64::cast_signed, i64::to_le_bytes, Statistics::int64),
+        (Kind::Int32, None) => writer.by_library::<Int32Type>(|number| number as i32, Encoding::DELTA_BINARY_PACKED),
+        (Kind::Int64, None) => writer.by_library::<Int64Type>(u64::cast_signed, Encoding::DELTA_BINARY_PACKED),
+        (Kind::Text, keyed) => writer.text(&keyed.expect("texts always get keys"), &values.texts),
     }?;
     Ok((sink.into_inner()?.into(), closed))
 }
@@ -41,103 +42,68 @@ type Summarize<T> = fn(Option<T>, Option<T>, Option<u64>, Option<u64>, bool) -> 
 struct Writer<'a> {
     pages: SerializedPageWriter<'a, Vec<u8>>,
     column: ColumnDescPtr,
-    valid: Option<&'a [bool]>,
+    cells: &'a Cells,
     rows: usize,
 }
 
 impl Writer<'_> {
-    /// Parquet stores no value for a null.
-    fn present<'v, T: Clone>(&self, values: &'v [T]) -> Cow<'v, [T]> {
-        match self.valid {
-            Some(valid) => {
-                let (mut present, mut count) = (values.to_vec(), 0);
-                for (value, &is_valid) in values.iter().zip(valid) {
-                    present[count] = value.clone();
-                    count += usize::from(is_valid);
-                }
-                present.truncate(count);
-                present.into()
-            }
-            None => values.into(),
-        }
-    }
-
-    /// Numbers that differ in more than their low 16 bits, as times do, are written as differences.
-    fn numbers<T: DataType<T: Copy + Ord + Into<i64>>, const BYTES: usize>(
+    fn numbers<T: Ord, const BYTES: usize>(
         self,
-        numbers: &[T::T],
-        to_bytes: fn(T::T) -> [u8; BYTES],
-        summarize: Summarize<T::T>,
+        keyed: &Keyed,
+        convert: fn(u64) -> T,
+        to_bytes: fn(T) -> [u8; BYTES],
+        summarize: Summarize<T>,
     ) -> Result<ColumnCloseResult> {
-        let present = self.present(numbers);
-        // The bits in which the numbers differ. Unlike their range, these are found many numbers at a time.
-        let first = present.first().map_or(0, |&first| first.into());
-        let varying = present.iter().fold(0, |bits, &number| bits | (number.into() ^ first)).cast_unsigned();
-        if varying > u16::MAX.into() {
-            return self.by_library::<T>(numbers, Encoding::DELTA_BINARY_PACKED);
-        }
-        let range = (varying as usize + 1).next_power_of_two();
-        let (keys, used) = renumber(&present, range, |number| number.into() as usize & (range - 1));
-        let (least, most) = (used.iter().copied().min(), used.iter().copied().max());
-        let dictionary: Vec<_> = used.iter().flat_map(|&number| to_bytes(number)).collect();
-        let statistics = summarize(least, most, None, Some((self.rows - present.len()) as u64), false);
-        self.with_dictionary(&dictionary, used.len(), &keys, statistics)
+        let values = || keyed.values.iter().copied().map(convert);
+        let statistics = summarize(values().min(), values().max(), None, Some(keyed.nulls as u64), false);
+        self.with_dictionary(&Vec::from_iter(values().flat_map(to_bytes)), keyed, statistics)
     }
 
-    fn text(self, keys: &[i32], texts: &[Arc<str>]) -> Result<ColumnCloseResult> {
-        let present = self.present(keys);
-        let (keys, used) = renumber(&present, texts.len(), |key| key as usize);
+    fn text(self, keyed: &Keyed, texts: &[Arc<str>]) -> Result<ColumnCloseResult> {
         let mut dictionary = Vec::new();
-        for text in used.iter().map(|&key| &texts[key as usize]) {
+        for text in keyed.values.iter().map(|&key| &texts[key as usize]) {
             dictionary.extend_from_slice(&(text.len() as u32).to_le_bytes());
             dictionary.extend_from_slice(text.as_bytes());
         }
-        let statistics = Statistics::byte_array(None, None, None, Some((self.rows - present.len()) as u64), false);
-        self.with_dictionary(&dictionary, used.len(), &keys, statistics)
+        self.with_dictionary(
+            &dictionary,
+            keyed,
+            Statistics::byte_array(None, None, None, Some(keyed.nulls as u64), false),
+        )
     }
 
-    fn by_library<T: DataType>(self, values: &[T::T], encoding: Encoding) -> Result<ColumnCloseResult> {
+    fn by_library<T: DataType>(self, convert: impl Fn(u64) -> T::T, encoding: Encoding) -> Result<ColumnCloseResult> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
             .set_dictionary_enabled(false)
             .set_encoding(encoding);
-        let levels = (self.column.max_def_level() > 0).then(|| match self.valid {
-            Some(valid) => valid.iter().map(|&is_valid| i16::from(is_valid)).collect(),
-            None => vec![1; self.rows],
+        let mut present = self.cells.expand(self.rows, convert);
+        let levels = (self.column.max_def_level() > 0).then(|| {
+            let Some(bits) = self.cells.validity() else { return vec![1; self.rows] };
+            let levels = Vec::from_iter((0..self.rows).map(|row| i16::from(bits[row / 8] >> (row % 8) & 1)));
+            let mut each = levels.iter();
+            present.retain(|_| each.next() == Some(&1));
+            levels
         });
-        let present = self.present(values);
         let writer = get_column_writer(self.column, Arc::new(properties.build()), Box::new(self.pages));
         let mut writer = get_typed_column_writer::<T>(writer);
         writer.write_batch(&present, levels.as_deref(), None)?;
         writer.close()
     }
 
-    /// `dictionary` holds `entries` values in the plain encoding, and `keys` a place in it for each row that has a value.
+    /// `dictionary` holds the values of `keyed` in the plain encoding.
     fn with_dictionary(
         mut self,
         dictionary: &[u8],
-        entries: usize,
-        keys: &[u16],
+        keyed: &Keyed,
         statistics: Statistics,
     ) -> Result<ColumnCloseResult> {
-        let mut data = Vec::new();
-        if self.column.max_def_level() > 0 {
-            let levels = match self.valid {
-                Some(valid) => packed_flags(valid),
-                None => repeated(1, self.rows),
-            };
-            data.extend((levels.len() as u32).to_le_bytes().into_iter().chain(levels));
-        }
-        // Whole bytes, so that compression finds the trips of a loop to be alike.
-        match entries {
-            ..=1 => data.extend([8].into_iter().chain(repeated(0, keys.len()))),
-            2..=256 => packed_keys(&mut data, keys, |key| [key as u8]),
-            _ => packed_keys(&mut data, keys, u16::to_le_bytes),
-        }
+        let mut data = if self.column.max_def_level() > 0 { levels(self.cells, self.rows) } else { Vec::new() };
+        data.extend_from_slice(&keyed.keys);
 
-        let (num_values, encoding) = (entries as u32, Encoding::PLAIN);
+        let (num_values, encoding) = (keyed.values.len() as u32, Encoding::PLAIN);
         let page = Page::DictionaryPage { buf: compress(dictionary)?, num_values, encoding, is_sorted: false };
         let first = self.pages.write_page(CompressedPage::new(page, dictionary.len()))?;
         let page = Page::DataPage {
@@ -168,51 +134,6 @@ impl Writer<'_> {
             offset_index: None,
         })
     }
-}
-
-/// Numbers the different `values` in the order in which they come. Returns each value's number, and each number's
-/// value. `index` gives a value's place below `range`. A batch has no more rows than 16 bits can number.
-fn renumber<T: Copy>(values: &[T], range: usize, index: impl Fn(T) -> usize) -> (Vec<u16>, Vec<T>) {
-    if let (1, [only, ..]) = (range, values) {
-        return (vec![0; values.len()], vec![*only]);
-    }
-    let (mut numbers, mut used) = (vec![u32::MAX; range], Vec::new());
-    let mut keys = vec![0; values.len()];
-    for (key, &value) in keys.iter_mut().zip(values) {
-        let number = &mut numbers[index(value)];
-        if *number == u32::MAX {
-            *number = used.len() as u32;
-            used.push(value);
-        }
-        *key = *number as u16;
-    }
-    (keys, used)
-}
-
-/// The head of a run in Parquet's hybrid of run-length encoding and bit-packing.
-fn run_header(length: usize, is_packed: bool) -> Vec<u8> {
-    let mut header = Vec::new();
-    crate::varint::push(&mut header, (length as u64) << 1 | u64::from(is_packed));
-    header
-}
-
-fn repeated(value: u8, count: usize) -> Vec<u8> {
-    [run_header(count, false), vec![value]].concat()
-}
-
-fn packed_flags(flags: &[bool]) -> Vec<u8> {
-    let mut run = run_header(flags.len().div_ceil(8), true);
-    run.extend(flags.chunks(8).map(|eight| eight.iter().rev().fold(0, |byte, &flag| byte << 1 | u8::from(flag))));
-    run
-}
-
-/// Appends the width of a key in bits, then the keys in groups of eight.
-fn packed_keys<const BYTES: usize>(data: &mut Vec<u8>, keys: &[u16], to_bytes: impl Fn(u16) -> [u8; BYTES]) {
-    let groups = keys.len().div_ceil(8);
-    data.extend([8 * BYTES as u8].into_iter().chain(run_header(groups, true)));
-    let start = data.len();
-    data.resize(start + groups * 8 * BYTES, 0);
-    data[start..].as_chunks_mut().0.iter_mut().zip(keys).for_each(|(bytes, &key)| *bytes = to_bytes(key));
 }
 
 fn compress(bytes: &[u8]) -> Result<Bytes> {

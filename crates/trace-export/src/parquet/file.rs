@@ -30,8 +30,16 @@ impl TableFile {
     pub fn encoder(&self, batch: Batch) -> impl FnOnce() -> io::Result<Vec<Chunk>> + use<> {
         let columns: Vec<ColumnDescPtr> = self.0.schema_descr().columns().to_vec();
         move || {
-            let encode = |(column, values)| chunk::encode(column, values, batch.rows);
-            columns.into_iter().zip(&batch.columns).map(encode).collect::<Result<_>>().map_err(io_error)
+            let encode = |((descriptor, column), values): ((_, &Column), _)| {
+                chunk::encode(descriptor, column.kind, values, batch.rows)
+            };
+            columns
+                .into_iter()
+                .zip(batch.table.columns())
+                .zip(&batch.columns)
+                .map(encode)
+                .collect::<Result<_>>()
+                .map_err(io_error)
         }
     }
 

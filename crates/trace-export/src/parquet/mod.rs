@@ -4,6 +4,7 @@
 
 mod chunk;
 mod file;
+mod keys;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,8 +17,11 @@ use self::file::TableFile;
 use crate::helpers::Helpers;
 use crate::output::OutputFolder;
 use crate::pass::{UntilError, run_writing};
-use crate::tables::{BATCH_ROWS, Batch, Destination, Source, Table, dispatch_rows};
+use crate::tables::{Batch, Destination, Source, Table, dispatch_rows};
 use crate::{Error, Result};
+
+/// The most that [`keys`] can number.
+const ROW_GROUP_ROWS: usize = 1 << 16;
 
 /// Adds the capture's tables to the data set in `folder`, in the partition `capture=name`.
 pub fn parquet_tables(capture: &Capture, folder: &Path, name: &str) -> Result<Verdict> {
@@ -71,7 +75,7 @@ impl TraceFiles<'_> {
     }
 
     fn add(&mut self, batch: Batch) -> io::Result<()> {
-        let (table, is_full) = (batch.table, batch.rows == BATCH_ROWS);
+        let (table, is_full) = (batch.table, batch.rows == ROW_GROUP_ROWS);
         let encode = self.file(table)?.encoder(batch);
         let done = if is_full {
             self.helpers.start(move || Ok((table, encode()?)))?
@@ -101,6 +105,7 @@ impl TraceFiles<'_> {
 
 impl Destination for UntilError<TraceFiles<'_>> {
     type Output = io::Result<()>;
+    const BATCH_ROWS: usize = ROW_GROUP_ROWS;
 
     fn accept(&mut self, batch: Batch) {
         self.write(|files| files.add(batch));

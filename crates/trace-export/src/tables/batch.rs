@@ -1,13 +1,14 @@
-//! Rows of one table, stored by column in the way that Arrow stores them.
+//! Rows of one table, stored by column, in whichever form is the smallest.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use super::Table;
 
-use super::{Column, Destination, Kind, Table};
+/// A value of any [`Kind`](super::Kind): a number, a flag as 0 or 1, or a place in its column's [`Texts`]. `None` is a null.
+pub type Cell = Option<u64>;
 
-/// The most rows in a [`Batch`].
-pub const BATCH_ROWS: usize = 1 << 16;
+/// The texts of a column. It holds none twice, and may hold some that no row uses. Later batches share it until it grows.
+pub type Texts = Arc<Vec<Arc<str>>>;
 
 /// Some rows of one table, all from the same trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,179 +24,114 @@ pub struct Batch {
 /// One column of a [`Batch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Values {
-    /// A value for every row. That of a null is zero.
-    pub data: Data,
-    /// For every row, whether it has a value; `None` if all have.
-    pub valid: Option<Vec<bool>>,
+    /// A cell for every row.
+    pub cells: Cells,
+    /// Empty unless it is a column of text.
+    pub texts: Texts,
 }
 
-/// Values of one [`Kind`].
+/// The cells of one column.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Data {
-    Bool(Vec<bool>),
-    Int32(Vec<i32>),
-    Int64(Vec<i64>),
-    /// Each key is a place in the dictionary, which holds no text twice and may hold some that no row uses.
-    Text {
-        keys: Vec<i32>,
-        dictionary: Vec<Arc<str>>,
+pub enum Cells {
+    /// One by one.
+    Plain {
+        /// That of a null is zero.
+        numbers: Vec<u64>,
+        /// For every row, whether it has a value; `None` if all have.
+        valid: Option<Vec<bool>>,
+    },
+    /// One by one, without nulls.
+    Narrow(Vec<u32>),
+    /// Each cell with the number of rows that repeat it, which is never zero.
+    Runs(Vec<(Cell, usize)>),
+    /// They follow from something that each row has, such as its site.
+    Lookup {
+        /// For each row, a place in `table`. Several columns share them.
+        indices: Arc<Vec<u32>>,
+        /// It may hold a cell twice, and some that no row uses.
+        table: Arc<Vec<Cell>>,
     },
 }
 
-/// A value of any kind: a number, a flag as 0 or 1, or a key from [`Rows::key`]. `None` is a null.
-pub(super) type Cell = Option<u64>;
-
-/// The rows that wait to become a [`Batch`]. Text keeps its key from one batch to the next.
-pub(super) struct Rows {
-    batch: Batch,
-    /// By column.
-    keys: Vec<FxHashMap<Arc<str>, u64>>,
-}
-
-impl Rows {
-    pub fn new(table: Table) -> Rows {
-        let columns: Vec<_> = table.columns().iter().map(Values::empty).collect();
-        Rows { keys: vec![FxHashMap::default(); columns.len()], batch: Batch { table, rows: 0, columns } }
-    }
-
-    /// The cell for `text` in the column `name`.
-    pub fn key(&mut self, name: &str, text: &str) -> Cell {
-        let column = self.batch.table.columns().iter().position(|column| column.name == name);
-        let Some((Data::Text { dictionary, .. }, keys)) =
-            column.map(|column| (&mut self.batch.columns[column].data, &mut self.keys[column]))
-        else {
-            unreachable!("{name} is a column of text");
+impl Batch {
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        let bytes = |values: &Values| match &values.cells {
+            Cells::Plain { numbers, .. } => size_of_val(&numbers[..]),
+            Cells::Narrow(numbers) => size_of_val(&numbers[..]),
+            Cells::Runs(runs) => size_of_val(&runs[..]),
+            Cells::Lookup { indices, table } => indices.len() + size_of_val(&table[..]),
         };
-        keys.get(text).copied().or_else(|| {
-            dictionary.push(text.into());
-            keys.insert(dictionary[keys.len()].clone(), keys.len() as u64);
-            Some(keys.len() as u64 - 1)
-        })
-    }
-
-    /// How many more rows fit.
-    #[inline]
-    pub fn room(&self) -> usize {
-        BATCH_ROWS - self.batch.rows
-    }
-
-    /// Adds a row, given as runs of neighbouring cells.
-    #[inline]
-    pub fn push(&mut self, row: &[&[Cell]]) {
-        let mut columns = self.add(1);
-        row.iter().copied().flatten().for_each(|&cell| columns.next().push(cell));
-        columns.finish();
-    }
-
-    /// Adds `count` rows, for which the caller fills each column in turn.
-    #[inline]
-    pub fn add(&mut self, count: usize) -> Filling<'_> {
-        self.batch.rows += count;
-        Filling(self.batch.columns.iter_mut())
-    }
-
-    #[inline]
-    pub fn pass_on_if_full(&mut self, destination: &mut impl Destination) {
-        if self.room() == 0 {
-            self.pass_on(destination);
-        }
-    }
-
-    #[inline(never)]
-    pub fn pass_on(&mut self, destination: &mut impl Destination) {
-        self.take().into_iter().for_each(|batch| destination.accept(batch));
-    }
-
-    /// The rows so far, if there are any.
-    pub fn take(&mut self) -> Option<Batch> {
-        let Batch { table, rows, columns } = &mut self.batch;
-        let capacity = if *rows == BATCH_ROWS { BATCH_ROWS } else { 0 };
-        let columns = columns.iter_mut().map(|values| values.take(capacity));
-        (*rows > 0).then(|| Batch { table: *table, rows: std::mem::take(rows), columns: columns.collect() })
+        self.columns.iter().map(bytes).sum()
     }
 }
 
-/// The columns that new rows have yet to reach.
-pub(super) struct Filling<'a>(std::slice::IterMut<'a, Values>);
-
-impl Filling<'_> {
-    #[inline]
-    pub fn next(&mut self) -> &mut Values {
-        self.0.next().expect("a row has no more cells than its table has columns")
-    }
-
-    #[inline]
-    pub fn finish(self) {
-        debug_assert_eq!(self.0.len(), 0, "a row has a cell for each column");
+impl From<Cells> for Values {
+    fn from(cells: Cells) -> Values {
+        Values { cells, texts: Texts::default() }
     }
 }
 
-impl Values {
-    fn empty(column: &Column) -> Values {
-        let data = match column.kind {
-            Kind::Bool => Data::Bool(Vec::new()),
-            Kind::Int32 => Data::Int32(Vec::new()),
-            Kind::Int64 => Data::Int64(Vec::new()),
-            Kind::Text => Data::Text { keys: Vec::new(), dictionary: Vec::new() },
-        };
-        Values { data, valid: None }
-    }
-
-    fn take(&mut self, capacity: usize) -> Values {
-        let fresh = match &self.data {
-            Data::Bool(_) => Data::Bool(Vec::with_capacity(capacity)),
-            Data::Int32(_) => Data::Int32(Vec::with_capacity(capacity)),
-            Data::Int64(_) => Data::Int64(Vec::with_capacity(capacity)),
-            Data::Text { dictionary, .. } => {
-                Data::Text { keys: Vec::with_capacity(capacity), dictionary: dictionary.clone() }
+impl Cells {
+    /// A number for each of its `rows`. That of a null is zero.
+    #[inline]
+    pub fn expand<T: Clone>(&self, rows: usize, mut convert: impl FnMut(u64) -> T) -> Vec<T> {
+        let mut list = Vec::with_capacity(rows);
+        match self {
+            Cells::Plain { numbers, .. } => list.extend(numbers.iter().map(|&number| convert(number))),
+            Cells::Narrow(numbers) => list.extend(numbers.iter().map(|&number| convert(number.into()))),
+            Cells::Runs(runs) => {
+                runs.iter().for_each(|&(cell, rows)| list.resize(list.len() + rows, convert(cell.unwrap_or(0))));
             }
-        };
-        std::mem::replace(self, Values { data: fresh, valid: None })
+            Cells::Lookup { indices, table } => {
+                let table = Vec::from_iter(table.iter().map(|cell| convert(cell.unwrap_or(0))));
+                list.extend(indices.iter().map(|&index| table[index as usize].clone()));
+            }
+        }
+        list
     }
 
-    #[inline(always)]
-    fn push(&mut self, cell: Cell) {
-        self.extend(std::iter::once(cell));
-    }
-
-    /// Adds the same cell `count` times.
-    #[inline]
-    pub(super) fn repeat(&mut self, cell: Cell, count: usize) {
-        fn append<T: Clone>(list: &mut Vec<T>, value: T, count: usize) -> usize {
-            list.resize(list.len() + count, value);
-            list.len() - count
-        }
-        let number = cell.unwrap_or(0);
-        let before = match &mut self.data {
-            Data::Bool(list) => append(list, number != 0, count),
-            Data::Int32(list) | Data::Text { keys: list, .. } => append(list, number as i32, count),
-            Data::Int64(list) => append(list, number.cast_signed(), count),
-        };
-        if cell.is_none() && count > 0 || self.valid.is_some() {
-            append(self.valid.get_or_insert_with(|| vec![true; before]), cell.is_some(), count);
+    /// A bit for each row that has a value, the lowest first, as both Arrow and Parquet store them. `None` means all.
+    pub fn validity(&self) -> Option<Vec<u8>> {
+        match self {
+            Cells::Plain { valid, .. } => valid.as_ref().map(|valid| bits(valid, |&is_valid| is_valid)),
+            Cells::Narrow(_) => None,
+            Cells::Runs(runs) => runs.iter().any(|(cell, _)| cell.is_none()).then(|| {
+                let mut valid = Vec::new();
+                runs.iter().for_each(|&(cell, rows)| valid.resize(valid.len() + rows, cell.is_some()));
+                bits(&valid, |&is_valid| is_valid)
+            }),
+            Cells::Lookup { indices, table } => {
+                let valid = Vec::from_iter(table.iter().map(Option::is_some));
+                valid.contains(&false).then(|| bits(indices, |&index| valid[index as usize]))
+            }
         }
     }
+}
 
-    #[inline(always)]
-    pub(super) fn extend(&mut self, cells: impl ExactSizeIterator<Item = Cell> + Clone) {
-        fn append<T>(list: &mut Vec<T>, values: impl Iterator<Item = T>) -> usize {
-            let before = list.len();
-            list.extend(values);
-            before
-        }
-        let mut has_null = false;
-        let numbers = cells.clone().map(|cell| {
-            has_null |= cell.is_none();
-            cell.unwrap_or(0)
-        });
-        let before = match &mut self.data {
-            Data::Bool(list) => append(list, numbers.map(|number| number != 0)),
-            Data::Int32(list) | Data::Text { keys: list, .. } => append(list, numbers.map(|number| number as i32)),
-            Data::Int64(list) => append(list, numbers.map(u64::cast_signed)),
-        };
-        if has_null || self.valid.is_some() {
-            self.valid.get_or_insert_with(|| vec![true; before]).extend(cells.map(|cell| cell.is_some()));
-        }
+fn bits<T>(rows: &[T], is_set: impl Fn(&T) -> bool) -> Vec<u8> {
+    let byte = |rows: &[T]| rows.iter().rev().fold(0, |byte, row| byte << 1 | u8::from(is_set(row)));
+    let (whole, rest) = rows.as_chunks::<8>();
+    let mut bytes = Vec::from_iter(whole.iter().map(|eight| byte(eight)));
+    bytes.extend((!rest.is_empty()).then(|| byte(rest)));
+    bytes
+}
+
+#[test]
+fn every_form_gives_the_same_numbers_and_nulls() {
+    let numbers = [7, 7, 0, 0, 0, 9, 7, 7, 0, 9];
+    let forms = [
+        Cells::Plain { numbers: numbers.into(), valid: Some(numbers.map(|number| number > 0).into()) },
+        Cells::Runs(vec![(Some(7), 2), (None, 3), (Some(9), 1), (Some(7), 2), (None, 1), (Some(9), 1)]),
+        Cells::Lookup {
+            indices: vec![0, 3, 1, 1, 1, 2, 3, 0, 1, 2].into(),
+            table: vec![Some(7), None, Some(9), Some(7)].into(),
+        },
+    ];
+    for cells in forms {
+        assert_eq!(
+            (cells.expand(10, |number| number), cells.validity()),
+            (numbers.into(), Some(vec![0b1110_0011, 0b10]))
+        );
     }
 }

@@ -8,8 +8,8 @@ use marker_resolver::{Context, Ending, Grade};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_decoder::{Cycles, Dispatch, Event, EventKind, Generation, Occupancy, Pc};
 
-use super::batch::{Cell, Rows};
-use super::{Batch, Source, Table, schema};
+use super::rows::Rows;
+use super::{Batch, Cell, Source, Table, schema};
 
 /// What the table says of one trace.
 pub(crate) struct Summary {

@@ -1,172 +1,115 @@
-//! The tables of instructions that ran, and of their sites.
+//! The table of instructions that ran. Only their times, categories and sites are stored for each row.
 
-use std::sync::{Arc, Mutex, PoisonError};
-
-use marker_resolver::loops::{LoopId, LoopTable, Trips};
+use marker_resolver::loops::{LoopTable, Trips};
 use marker_resolver::time::is_instruction;
-use marker_resolver::{Actor, Capture, Context, Place, Sites};
+use marker_resolver::{Actor, Context, Sites};
 use rustc_hash::FxHashMap;
-use trace_analysis::{Costs, Description};
 use trace_decoder::{Row, Slot, WaveSegment};
 
-use super::batch::{Cell, Rows};
-use super::{Destination, Table};
+use super::rows::take_list;
+use super::sites::SiteTable;
+use super::{Batch, Cell, Cells, Destination, Table, Values};
 
-/// Traces mostly run the same code, so each site is looked up once for all of them.
 #[derive(Default)]
-pub(super) struct Descriptions(Mutex<FxHashMap<Place, Arc<Description>>>);
-
-impl Descriptions {
-    fn get(&self, capture: &Capture, place: Place) -> Arc<Description> {
-        let describe = || Arc::new(Description::of(capture, place));
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(place).or_insert_with(describe).clone()
-    }
-}
-
-/// The cells that all rows of one site have in common.
-#[derive(Clone, Copy, Default)]
-struct SiteCells {
-    has_run: bool,
-    site: Cell,
-    address: Cell,
-    text: Cell,
-    unit: Cell,
-    source: Cell,
-}
-
 pub(super) struct InstructionRows {
-    /// `None` if only the sites are wanted.
-    rows: Option<Rows>,
-    trace: Cell,
-    place: [Cell; 2],
-    /// By the decoder's site, whose number depends on the worker.
-    cells: Vec<SiteCells>,
-    /// By their number in the tables, which counts them in the order of their first run.
-    sites: Vec<Arc<Description>>,
-    loops: Loops,
-}
-
-/// Follows every wave through its loops.
-#[derive(Default)]
-struct Loops {
-    table: LoopTable,
+    /// The trace, the dispatch and the engine.
+    origin: [Cell; 3],
+    loops: LoopTable,
     waves: FxHashMap<Slot, Trips>,
+    sites: Vec<u32>,
+    categories: Vec<u32>,
+    times: Vec<u64>,
+    durations: Vec<u32>,
+    stalls: Vec<u32>,
+    /// The wave, compute unit, SIMD and slot.
+    wave_runs: [Runs; 4],
+    /// The innermost loop's address, and the trip of that loop.
+    loop_runs: [Runs; 2],
 }
 
-impl Loops {
-    /// Divides `rows` into runs, each with its length, its innermost loop's address, and its trip of that loop.
-    fn runs(&mut self, slot: Slot, rows: &[Row], sites: &Sites<'_>, cx: &Context<'_>) -> Vec<(usize, [Cell; 2])> {
-        let (trips, mut runs) = (self.waves.entry(slot).or_default(), Vec::new());
-        let (mut start, mut current) = (0, trips.current());
-        let cells = |current: Option<(LoopId, u32)>, table: &LoopTable| {
-            let address = current.map(|(id, _)| table.loops()[id.index()].header().address);
-            [address, current.map(|(_, trip)| trip.into()).filter(|&trip| trip > 0)]
-        };
-        for (at, row) in rows.iter().enumerate().filter(|(_, row)| is_instruction(row)) {
-            let mut has_changed = false;
-            trips.row(row, &mut self.table, sites, cx, |_| has_changed = true);
-            if has_changed {
-                runs.push((at - start, cells(current, &self.table)));
-                (start, current) = (at, trips.current());
-            }
+#[derive(Default)]
+struct Runs(Vec<(Cell, usize)>);
+
+impl Runs {
+    fn add(&mut self, cell: Cell, rows: usize) {
+        match self.0.last_mut() {
+            Some((last, length)) if *last == cell => *length += rows,
+            _ => self.0.extend((rows > 0).then_some((cell, rows))),
         }
-        runs.push((rows.len() - start, cells(current, &self.table)));
-        runs
+    }
+
+    fn take(&mut self) -> Values {
+        Cells::Runs(std::mem::take(&mut self.0)).into()
     }
 }
 
 impl InstructionRows {
-    pub fn new(rows: Option<Rows>, trace: Cell, place: [Cell; 2]) -> Self {
-        InstructionRows { rows, trace, place, cells: Vec::new(), sites: Vec::new(), loops: Loops::default() }
+    pub fn new(origin: [Cell; 3]) -> Self {
+        InstructionRows { origin, ..Self::default() }
     }
 
-    /// Looks up the sites that run for the first time in `segment`.
-    pub fn describe(&mut self, segment: &WaveSegment<'_>, sites: &Sites<'_>, capture: &Capture, known: &Descriptions) {
-        self.cells.resize(sites.program().site_count(), SiteCells::default());
-        for row in segment.rows {
-            let cells = &mut self.cells[row.site.index()];
-            if cells.has_run {
-                continue;
-            }
-            cells.has_run = true;
-            let Some(description) = sites.place(row.site).map(|place| known.get(capture, place)) else { continue };
-            (cells.site, cells.address) = (Some(self.sites.len() as u64), Some(description.place.address));
-            if let Some(rows) = &mut self.rows {
-                cells.text = rows.key("text", &description.text);
-                cells.unit = rows.key("unit", description.class().name());
-                cells.source = description.line().and_then(|line| rows.key("source", &line.to_string()));
-            }
-            self.sites.push(description);
-        }
-    }
-
-    /// Fills one column after the other, which is several times as fast as row by row.
-    pub fn add(
+    pub fn add<D: Destination>(
         &mut self,
-        actor: &Actor,
-        segment: &WaveSegment<'_>,
+        (actor, segment): (&Actor, &WaveSegment<'_>),
+        table: &mut SiteTable<'_>,
         sites: &Sites<'_>,
         cx: &Context<'_>,
-        destination: &mut impl Destination,
+        destination: &mut D,
     ) {
-        let Some(table) = &mut self.rows else { return };
         let (slot, mut rest) = (segment.wave.slot, segment.rows);
+        let wave = [actor.number, slot.cu().into(), slot.simd().into(), slot.wave().into()];
         while !rest.is_empty() {
             let rows;
-            (rows, rest) = rest.split_at(rest.len().min(table.room()));
-            let runs = self.loops.runs(slot, rows, sites, cx);
-            let sites = rows.iter().map(|row| &self.cells[row.site.index()]);
-            let mut columns = table.add(rows.len());
-            columns.next().repeat(self.trace, rows.len());
-            columns.next().repeat(Some(actor.number), rows.len());
-            columns.next().extend(sites.clone().map(|site| site.site));
-            columns.next().extend(rows.iter().map(|row| Some(row.category as u64)));
-            columns.next().extend(rows.iter().map(|row| Some(row.time.0)));
-            columns.next().extend(rows.iter().map(|row| Some(row.duration.into())));
-            columns.next().extend(rows.iter().map(|row| Some(row.stall.into())));
-            for cell in self.place.into_iter().chain([slot.cu(), slot.simd(), slot.wave()].map(|it| Some(it.into()))) {
-                columns.next().repeat(cell, rows.len());
+            (rows, rest) = rest.split_at(rest.len().min(D::BATCH_ROWS - self.times.len()));
+            self.sites.extend(rows.iter().map(|row| table.index(row, sites, cx.capture())));
+            self.categories.extend(rows.iter().map(|row| row.category as u32));
+            self.times.extend(rows.iter().map(|row| row.time.0));
+            self.durations.extend(rows.iter().map(|row| row.duration));
+            self.stalls.extend(rows.iter().map(|row| row.stall));
+            self.wave_runs.iter_mut().zip(wave).for_each(|(runs, number)| runs.add(Some(number), rows.len()));
+            self.follow_loops(slot, rows, sites, cx);
+            if self.times.len() == D::BATCH_ROWS {
+                self.pass_on(table, destination);
             }
-            columns.next().extend(sites.clone().map(|site| site.address));
-            columns.next().extend(sites.clone().map(|site| site.text));
-            columns.next().extend(sites.clone().map(|site| site.unit));
-            columns.next().extend(sites.clone().map(|site| site.source));
-            for cell in 0..2 {
-                let column = columns.next();
-                runs.iter().for_each(|(length, cells)| column.repeat(cells[cell], *length));
-            }
-            columns.finish();
-            table.pass_on_if_full(destination);
         }
         if segment.end.is_some() {
-            self.loops.waves.remove(&slot);
+            self.waves.remove(&slot);
         }
     }
 
-    /// With `costs`, the table of sites follows.
-    pub fn finish(self, capture: &Capture, costs: Option<&Costs>, destination: &mut impl Destination) {
-        if let Some(mut rows) = self.rows {
-            rows.pass_on(destination);
+    fn follow_loops(&mut self, slot: Slot, rows: &[Row], sites: &Sites<'_>, cx: &Context<'_>) {
+        let trips = self.waves.entry(slot).or_default();
+        let (mut start, mut current) = (0, trips.current());
+        let mut end_run = |end: usize, next, table: &LoopTable| {
+            let (ended, rows) = (std::mem::replace(&mut current, next), end - std::mem::replace(&mut start, end));
+            self.loop_runs[0].add(ended.map(|(id, _)| table.loops()[id.index()].header().address), rows);
+            self.loop_runs[1].add(ended.map(|(_, trip)| trip.into()).filter(|&trip| trip > 0), rows);
+        };
+        for (at, row) in rows.iter().enumerate().filter(|(_, row)| is_instruction(row)) {
+            let mut has_changed = false;
+            trips.row(row, &mut self.loops, sites, cx, |_| has_changed = true);
+            if has_changed {
+                end_run(at, trips.current(), &self.loops);
+            }
         }
-        let Some(costs) = costs else { return };
-        let mut rows = Rows::new(Table::Sites);
-        for (number, site) in (0..).zip(&self.sites) {
-            let Description { place, text, function, source } = &**site;
-            let names = [
-                rows.key("instruction", text),
-                function.as_ref().and_then(|function| rows.key("function_name", function)),
-                source.as_ref().and_then(|source| rows.key("file", &source.file)),
-                source.as_ref().map(|source| source.line.into()),
-            ];
-            let cost = costs.by_place.get(place).copied().unwrap_or_default();
-            rows.push(&[
-                &[self.trace],
-                &[number, capture.object(place.object).load_id().0, place.address].map(Some),
-                &names,
-                &[cost.hits, cost.latency, cost.stall, cost.idle, cost.time].map(Some),
-            ]);
-            rows.pass_on_if_full(destination);
+        end_run(rows.len(), None, &self.loops);
+    }
+
+    /// Passes on the rows so far, if there are any.
+    pub fn pass_on(&mut self, table: &SiteTable<'_>, destination: &mut impl Destination) {
+        let rows = self.times.len();
+        if rows == 0 {
+            return;
         }
-        rows.pass_on(destination);
+        let [trace, dispatch, engine] = self.origin.map(|cell| Cells::Runs(vec![(cell, rows)]).into());
+        let [wave, cu, simd, slot] = self.wave_runs.each_mut().map(Runs::take);
+        let [site, address, text, unit, source] = table.columns(take_list(&mut self.sites));
+        let [category, latency, stall] = [&mut self.categories, &mut self.durations, &mut self.stalls]
+            .map(|list| Cells::Narrow(take_list(list)).into());
+        let start_time = Cells::Plain { numbers: take_list(&mut self.times), valid: None }.into();
+        let mut columns = vec![trace, wave, site, category, start_time, latency, stall];
+        columns.extend([dispatch, engine, cu, simd, slot, address, text, unit, source]);
+        columns.extend(self.loop_runs.each_mut().map(Runs::take));
+        destination.accept(Batch { table: Table::Instructions, rows, columns });
     }
 }

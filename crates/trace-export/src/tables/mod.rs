@@ -22,11 +22,13 @@
 mod batch;
 mod dispatches;
 mod instructions;
+mod rows;
 mod schema;
+mod sites;
 mod stream;
 mod visitor;
 
-pub use batch::{BATCH_ROWS, Batch, Data, Values};
+pub use batch::{Batch, Cell, Cells, Texts, Values};
 pub(crate) use dispatches::dispatch_rows;
 pub use schema::{Column, Kind, Table};
 pub use stream::read;

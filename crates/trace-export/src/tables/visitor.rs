@@ -9,14 +9,17 @@ use trace_analysis::CostVisitor;
 use trace_decoder::{CounterSample, Event, Occupancy, WaveSegment};
 use twox_hash::XxHash64;
 
-use super::batch::{Cell, Rows};
 use super::dispatches::{Observer, Summary};
-use super::instructions::{Descriptions, InstructionRows};
-use super::{Batch, Table};
+use super::instructions::InstructionRows;
+use super::rows::Rows;
+use super::sites::{Descriptions, SiteTable};
+use super::{Batch, Cell, Table};
 
 /// Takes the batches of one trace, on the thread that reads it.
 pub(crate) trait Destination: Send {
     type Output: Send;
+    /// The most rows in a batch.
+    const BATCH_ROWS: usize;
 
     fn accept(&mut self, batch: Batch);
     /// Whether it wants more.
@@ -48,7 +51,6 @@ impl<'a> Source<'a> {
         let rows = |table| self.tables.contains(&table).then(|| Rows::new(table));
         let place = [self.capture.dispatches()[trace.dispatch].id, trace.engine.map(u64::from)];
         let (id, has_sites) = (Some(self.ids[trace.index]), self.tables.contains(&Table::Sites));
-        let instructions = rows(Table::Instructions);
         TableVisitor {
             source: self,
             destination,
@@ -61,7 +63,11 @@ impl<'a> Source<'a> {
             span_labels: Vec::new(),
             counters: rows(Table::Counters),
             counter_keys: Vec::new(),
-            instructions: (has_sites || instructions.is_some()).then(|| InstructionRows::new(instructions, id, place)),
+            instructions: self
+                .tables
+                .contains(&Table::Instructions)
+                .then(|| InstructionRows::new([id, place[0], place[1]])),
+            sites: SiteTable::new(&self.descriptions),
             costs: has_sites.then(CostVisitor::default),
             observer: Observer::default(),
         }
@@ -94,6 +100,8 @@ pub(crate) struct TableVisitor<'a, D> {
     /// By a counter's number.
     counter_keys: Vec<Cell>,
     instructions: Option<InstructionRows>,
+    sites: SiteTable<'a>,
+    /// For the table of sites.
     costs: Option<CostVisitor>,
     observer: Observer,
 }
@@ -110,11 +118,12 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
     type Output = (D::Output, Option<Summary>);
 
     fn needs(&self) -> Needs {
+        let instructions = self.instructions.is_some() || self.costs.is_some();
         Needs {
             // A pass that reads neither instructions nor markers would find the capture empty.
-            spans: self.waves.is_some() || self.spans.is_some() || self.instructions.is_none(),
+            spans: self.waves.is_some() || self.spans.is_some() || !instructions,
             trips: self.spans.is_some(),
-            instructions: self.instructions.is_some(),
+            instructions,
             hardware: self.counters.is_some(),
             ..Needs::default()
         }
@@ -151,8 +160,9 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
             costs.wave(actor, segment, sites, cx);
         }
         if let Some(instructions) = &mut self.instructions {
-            instructions.describe(segment, sites, self.source.capture, &self.source.descriptions);
-            instructions.add(actor, segment, sites, cx, &mut self.destination);
+            instructions.add((actor, segment), &mut self.sites, sites, cx, &mut self.destination);
+        } else if self.costs.is_some() {
+            segment.rows.iter().for_each(|row| _ = self.sites.index(row, sites, cx.capture()));
         }
     }
 
@@ -185,9 +195,11 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
     }
 
     fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
-        if let Some(instructions) = self.instructions {
-            let costs = self.costs.map(|costs| costs.finish(ending, cx));
-            instructions.finish(self.source.capture, costs.as_ref(), &mut self.destination);
+        if let Some(instructions) = &mut self.instructions {
+            instructions.pass_on(&self.sites, &mut self.destination);
+        }
+        if let Some(costs) = self.costs {
+            self.sites.pass_on(self.id, &costs.finish(ending, cx), cx, &mut self.destination);
         }
         for mut rows in [self.waves, self.spans, self.counters].into_iter().flatten() {
             rows.pass_on(&mut self.destination);

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use marker_resolver::{Capture, Grade, Options};
 use serde_json::{Value, json};
 use trace_decoder::encode::{Happening, Truth};
-use trace_export::tables::{self, Data, Table};
+use trace_export::tables::{self, Table};
 
 use super::captures::{HOSTILE, Sample, items, number, python, tool};
 use crate::fixture::{TARGETS, UNTRACED, rows};
@@ -130,7 +130,7 @@ fn an_instructions_row_is_what_the_wave_ran() {
     });
     let mut truth: Vec<_> = truth.collect();
     truth.sort_unstable();
-    assert!(truth.len() > 2 * tables::BATCH_ROWS);
+    assert!(truth.len() > 2 << 16, "it fills two row groups");
     let rows = "SELECT slot, start_time, address, category, latency, stall FROM instructions ORDER BY ALL";
     assert!(query(&sample, rows) == json!(truth));
 
@@ -206,8 +206,7 @@ fn a_stream_keeps_the_order_of_the_traces_and_stops_when_told() {
         batches.into_inner().unwrap()
     };
     let all = stream(1, usize::MAX);
-    let mut traces: Vec<_> =
-        all.iter().map(|batch| if let Data::Int64(ids) = &batch.columns[0].data { ids[0] } else { 0 }).collect();
+    let mut traces: Vec<_> = all.iter().map(|batch| batch.columns[0].cells.expand(batch.rows, |id| id)[0]).collect();
     traces.dedup();
     assert_eq!(traces.len(), 4);
     assert!(all.len() >= 12 && stream(4, usize::MAX) == all && stream(4, 2) == all[..2]);
