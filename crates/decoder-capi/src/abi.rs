@@ -2,6 +2,8 @@
 
 use std::ffi::c_char;
 
+use bytemuck::{Pod, Zeroable};
+
 /// Open, because a callback may return any number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -81,7 +83,7 @@ pub(crate) struct Version {
     pub patch: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, Zeroable, Pod)]
 #[repr(C)]
 pub(crate) struct Pc {
     pub address: u64,
@@ -117,6 +119,7 @@ pub(crate) struct WaveState {
     pub duration: i32,
 }
 
+#[derive(Clone, Copy, Default, Zeroable, Pod)]
 #[repr(C)]
 pub(crate) struct Instruction {
     /// The category in the low 8 bits, the stall in the other 24.

@@ -1,6 +1,10 @@
 //! Collects the decoder's segments into whole waves, which is how AMD's interface delivers them.
 
-use trace_decoder::{Generation, Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
+use std::mem::offset_of;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16, u32x4};
+use trace_decoder::{Generation, List, Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
 
 use crate::callbacks::Consumer;
 use crate::{abi, convert};
@@ -18,7 +22,7 @@ struct Partial {
 
 #[derive(Default)]
 struct Arrays {
-    instructions: Vec<abi::Instruction>,
+    instructions: List<abi::Instruction>,
     timeline: Vec<abi::WaveState>,
 }
 
@@ -55,18 +59,8 @@ impl Waves {
         });
         let Partial { states, arrays, .. } = &mut self.open[index];
         self.pcs.extend(program.sites()[self.pcs.len()..].iter().map(|site| convert::pc(site.pc)));
-        push_instructions(&mut arrays.instructions, segment.rows, &self.pcs);
-        let chunks = segment.rows.len().div_ceil(ROWS_AT_ONCE).max(1);
-        for chunk in 0..chunks {
-            let rows = &segment.rows[chunk * ROWS_AT_ONCE..segment.rows.len().min((chunk + 1) * ROWS_AT_ONCE)];
-            // Whether a state has any length is hard to predict, so each is written and only counted if it has.
-            let (found, mut count) = (&mut *self.states, 0);
-            states.extend(rows, segment.end.filter(|_| chunk + 1 == chunks), |state, cycles| {
-                found[count % STATES_AT_ONCE] = wave_state(state, cycles);
-                count += usize::from(cycles > 0);
-            });
-            arrays.timeline.extend_from_slice(&found[..count]);
-        }
+        dispatch!(Level::new(), simd => push_instructions(simd, &mut arrays.instructions, segment.rows, &self.pcs));
+        push_states(&mut arrays.timeline, states, segment, &mut self.states);
 
         if let Some(end) = segment.end {
             let Partial { mut arrays, .. } = self.open.swap_remove(index);
@@ -90,7 +84,7 @@ impl Waves {
     }
 
     pub(crate) fn capacity_bytes(&self) -> usize {
-        self.spare.iter().map(|arrays| capacity_bytes(&arrays.instructions) + capacity_bytes(&arrays.timeline)).sum()
+        self.spare.iter().map(|arrays| arrays.instructions.capacity_bytes() + capacity_bytes(&arrays.timeline)).sum()
     }
 }
 
@@ -98,29 +92,57 @@ pub(crate) fn capacity_bytes<T>(records: &Vec<T>) -> usize {
     records.capacity() * size_of::<T>()
 }
 
-#[inline(never)]
-fn push_instructions(instructions: &mut Vec<abi::Instruction>, rows: &[Row], pcs: &[abi::Pc]) {
+#[inline(always)]
+fn push_instructions<S: Simd>(simd: S, instructions: &mut List<abi::Instruction>, rows: &[Row], pcs: &[abi::Pc]) {
     /// The array of a long wave is in no cache, so memory is asked for this many records ahead.
     const LEAD: usize = 48;
-    let first = instructions.len();
-    instructions.reserve(rows.len());
-    let ahead = instructions.as_ptr().wrapping_add(first + LEAD);
-    instructions.extend(rows.iter().enumerate().map(move |(index, row)| {
-        prefetch(ahead.wrapping_add(index));
-        let (stall, duration) =
-            if row.stall | row.duration <= MAX_STALL { (row.stall, row.duration) } else { clamped(row) };
-        abi::Instruction {
-            category_and_stall: row.category as u32 | stall << 8,
-            duration: duration.cast_signed(),
-            time: row.time.0,
-            pc: pcs[row.site.index()],
+    /// Where each of a record's first bytes lies in a row. The first is replaced by the category.
+    const BYTES: [u8; 16] = [15, 12, 13, 14, 8, 9, 10, 11, 0, 1, 2, 3, 4, 5, 6, 7];
+    const { assert!(offset_of!(Row, time) == 0 && offset_of!(Row, duration) == 8 && offset_of!(Row, stall) == 12) };
+
+    let (places, mut all) = (instructions.spare(rows.len()), u8x16::splat(simd, 0));
+    let mut write = |place: &mut abi::Instruction, row: &Row| {
+        let times = u8x16::from_slice(simd, &bytemuck::bytes_of(row)[..16]);
+        let category = u32x4::load_array(simd, [row.category as u32, 0, 0, 0]).to_bytes();
+        let first = times.swizzle_dyn_within_blocks(BYTES) | category;
+        *place = bytemuck::cast([first.to_array(), bytemuck::cast(pcs[row.site.index()])]);
+        all |= times;
+    };
+    let ((place_pairs, last_place), (pairs, last)) = (places.as_chunks_mut::<2>(), rows.as_chunks::<2>());
+    for ([first, second], rows) in place_pairs.iter_mut().zip(pairs) {
+        prefetch(std::ptr::from_ref(first).wrapping_add(LEAD));
+        write(first, &rows[0]);
+        write(second, &rows[1]);
+    }
+    last_place.iter_mut().zip(last).for_each(|(place, row)| write(place, row));
+    let [_, _, durations, stalls] = all.bitcast::<u32x4<S>>().to_array();
+    if durations | stalls > MAX_STALL {
+        for (place, row) in places.iter_mut().zip(rows) {
+            place.category_and_stall = row.category as u32 | row.stall.min(MAX_STALL) << 8;
+            place.duration = row.duration.try_into().unwrap_or(i32::MAX);
         }
-    }));
+    }
+    instructions.commit(rows.len());
 }
 
-#[cold]
-fn clamped(row: &Row) -> (u32, u32) {
-    (row.stall.min(MAX_STALL), row.duration.min(i32::MAX.cast_unsigned()))
+#[inline(never)]
+fn push_states(
+    timeline: &mut Vec<abi::WaveState>,
+    states: &mut States,
+    segment: &WaveSegment<'_>,
+    found: &mut [abi::WaveState; STATES_AT_ONCE],
+) {
+    let chunks = segment.rows.len().div_ceil(ROWS_AT_ONCE).max(1);
+    for chunk in 0..chunks {
+        let rows = &segment.rows[chunk * ROWS_AT_ONCE..segment.rows.len().min((chunk + 1) * ROWS_AT_ONCE)];
+        // Whether a state has any length is hard to predict, so each is written and only counted if it has.
+        let mut count = 0;
+        states.extend(rows, segment.end.filter(|_| chunk + 1 == chunks), |state, cycles| {
+            found[count % STATES_AT_ONCE] = wave_state(state, cycles);
+            count += usize::from(cycles > 0);
+        });
+        timeline.extend_from_slice(&found[..count]);
+    }
 }
 
 #[inline]

@@ -56,6 +56,7 @@ mod engine;
 mod event;
 mod header;
 mod index;
+mod list;
 mod parallel;
 mod place;
 mod problem;
@@ -69,6 +70,7 @@ mod sink;
 mod states;
 mod stitch;
 mod token;
+mod vectors;
 mod walk;
 
 pub use calibration::Calibration;
@@ -79,6 +81,8 @@ pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, Ot
 pub use gpu_table::Generation;
 pub use header::Header;
 pub use index::Index;
+#[doc(hidden)]
+pub use list::List;
 pub use parallel::Pass;
 pub use place::{Cycles, GpuAddress, LoadId, Pc, Queue, Slot};
 pub use problem::{Error, Problem, ProblemKind};

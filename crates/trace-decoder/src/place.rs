@@ -3,7 +3,8 @@
 use std::fmt;
 
 /// A moment on the shader clock, counted from the start of one trace.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::NoUninit)]
+#[repr(transparent)]
 pub struct Cycles(pub u64);
 
 impl Cycles {

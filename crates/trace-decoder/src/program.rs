@@ -14,7 +14,8 @@ const REMEMBERED_FAILURES: usize = 1 << 16;
 const SMALLEST_INSTRUCTION: u32 = 4;
 
 /// An instruction's index in a [`Program`]: dense, from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::NoUninit)]
+#[repr(transparent)]
 pub struct SiteId(u32);
 
 impl SiteId {

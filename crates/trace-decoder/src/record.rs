@@ -1,9 +1,11 @@
 //! What a trace records about waves: their instructions, their comings and goings, and the words they write.
 
+use bytemuck::NoUninit;
+
 use crate::{Cycles, Pc, Queue, SiteId, Slot};
 
 /// The kind of instruction that the hardware saw. The numbers are those of AMD's tools.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, NoUninit)]
 // Rows are written by the hundred million, and AMD processors take longer to store one byte than four.
 #[repr(u32)]
 pub enum Category {
@@ -39,7 +41,8 @@ pub enum Category {
 /// One executed instruction. A gfx9 `s_barrier` is two rows with one site: entry, then exit.
 ///
 /// From gfx10 on, a row may last past the start of the next one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+#[repr(C)]
 pub struct Row {
     /// When the wave first tried to issue it.
     pub time: Cycles,

@@ -108,7 +108,7 @@ impl Registers {
         writes
     }
 
-    /// Takes in a register, initiator, event or status token. A dispatch's entry is resolved as far as is known yet.
+    /// Takes in a register, initiator or event token. A dispatch's entry is resolved as far as is known yet.
     #[inline(always)]
     pub(crate) fn apply(
         &mut self,
@@ -116,21 +116,17 @@ impl Registers {
         kind: Kind,
         word: u64,
         (time, offset): (Cycles, u64),
-        mut emit: impl FnMut(Event),
-    ) {
-        let mut event = |queue, bottom_of_pipe, kind| emit(Event { time, offset, queue, bottom_of_pipe, kind });
+    ) -> Option<Event> {
+        let event =
+            |queue, bottom_of_pipe, kind| Some(Event { time, offset, queue: Some(queue), bottom_of_pipe, kind });
         match kind {
             Kind::Register | Kind::ComputeRegister => {
                 let write = RegisterWrite::read(layout, kind, word);
-                if let Some(kind) = self.write(write, time) {
-                    event(Some(write.queue), false, kind);
-                }
+                event(write.queue, false, self.write(layout, write, time)?)
             }
             Kind::Initiator if rdna::INITIATOR_KIND.get(word) == rdna::DISPATCH_INITIATOR => {
                 let queue = rdna::INITIATOR_QUEUE.get(word);
-                if let Some(kind) = self.dispatch(queue, rdna::INITIATOR_VALUE.get(word)) {
-                    event(Some(queue), false, kind);
-                }
+                event(queue, false, self.dispatch(queue, rdna::INITIATOR_VALUE.get(word))?)
             }
             Kind::Event => {
                 let kind = match rdna::EVENT_CODE.get(word) {
@@ -138,19 +134,19 @@ impl Registers {
                     0x04 | 0x06 | 0x14 | 0x16 => EventKind::CacheFlush,
                     0x28 => EventKind::BottomOfPipe,
                     0x36 => EventKind::TraceFlush,
-                    _ => return,
+                    _ => return None,
                 };
-                event(Some(rdna::EVENT_QUEUE.get(word)), rdna::EVENT_AT_BOTTOM.is_set(word), kind);
+                event(rdna::EVENT_QUEUE.get(word), rdna::EVENT_AT_BOTTOM.is_set(word), kind)
             }
-            Kind::Status => status_events(layout, layout.status.get(word), |kind| event(None, false, kind)),
-            _ => {}
+            _ => None,
         }
     }
 
-    fn write(&mut self, write: RegisterWrite, time: Cycles) -> Option<EventKind> {
+    #[inline(always)]
+    fn write(&mut self, layout: &Layout, write: RegisterWrite, time: Cycles) -> Option<EventKind> {
         // gfx10 flags these as compute registers, so the address alone decides.
         if matches!(write.address, profiler::NOTES | profiler::CLOCK) {
-            return self.profiler.write(write, time, &self.header.layout().rules);
+            return self.profiler.write(write, time, &layout.rules);
         }
         if !write.is_compute {
             return None;
@@ -158,7 +154,7 @@ impl Registers {
         if let Some(register) = self.compute[write.queue.index()].get_mut(usize::from(write.address)) {
             *register = write.value;
         }
-        match (self.header.generation, write.address) {
+        match (layout.generation, write.address) {
             (Generation::Gfx9, INITIATOR) => self.dispatch(write.queue, write.value.into()),
             (Generation::Gfx9, NOWHERE) if u64::from(write.value) == PARTIAL_FLUSH => Some(EventKind::PartialFlush),
             _ => None,
@@ -193,9 +189,12 @@ impl Registers {
     }
 }
 
+/// What a status token reports.
 #[inline(always)]
-fn status_events(layout: &Layout, status: u64, mut emit: impl FnMut(EventKind)) {
+pub(crate) fn status_events(layout: &Layout, word: u64, (time, offset): (Cycles, u64), mut each: impl FnMut(Event)) {
     use EventKind::*;
+    let (status, mut emit) =
+        (layout.status.get(word), |kind| each(Event { time, offset, queue: None, bottom_of_pipe: false, kind }));
     if layout.is_gfx9() {
         return match status {
             gfx9::PACKET_LOST => emit(PacketLoss),

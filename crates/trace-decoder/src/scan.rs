@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use crate::cut::{BLOCK_BYTES, Block, Cutter, Keep, Place};
 use crate::encode::Bits;
 use crate::profiler::{self, Loads};
-use crate::registers::Registers;
+use crate::registers::{Registers, status_events};
 use crate::token::clock::Stamp;
 use crate::token::layout::Layout;
 use crate::token::{self, FIRST_TOKEN, Kind, Position};
@@ -75,7 +75,7 @@ impl Scanner {
         while place.position < 2 * end {
             let limit = end.min(place.position / 2 + BLOCK_BYTES);
             cutter.cut(trace, (layout, Keep::Engine), *place, limit, block);
-            for token in &block.others {
+            for token in block.others.iter() {
                 self.apply(layout, token.kind(layout), trace, block.origin() + usize::from(token.position), &mut emit);
             }
             *place = block.end;
@@ -87,7 +87,10 @@ impl Scanner {
         if kind == Kind::Timestamp && !layout.is_gfx9() && matches!(Stamp::read(layout, word), Stamp::Loss(_)) {
             emit(Event::packet_loss(time, offset));
         }
-        self.registers.apply(layout, kind, word, (time, offset), emit);
+        match kind {
+            Kind::Status => status_events(layout, word, (time, offset), emit),
+            _ => self.registers.apply(layout, kind, word, (time, offset)).into_iter().for_each(emit),
+        }
     }
 }
 

@@ -5,9 +5,11 @@
 //! a row costs a comparison and a load. Everything else is in [`Stitcher::reconcile`].
 
 use std::cmp::Reverse;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::classify::Class;
+use crate::program::Link;
 use crate::{Category, Code, Cycles, Flow, Header, Pc, ProblemKind, Program, Row, SiteId};
 
 /// How many rows are compared to decide between two readings.
@@ -145,30 +147,27 @@ impl Stitcher<'_> {
     /// Takes rows for as long as they go the way that some wave went before. Returns how many.
     #[inline]
     fn follow_links(&mut self, rows: Range<usize>, mut site: SiteId, mut jumped: bool) -> usize {
-        let rows = &mut self.rows[rows];
         let (links, fall_throughs) = (self.program.links(), self.program.fall_throughs());
-        let mut taken = 0;
-        while let Some(row) = rows.get_mut(taken) {
-            let next = links[site.index()].next[usize::from(jumped)];
-            if links[next.index()].accepts >> row.category as u16 & 1 == 0 {
-                break;
+        let mut index = rows.start;
+        while index < rows.end {
+            let (next, category) = (links[site.index()].next[usize::from(jumped)], self.rows[index].category);
+            match links[next.index()] {
+                link if link.accepts >> category as u16 & 1 == 1 => {}
+                Link { class: Class::ScaledMatrix, .. } if category == Category::Valu => {
+                    add_scale_load(self.rows, index, end_before(self.rows, self.added, self.since, index));
+                }
+                _ => break,
             }
-            (row.site, site, jumped) = (next, next, row.category == Category::Jump);
-            taken += 1;
+            (self.rows[index].site, site, jumped) = (next, next, category == Category::Jump);
+            index += 1;
             if jumped {
                 continue;
             }
-            for (row, accepts) in rows[taken..].iter_mut().zip(&fall_throughs[site.index() + 1..]) {
-                if accepts >> row.category as u16 & 1 == 0 {
-                    break;
-                }
-                site = site.plus(1);
-                row.site = site;
-                taken += 1;
-            }
+            let straight = fall_through(&mut self.rows[index..rows.end], &fall_throughs[site.index() + 1..], site);
+            (site, index) = (site.plus(straight), index + straight);
         }
         *self.cursor = Cursor::After { site, jumped };
-        taken
+        index - rows.start
     }
 
     fn next_site(&mut self) -> Option<Result<SiteId, Pc>> {
@@ -226,10 +225,7 @@ impl Stitcher<'_> {
     }
 
     fn end_before(&self, index: usize) -> Cycles {
-        match self.added.last() {
-            Some((before, row)) if *before == index => row.end(),
-            _ => self.rows[..index].last().map_or(self.since, Row::end),
-        }
+        end_before(self.rows, self.added, self.since, index)
     }
 
     /// Accepts the first of `rows` as the token of `site`, if it can be.
@@ -251,8 +247,8 @@ impl Stitcher<'_> {
                 self.rows[index].duration = row.duration.max(row.stall.saturating_add(2))
             }
             (Class::ScaledMatrix, Category::Valu) => {
-                let next = self.rows.get(index + 1).map_or(Cycles(u64::MAX), |next| next.time);
-                self.rows[index] = with_scale_load(row, self.end_before(index), next);
+                let previous_end = self.end_before(index);
+                add_scale_load(self.rows, index, previous_end);
             }
             (Class::Unknown, _) => {
                 let (pc, mnemonic) = (self.program.site(site).pc, self.program.unknown_mnemonic(site));
@@ -338,18 +334,47 @@ struct Fit {
     stand_ins: Reverse<usize>,
 }
 
+/// Gives `rows` the sites after `last` for as long as those accept them, and returns how many.
+#[inline(always)]
+fn fall_through(rows: &mut [Row], accepted: &[u16], last: SiteId) -> usize {
+    let mut taken = 0;
+    let mut take = |(row, &accepts): (&mut Row, &u16)| {
+        let is_accepted = u32::from(accepts) >> row.category as u32 & 1 == 1;
+        if is_accepted {
+            taken += 1;
+            row.site = last.plus(taken);
+        }
+        is_accepted
+    };
+    // The loop's own steps would cost as much as the work.
+    let whole = rows.len().min(accepted.len()) / 4 * 4;
+    let ((fours, rest), (four_accepted, rest_accepted)) = (rows.split_at_mut(whole), accepted.split_at(whole));
+    let mut fours = fours.as_chunks_mut::<4>().0.iter_mut().zip(four_accepted.as_chunks::<4>().0);
+    let _ = fours.all(|(rows, accepted)| rows.iter_mut().zip(accepted).all(&mut take))
+        && rest.iter_mut().zip(rest_accepted).all(&mut take);
+    taken
+}
+
+/// When the row before `rows[index]` ended: one of them, one that was `added`, or the last of the segment before.
+#[inline(always)]
+fn end_before(rows: &[Row], added: &[(usize, Row)], since: Cycles, index: usize) -> Cycles {
+    match added.last() {
+        Some((before, row)) if *before == index => row.end(),
+        _ => rows[..index].last().map_or(since, Row::end),
+    }
+}
+
 /// Widens a scaled matrix instruction by the issue slot that loaded its scales, where its neighbours leave room.
 /// The trace does not show that slot: the rule is AMD's, and equal rows require it.
-fn with_scale_load(mut row: Row, previous_end: Cycles, next: Cycles) -> Row {
-    const SLOT: u32 = 4;
-    if row.time > previous_end {
-        row.time = Cycles(row.time.0.saturating_sub(SLOT.into()));
-        row.duration = row.duration.saturating_add(SLOT);
-    }
-    if row.end() < next {
-        row.duration = row.duration.saturating_add(SLOT);
-    }
-    row
+#[inline(always)]
+fn add_scale_load(rows: &mut [Row], index: usize, previous_end: Cycles) {
+    let slot_if = |has_room| select_unpredictable(has_room, 4, 0u32);
+    let next = rows.get(index + 1).map_or(Cycles(u64::MAX), |next| next.time);
+    let row = &mut rows[index];
+    let earlier = slot_if(row.time > previous_end);
+    (row.time, row.duration) =
+        (Cycles(row.time.0.saturating_sub(earlier.into())), row.duration.saturating_add(earlier));
+    row.duration = row.duration.saturating_add(slot_if(row.end() < next));
 }
 
 /// Cuts a length to the 32 bits of a row, which hold about two seconds.

@@ -1,23 +1,29 @@
 //! Cuts a trace into tokens and sorts them, a block at a time.
 //!
 //! A [`Block`] depends on nothing but its bytes and the place of its first token, so any thread can cut it [`ahead`].
-//! [`strips`] finds the tokens of every generation, and [`avx2`] those of gfx9 where the processor allows. [`gfx9`] and
-//! [`rdna`] then put what each traced wave did into that wave's queue, and leave the rare tokens in a list.
+//! [`strips`] finds the tokens of every generation, and [`masks`] those of gfx9 where most are about instructions.
+//! What traced waves did then goes into [`reports`] on gfx9, and by way of [`usual`] into [`queues`] on later GPUs. The
+//! [`others`] stay in one list.
 
 mod ahead;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod block;
 mod gfx9;
+mod masks;
+mod others;
 mod prefetch;
-pub(crate) mod rdna;
+mod queues;
+mod rdna;
+mod reports;
 mod strips;
 #[cfg(test)]
 mod tests;
+pub(crate) mod usual;
 
 pub(crate) use ahead::CutChunk;
-pub(crate) use block::{Block, Entry, Instruction, KeptToken, Queues};
+pub(crate) use block::{Block, KeptToken};
 pub use prefetch::prefetch;
+pub(crate) use queues::{Queues, Tag};
+pub(crate) use reports::{Link, Report, Reports, USUAL_WAVES};
 use strips::{Strips, WalkState};
 
 use crate::token::layout::{LAYOUTS, Layout};
@@ -29,7 +35,7 @@ pub(crate) const BLOCK_BYTES: usize = 8 << 10;
 /// A token that starts in a block may end past it.
 const OVERHANG: usize = 16;
 const LONGEST_TOKEN_BYTES: usize = 9;
-/// A gfx9 block with more rare tokens than one in this many nibbles is cut faster in strips than in vectors.
+/// A gfx9 block with more rare tokens than one in this many nibbles is cut faster in strips than by masks.
 const NIBBLES_PER_RARE_TOKEN: usize = 32;
 
 /// Where a token starts, with all else that is needed to read it.
@@ -118,6 +124,12 @@ impl Window {
         if LAYOUTS[GENERATION].alignment == 1 { self.by_nibble[position] } else { self.bytes[position / 2] }
     }
 
+    /// Four bytes from `byte` on.
+    #[inline(always)]
+    fn bits(&self, byte: usize) -> u32 {
+        u32::from_le_bytes(*self.bytes[byte..].first_chunk().unwrap_or(&[0; 4]))
+    }
+
     /// At least 60 bits from the nibble `position` on.
     #[inline(always)]
     fn word<const GENERATION: usize>(&self, position: Position) -> u64 {
@@ -140,7 +152,8 @@ fn spread(bytes: &[u8], pairs: &mut [[u8; 2]]) {
 pub(crate) struct Cutter {
     window: Window,
     strips: Strips,
-    /// The last block was mostly shader data, which the strips cut faster than the vectors do.
+    batch: usual::Batch,
+    /// The last block was mostly shader data, which the strips cut faster than the masks do.
     prefers_strips: bool,
 }
 
@@ -172,7 +185,7 @@ impl Cutter {
         block.clear(start);
         cut(self, keep, 2 * length, rest, block);
         // Ranks depend on earlier blocks, so the engine links those queues.
-        if !layout.rules.has_ranks {
+        if !layout.rules.has_ranks && !layout.is_gfx9() {
             block.queues.link();
         }
     }
@@ -184,29 +197,29 @@ impl Cutter {
         let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
         let mut walk = self.strips.walk::<GENERATION>(&self.window, keep);
         let mut state = WalkState::new(block.start.position - origin, block.start.is_extending);
-        let sort = |tokens: &[WalkState], from: WalkState, to: WalkState, block: &mut Block| {
-            let sort = if LAYOUTS[GENERATION].is_gfx9() { gfx9::sort } else { rdna::sort::<GENERATION> };
-            let deltas = sort(&self.window, keep, tokens, block.deltas.wrapping_sub(from.deltas()), block);
+
+        let uses_masks = LAYOUTS[GENERATION].is_gfx9() && !self.prefers_strips;
+        if uses_masks {
+            state = WalkState::new(masks::cut(&self.window, keep, unchecked, rest, block), false);
+        }
+        let mut sort = |tokens: &[WalkState], from: WalkState, to: WalkState| {
+            let deltas = block.deltas.wrapping_sub(from.deltas());
+            let deltas = if LAYOUTS[GENERATION].is_gfx9() {
+                gfx9::sort(&self.window, keep, tokens, deltas, block)
+            } else {
+                rdna::sort::<GENERATION>((&self.window, &mut self.batch), keep, tokens, deltas, block)
+            };
             block.deltas = deltas.wrapping_add(to.deltas());
         };
-
-        let mut is_cut = false;
-        #[cfg(target_arch = "x86_64")]
-        if LAYOUTS[GENERATION].is_gfx9()
-            && !self.prefers_strips
-            && let Some(position) = avx2::cut(&self.window, keep, unchecked, rest, block)
-        {
-            (state, is_cut) = (WalkState::new(position, false), true);
-        }
-        if !is_cut {
-            state = walk.side_by_side(state, unchecked, rest, |tokens, from, to| sort(tokens, from, to, block));
+        if !uses_masks {
+            state = walk.side_by_side(state, unchecked, rest, &mut sort);
         }
 
-        let (end, cut_token) = walk.checked(state, length, available, |tokens, from, to| sort(tokens, from, to, block));
+        let (end, cut_token) = walk.checked(state, length, available, sort);
         block.end = Place { position: origin + end.position(), is_extending: end.is_extending() };
         block.cut_token = cut_token.map(|position| origin + position);
         if LAYOUTS[GENERATION].is_gfx9() {
-            gfx9::expose_flaw(block);
+            block.reports.link(&self.window);
             self.prefers_strips = NIBBLES_PER_RARE_TOKEN * block.others.len() > length;
         }
     }

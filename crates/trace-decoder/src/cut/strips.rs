@@ -7,24 +7,36 @@
 
 use std::hint::select_unpredictable;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::prelude::*;
+use fearless_simd::u32x8;
 
 use super::prefetch::prefetch;
-use super::{BLOCK_BYTES, Block, Keep, KeptToken, OVERHANG, Window, gfx9};
+use super::{BLOCK_BYTES, Keep, OVERHANG, Window, gfx9};
+use crate::token::Position;
 use crate::token::kind::Shape;
 use crate::token::layout::{LAYOUTS, Layout};
-use crate::token::{Kind, Position};
 
 const STRIPS: usize = 8;
-/// Room for a strip of one-nibble tokens. The spare entries keep the lists apart in the cache.
-const LIST: usize = 2 * BLOCK_BYTES / STRIPS + 2 * OVERHANG + 40;
+/// A walk with at least this many nibbles to go gives half of them to one that has finished.
+const WORTH_SHARING: usize = 256;
+const MOST_STRIPS: usize = STRIPS + 2 * BLOCK_BYTES / (WORTH_SHARING / 4);
+/// The list of the true walk lies behind those of the strips.
+const TRUE_LIST: usize = list_at(2 * BLOCK_BYTES + 4 * OVERHANG);
+
+/// Where the list of the strip at `position` starts. That leaves room for tokens of one nibble, and keeps the lists
+/// apart in the cache.
+const fn list_at(position: Position) -> usize {
+    2 * position + position / 64
+}
 
 /// The state of a walk through a block. It is one word, so that a step is one addition.
 ///
 /// The low 16 bits say where the next token will be listed, the next 32 sum the deltas that lie in a token's first
 /// byte, and the next 15 give the position in the block. The top bit says that extensions may follow, so that such a
 /// state is past every limit and leaves the fast loop with no test of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Zeroable, Pod)]
+#[repr(transparent)]
 pub(super) struct WalkState(u64);
 
 impl WalkState {
@@ -79,6 +91,14 @@ impl WalkState {
         (self.0 >> WalkState::POSITION) as Position
     }
 
+    /// The positions and the deltas of [`plain`](WalkState::plain) states.
+    #[inline(always)]
+    pub(super) fn spread<S: Simd>(simd: S, states: &[WalkState; 8]) -> [u32x8<S>; 2] {
+        let [first, second]: &[[u32; 8]; 2] = bytemuck::cast_ref(states);
+        let (low, high) = u32x8::load_array_ref(simd, first).deinterleave(u32x8::load_array_ref(simd, second));
+        [high >> (WalkState::POSITION - 32), low >> WalkState::DELTAS | high << (32 - WalkState::DELTAS)]
+    }
+
     /// The block's sum of deltas up to and with the token at this state. `missing` is what the state lacks of that sum; it
     /// grows by any delta that the walk left out.
     #[inline(always)]
@@ -89,6 +109,10 @@ impl WalkState {
         sum
     }
 
+    fn with_deltas(self, deltas: u32) -> WalkState {
+        WalkState(self.0 ^ u64::from(self.deltas() ^ deltas) << WalkState::DELTAS)
+    }
+
     /// The same place, with nothing counted. Two walks that agree in it are in step.
     fn place(self) -> WalkState {
         WalkState::new(self.position(), self.is_extending())
@@ -96,7 +120,7 @@ impl WalkState {
 
     /// The same place, at the start of a list.
     fn in_list(self, list: usize) -> WalkState {
-        WalkState(self.place().0 | (list * LIST) as u64)
+        WalkState(self.place().0 | list as u64)
     }
 }
 
@@ -118,6 +142,16 @@ static ADVANCES: [[[[u64; 256]; 2]; 3]; 5] = {
 pub(super) struct Strips {
     /// The state before each listed token: one list for each strip, and one for the true walk.
     lists: [WalkState; 1 << 16],
+    finished: [Strip; MOST_STRIPS],
+}
+
+/// A stretch of a block that was walked from a guessed start.
+#[derive(Clone, Copy, Debug, Zeroable)]
+struct Strip {
+    start: WalkState,
+    /// Where the next one starts.
+    limit: WalkState,
+    stop: WalkState,
 }
 
 impl Strips {
@@ -148,13 +182,16 @@ impl<const GENERATION: usize> Walk<'_, GENERATION> {
     ) -> WalkState {
         let strip = length.div_ceil(4 * STRIPS) * 4;
         let bound = |index: usize| WalkState::new(length.min(index * strip), false);
-        let starts = std::array::from_fn(|index| if index == 0 { start } else { bound(index) }.in_list(index));
-        let limits = std::array::from_fn(|index| bound(index + 1));
-        let stops = self.finish_all(starts, &limits, rest);
+        let starts = std::array::from_fn(|index| {
+            // The strips of a very short block are empty, and still write one state each.
+            if index == 0 { start } else { bound(index) }.in_list(list_at(index * strip) + index)
+        });
+        let count = self.walk_strips(starts, std::array::from_fn(|index| bound(index + 1)), rest);
 
         let mut reached = start;
-        for ((mut guess, stop), limit) in starts.into_iter().zip(stops).zip(limits) {
-            let from = reached.in_list(STRIPS);
+        for index in 0..count {
+            let Strip { start: mut guess, limit, stop } = self.strips.finished[index];
+            let from = reached.in_list(TRUE_LIST);
             let mut truth = from;
             while truth.position() < limit.position() && truth.place() != guess.place() {
                 if guess.position() < truth.position() {
@@ -163,11 +200,19 @@ impl<const GENERATION: usize> Walk<'_, GENERATION> {
                     truth = self.step(truth);
                 }
             }
-            sort(&self.strips.lists[from.listed()..truth.listed()], from, truth);
-            reached = truth;
+            let (lists, true_list) = (&mut self.strips.lists, from.listed()..truth.listed());
             if truth.position() < limit.position() {
-                sort(&self.strips.lists[guess.listed()..stop.listed()], guess, stop);
+                // The true tokens take the place of the wrong guesses, and of earlier strips, to make one list.
+                let first = guess.listed() - true_list.len();
+                let as_guessed = |state: WalkState| {
+                    state.with_deltas(state.deltas().wrapping_add(guess.deltas()).wrapping_sub(truth.deltas()))
+                };
+                true_list.enumerate().for_each(|(index, at)| lists[first + index] = as_guessed(lists[at]));
+                sort(&lists[first..stop.listed()], as_guessed(from), stop);
                 reached = stop;
+            } else {
+                sort(&lists[true_list], from, truth);
+                reached = truth;
             }
         }
         reached
@@ -182,7 +227,7 @@ impl<const GENERATION: usize> Walk<'_, GENERATION> {
         available: usize,
         mut sort: impl FnMut(&[WalkState], WalkState, WalkState),
     ) -> (WalkState, Option<Position>) {
-        let from = start.in_list(STRIPS);
+        let from = start.in_list(TRUE_LIST);
         let (mut state, mut whole, mut cut_token) = (from, from, None);
         while state.position() < length {
             state = self.step(state);
@@ -207,34 +252,43 @@ impl<const GENERATION: usize> Walk<'_, GENERATION> {
         self.after(state)
     }
 
-    /// Takes each of `walks` to its limit.
-    fn finish_all(
-        &mut self,
-        mut walks: [WalkState; STRIPS],
-        limits: &[WalkState; STRIPS],
-        rest: &[u8],
-    ) -> [WalkState; STRIPS] {
-        let is_short = |walk: WalkState, limit: WalkState| walk.position() < limit.position();
+    /// Takes a walk from each of `starts` to its limit. Returns how many strips that made, which it leaves in order.
+    fn walk_strips(&mut self, mut starts: [WalkState; STRIPS], mut limits: [WalkState; STRIPS], rest: &[u8]) -> usize {
+        let left = |walk: WalkState, limit: WalkState| limit.position().saturating_sub(walk.position());
+        let (mut walks, mut count) = (starts, 0);
         loop {
-            walks = walk_together::<GENERATION>(self.strips, self.window, &self.advances[0], walks, limits, rest);
-            if !(0..STRIPS).all(|strip| is_short(walks[strip], limits[strip])) {
+            walks = walk_together::<GENERATION>(self.strips, self.window, &self.advances[0], walks, &limits, rest);
+            for (walk, &limit) in walks.iter_mut().zip(&limits) {
+                while walk.is_extending() && left(*walk, limit) > 0 {
+                    *walk = self.step(*walk);
+                }
+            }
+            let Some(idle) = (0..STRIPS).find(|&strip| left(walks[strip], limits[strip]) == 0) else { continue };
+            let busiest = (0..STRIPS).max_by_key(|&strip| left(walks[strip], limits[strip])).unwrap_or(0);
+            if left(walks[busiest], limits[busiest]) < WORTH_SHARING {
                 break;
             }
-            for (walk, &limit) in walks.iter_mut().zip(limits) {
-                while walk.is_extending() && is_short(*walk, limit) {
+            self.strips.finished[count] = Strip { start: starts[idle], limit: limits[idle], stop: walks[idle] };
+            count += 1;
+            let middle = WalkState::new(walks[busiest].position().midpoint(limits[busiest].position()) / 4 * 4, false);
+            limits[idle] = std::mem::replace(&mut limits[busiest], middle);
+            starts[idle] = middle.in_list(list_at(middle.position()));
+            walks[idle] = starts[idle];
+        }
+        // The last steps of the walks still overlap.
+        while (0..STRIPS).any(|strip| left(walks[strip], limits[strip]) > 0) {
+            for (walk, &limit) in walks.iter_mut().zip(&limits) {
+                if left(*walk, limit) > 0 {
                     *walk = self.step(*walk);
                 }
             }
         }
-        // The strips hold different numbers of tokens; those that are left still overlap.
-        while (0..STRIPS).any(|strip| is_short(walks[strip], limits[strip])) {
-            for (walk, &limit) in walks.iter_mut().zip(limits) {
-                if is_short(*walk, limit) {
-                    *walk = self.step(*walk);
-                }
-            }
+        let finished = &mut self.strips.finished[..count + STRIPS];
+        for (index, strip) in finished[count..].iter_mut().enumerate() {
+            *strip = Strip { start: starts[index], limit: limits[index], stop: walks[index] };
         }
-        walks
+        finished.sort_unstable_by_key(|strip| strip.start.listed());
+        finished.len()
     }
 }
 
@@ -272,35 +326,4 @@ fn after<const GENERATION: usize>(window: &Window, advances: &[u64; 256], state:
         advance = select_unpredictable(gfx9::is_pause(word), pause, advance);
     }
     WalkState(state.0.wrapping_add(advance))
-}
-
-/// Adds the data tokens that `tokens` starts with to the block's others, and returns how many. A trace can be little else.
-#[inline(never)]
-pub(super) fn keep_data<const GENERATION: usize>(
-    window: &Window,
-    tokens: &[WalkState],
-    missing: &mut u32,
-    block: &mut Block,
-) -> usize {
-    let layout = const { &LAYOUTS[GENERATION] };
-    // Both kinds of data token have the same delta.
-    let shape = const { LAYOUTS[GENERATION].shapes[LAYOUTS[GENERATION].prefix(Kind::Data) as usize] };
-    let (mut others, queued, mut sum) = (std::mem::take(&mut block.others), block.queues.length, *missing);
-    let first = others.len();
-    others.reserve(tokens.len());
-    for state in tokens {
-        let word = window.word::<GENERATION>(state.plain_position());
-        // The list has room, but saying so lets the compiler keep it in registers.
-        if !layout.shapes[usize::from(word as u8)].kind.is_data() || others.len() == others.capacity() {
-            break;
-        }
-        others.push(KeptToken::new(
-            word,
-            state.sum_with(layout, shape, word, &mut sum),
-            state.plain_position(),
-            queued,
-        ));
-    }
-    (*missing, block.others) = (sum, others);
-    block.others.len() - first
 }

@@ -1,8 +1,10 @@
 //! Every way of cutting a block, held against taking its tokens one by one.
 
+use fearless_simd::Level;
 use proptest::prelude::*;
 
 use super::*;
+use crate::engine::opcodes;
 use crate::token::RawTokens;
 use crate::token::layout::{gfx9, rdna};
 
@@ -12,33 +14,79 @@ struct Contents {
     /// With the sum of deltas.
     others: Vec<(Position, u32)>,
     instructions: Vec<(u16, u32)>,
-    /// The time of each queued entry.
-    queued: Vec<u32>,
-    /// gfx9: the queue and the state of each.
-    issues: Vec<(u16, u16)>,
+    /// The queue of each entry or report, its code or state, and its sum of deltas.
+    queued: Vec<(u16, u16, u32)>,
     deltas: u32,
 }
 
 fn contents(layout: &Layout, block: &Block) -> Contents {
-    let entries = block.queues.entries[..block.queues.length.into()].iter();
-    // Linking has taken the number of its queue out of each entry.
-    let mut queues = vec![0; entries.len()];
-    for queue in (0..Queues::COUNT).filter(|_| layout.is_gfx9()) {
-        let indices =
-            std::iter::successors(Some(block.queues.head(queue)), |&index| Some(block.queues.get(index).next));
-        indices.take_while(|&index| index != Queues::END).for_each(|index| queues[usize::from(index)] = queue as u16);
+    let (queues, reports) = (&block.queues, &block.reports);
+    let links =
+        |head, queue| std::iter::successors(Some(head), move |link: &Link| Some(reports.after(link.first(), queue)));
+    let mut issues = Vec::new();
+    for (queue, &head) in reports.heads.iter().enumerate().filter(|_| layout.is_gfx9()) {
+        for link in links(head, queue).take_while(|&link| link != Link::END) {
+            let report = link.first();
+            assert_eq!(link.second(), reports.after(report, queue).first());
+            issues.push((
+                report.position() / 4,
+                queue as u16,
+                report.state() as u16,
+                reports.deltas(report.position()),
+            ));
+        }
     }
+    issues.sort();
+    let mut queued: Vec<_> = issues.into_iter().map(|(_, queue, state, deltas)| (queue, state, deltas)).collect();
+    for entry in 0..queues.length {
+        let (code, deltas, _) = queues.get(entry);
+        queued.push((queues.tags[usize::from(entry)].queue() as u16, code as u16, deltas));
+    }
+    let instructions = (0..reports.instructions.all().len()).map(|index| reports.instruction(index));
     Contents {
         others: block.others.iter().map(|token| (block.origin() + usize::from(token.position), token.deltas)).collect(),
-        instructions: block.instructions.all().iter().map(|token| (token.word, token.deltas)).collect(),
-        queued: entries.clone().map(|entry| entry.deltas).collect(),
-        issues: entries
-            .zip(queues)
-            .filter(|_| layout.is_gfx9())
-            .map(|(entry, queue)| (queue, entry.content % 4))
-            .collect(),
+        instructions: instructions.map(|(word, position)| (word, reports.deltas(position))).collect(),
+        queued,
         deltas: block.deltas,
     }
+}
+
+/// The queue and the code of each entry that a token of gfx10 or later makes.
+fn entries(layout: &Layout, kind: Kind, word: u64) -> Vec<(u64, u64)> {
+    let (code, second_pass) = (usual::code_of(kind) as u64, u64::from(opcodes::TWO_PASSES));
+    match kind {
+        Kind::Instruction => {
+            let code = layout.opcode.get(word) + second_pass * layout.two_passes.get(word);
+            let name = opcodes::name(layout.generation, layout.opcode.get(word) as u16).unwrap_or_default();
+            vec![(
+                if name.starts_with("other_simd") {
+                    usual::NEIGHBOUR as u64
+                } else {
+                    layout.instruction_wave.get(word)
+                },
+                code,
+            )]
+        }
+        Kind::Valu => {
+            vec![(rdna::VALU_WAVE.get(word), u64::from(opcodes::VALU) + second_pass * rdna::VALU_TWO_PASSES.get(word))]
+        }
+        Kind::ValuByRank => vec![(usual::RANKED as u64, code + rdna::RANK_CODE.get(word))],
+        Kind::Immediate => vec![(layout.immediate_wave.get(word), code)],
+        Kind::Ready | Kind::ImmediateMask => {
+            (0..16).filter(|wave| rdna::WAVE_MASK.get(word) >> wave & 1 == 1).map(|wave| (wave, code)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Every set of vector instructions that this processor has.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let lesser = [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let lesser = [None];
+    lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
 }
 
 fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, end: usize) -> Contents {
@@ -48,6 +96,7 @@ fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, 
         found.deltas += layout.cycles(token.shape, word) as u32;
         let stamp =
             crate::token::clock::Stamp::read(layout, word << (token.position % 2 * 4) >> (token.position % 2 * 4));
+        let entries = entries(layout, kind, word);
         match (kind, stamp) {
             _ if !keep.includes(kind) => {}
             (Kind::Status, _) if word >> layout.status.start == 0 => {}
@@ -59,14 +108,12 @@ fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, 
             (Kind::Issue, _) => {
                 for wave in 0..10 {
                     if let state @ 1.. = gfx9::ISSUE_WAVES.get(word) >> (2 * wave) & 3 {
-                        found.issues.push((16 * gfx9::ISSUE_SIMD.get(word) as u16 + wave, state as u16));
-                        found.queued.push(found.deltas);
+                        found.queued.push((16 * gfx9::ISSUE_SIMD.get(word) as u16 + wave, state as u16, found.deltas));
                     }
                 }
             }
-            (Kind::Instruction | Kind::Valu | Kind::ValuByRank | Kind::Immediate, _) => found.queued.push(found.deltas),
-            (Kind::Ready | Kind::ImmediateMask, _) if rdna::WAVE_MASK.is_set(word) => {
-                found.queued.extend((0..rdna::WAVE_MASK.get(word).count_ones()).map(|_| found.deltas));
+            _ if !entries.is_empty() => {
+                found.queued.extend(entries.iter().map(|&(queue, code)| (queue as u16, code as u16, found.deltas)));
             }
             _ => found.others.push((token.position, found.deltas)),
         }
@@ -74,12 +121,20 @@ fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, 
     found
 }
 
-/// Noise, stretches that repeat and so never fall into step, and words that look like gfx9's common tokens.
+/// Noise, stretches that repeat and so never fall into step, and words that look like common tokens.
 fn bytes() -> impl Strategy<Value = Vec<u8>> {
     let common = (prop::sample::select(&[0u16, 0, 10, 13, 13][..]), any::<u16>());
     let stretch = prop_oneof![
         prop::collection::vec(any::<u8>(), 0..400),
         (any::<[u8; 2]>(), 0..1500usize).prop_map(|(pair, count)| pair.repeat(count)),
+        prop::collection::vec((0..5u8, any::<u16>()), 0..1000).prop_map(|tokens| tokens
+            .into_iter()
+            .flat_map(|(kind, rest)| [
+                [0x02, 0x03, 0x0d, 0x04, 0x14][usize::from(kind)] | rest as u8 & 0xe0,
+                1 << (rest >> 13),
+                0
+            ])
+            .collect()),
         prop::collection::vec(common, 0..1500).prop_map(|words| words
             .into_iter()
             .flat_map(|(kind, rest)| (rest & 0x1ff0 | kind).to_le_bytes())
@@ -97,27 +152,24 @@ proptest! {
     })]
 
     #[test]
-    fn strips_and_vectors_find_the_same_tokens_as_a_plain_walk(
-        generation in prop::sample::select(&[0, 0, 0, 1, 2, 3, 4][..]),
-        keep in prop::sample::select(&Keep::ALL[..]),
-        mut trace in bytes(),
+    fn strips_and_vectors_of_any_width_find_the_same_tokens_as_a_plain_walk(
+        generation in prop::sample::select(&[0, 0, 1, 2, 3, 4][..]),
+        keep in prop::sample::select(&[Keep::Engine, Keep::Waves, Keep::Instructions, Keep::Instructions][..]),
+        trace in bytes(),
         start in 0..8usize,
     ) {
         let layout = &LAYOUTS[generation];
         let start = start * usize::from(layout.alignment);
         prop_assume!(start / 2 < trace.len());
-        // A flawed instruction token ends a gfx9 block early, which the tests of damage cover.
-        for word in trace.as_chunks_mut::<2>().0.iter_mut().filter(|word| layout.is_gfx9() && word[0] % 16 == 10) {
-            word[1] &= !1;
-        }
         let end = trace.len().min(BLOCK_BYTES);
         let (mut cutter, mut block, mut ends) = (Cutter::new(), Block::new(), Vec::new());
-        for prefers_strips in [false, true] {
+        for (level, prefers_strips) in levels().into_iter().map(|level| (level, false)).chain([(Level::new(), true)]) {
+            crate::vectors::CHOSEN.set(Some(level));
             cutter.prefers_strips = prefers_strips;
             cutter.cut(&trace, (layout, keep), Place::at(start), end, &mut block);
             prop_assert_eq!(contents(layout, &block), expected(&trace, layout, keep, start, end));
             ends.push((block.end, block.cut_token));
         }
-        prop_assert_eq!(ends[0], ends[1]);
+        prop_assert!(ends.iter().all(|&end| end == ends[0]));
     }
 }

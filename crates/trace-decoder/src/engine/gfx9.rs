@@ -11,12 +11,14 @@
 //! once. An issue that cannot wait, such as one at the end of a block, becomes an unnamed row that its token fills in later.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::opcodes::{self, Gfx9Effect};
 use super::traced_slot::{Life, NEVER, TracedSlot};
 use super::{Engine, TRACED_SLOTS};
-use crate::cut::{Entry, Instruction, Queues};
+use crate::cut::{Link, Report, Reports, USUAL_WAVES};
 use crate::stitch::narrow;
+use crate::token::bits_at;
 use crate::token::layout::{Layout, gfx9};
 use crate::{Category, Cycles, Generation, Row, SiteId};
 
@@ -37,27 +39,40 @@ impl Default for Phase {
 
 /// What an instruction token says under one phase.
 #[derive(Clone, Copy)]
+#[repr(C, align(16))]
 struct Naming {
+    /// Always unknown. It is copied to a row in one piece with the category.
+    site: SiteId,
     category: Category,
-    /// Cycles from the issue to the token, if the unit was not held.
-    latency: u8,
+    /// Cycles from the token to the end of the row, if the unit was held.
+    rest: i32,
     effect: Gfx9Effect,
+    /// It has no effect, and is about one of the [`USUAL_WAVES`].
+    is_usual: bool,
 }
 
-/// The bits of an instruction token that give its SIMD and opcode.
-const NAMING_SHIFT: u8 = gfx9::SIMD.start;
+/// The bits of an instruction token that give the top of its wave's number, its SIMD and its opcode.
+const NAMING_SHIFT: u8 = gfx9::SIMD.start - 1;
 
 type Namings = [Naming; 1 << (16 - NAMING_SHIFT)];
 
 /// By phase.
 static NAMINGS: [Namings; SLOT as usize] = {
-    let mut tables = [[Naming { category: Category::Unknown, latency: 0, effect: Gfx9Effect::None }; _]; _];
+    let mut tables = [[Naming {
+        site: SiteId::UNKNOWN,
+        category: Category::Unknown,
+        rest: 0,
+        effect: Gfx9Effect::None,
+        is_usual: false,
+    }; _]; _];
     let mut index = 0;
     while index < SLOT << (16 - NAMING_SHIFT) {
         let (phase, word) = (index % SLOT, (index / SLOT) << NAMING_SHIFT);
         let opcodes::Gfx9Opcode { category, latency, effect, .. } = opcodes::GFX9[LAYOUT.opcode.get(word) as usize];
-        let latency = (((phase + gfx9::SIMD.get(word)) % SLOT + latency as u64) / SLOT * SLOT) as u8;
-        tables[phase as usize][(index / SLOT) as usize] = Naming { category, latency, effect };
+        let latency = (((phase + gfx9::SIMD.get(word)) % SLOT + latency as u64) / SLOT * SLOT) as i32;
+        let is_usual = matches!(effect, Gfx9Effect::None) && LAYOUT.instruction_wave.get(word) < USUAL_WAVES as u64;
+        tables[phase as usize][(index / SLOT) as usize] =
+            Naming { site: SiteId::UNKNOWN, category, rest: SLOT as i32 - latency, effect, is_usual };
         index += 1;
     }
     tables
@@ -80,77 +95,86 @@ impl Naming {
     /// The row before it ends at `free`, no later than the issue.
     #[inline(always)]
     fn row(&self, origin: Cycles, [free, tried, issued, named]: [u32; 4]) -> (Row, u32) {
-        let (start, latency) = (tried.max(free), u32::from(self.latency));
-        let end = named.max(issued.wrapping_add(latency)).wrapping_sub(latency).wrapping_add(SLOT as u32);
+        let start = tried.max(free);
+        let end = (i64::from(named) + i64::from(self.rest)).max(i64::from(issued) + SLOT as i64) as u32;
         let (duration, stall) = (end.wrapping_sub(start), issued.wrapping_sub(start));
-        (Row { time: origin + start.into(), duration, stall, site: SiteId::UNKNOWN, category: self.category }, end)
+        (Row { time: origin + start.into(), duration, stall, site: self.site, category: self.category }, end)
     }
-}
-
-/// What the SIMD reported.
-#[inline(always)]
-fn state(entry: &Entry) -> u64 {
-    (entry.content % 4).into()
 }
 
 /// The traced slot that an instruction token is about.
 #[inline(always)]
 fn traced_index(word: u16) -> usize {
-    (gfx9::SIMD.get(word.into()) * 16 + LAYOUT.instruction_wave.get(word.into())) as usize
+    const { assert!(gfx9::SIMD.start == LAYOUT.instruction_wave.start + 4) };
+    usize::from(word >> LAYOUT.instruction_wave.start) % TRACED_SLOTS
 }
 
 impl Engine<'_> {
     /// Gets the traced slots ready for a new block.
     pub(super) fn begin_gfx9_block(&mut self) {
         let start = self.block_time(0);
-        for traced in &mut self.buffers.traced {
-            traced.named = 0;
+        for (traced, head) in self.buffers.traced.iter_mut().zip(self.buffers.block.reports.heads) {
+            (traced.reports, traced.named) = (head, 0);
             traced.find_free(start);
         }
     }
 
-    /// Takes the block's instruction tokens that come before the position `limit`.
-    #[inline]
-    pub(super) fn name_rows(&mut self, limit: u16) {
-        loop {
-            let (start, buffers) = (self.block_time(0), &mut *self.buffers);
-            let (queues, rest) = (&mut *buffers.block.queues, &buffers.block.instructions.all()[self.reading.named..]);
-            let taken = name_usual_rows(&mut buffers.traced, queues, rest, limit, start, self.state.phase.namings());
-            self.reading.named += taken;
-            let Some(&token) = rest.get(taken).filter(|token| token.position < limit) else { return };
-            self.reading.named += 1;
-            self.name_unusual_row(token);
+    /// Takes the block's instruction tokens, as far as it is read.
+    pub(super) fn name_rows(&mut self) {
+        let end = self.buffers.block.reports.instructions.before(self.reading.position.into()).len();
+        while self.reading.named < end {
+            let (start, buffers, namings) = (self.block_time(0), &mut *self.buffers, self.state.phase.namings());
+            let reports = &*buffers.block.reports;
+            self.reading.named =
+                name_usual_rows(&mut buffers.traced, reports, self.reading.named..end, &start, namings);
+            if self.reading.named < end {
+                let (word, position) = reports.instruction(self.reading.named);
+                if !buffers.traced[traced_index(word)].take_waits(reports, traced_index(word), start, position) {
+                    self.reading.named += 1;
+                    self.name_unusual_row(position, word);
+                }
+            }
         }
     }
 
+    /// The sum of the block's deltas at the last token about a traced wave, as far as the block is read and named.
+    pub(super) fn last_gfx9_token(&self) -> Option<u32> {
+        let (reports, origin) = (&self.buffers.block.reports, self.buffers.block.origin());
+        let has_waves =
+            |&&position: &&u16| gfx9::ISSUE_WAVES.is_set(bits_at(self.trace, origin + usize::from(position)) as u64);
+        let reported = reports.issues.before(self.reading.position.into()).iter().rfind(has_waves);
+        reported.max(reports.instructions.all()[..self.reading.named].last()).map(|&last| reports.deltas(last.into()))
+    }
+
     #[inline(never)]
-    fn name_unusual_row(&mut self, token: Instruction) {
-        let (index, start, limit) = (traced_index(token.word), self.block_time(0), token.position);
-        let (traced, queues) = (&mut self.buffers.traced[index], &mut *self.buffers.block.queues);
-        let effect = naming(self.state.phase.namings(), token.word).effect;
+    fn name_unusual_row(&mut self, position: u32, word: u16) {
+        let (index, start) = (traced_index(word), self.block_time(0));
+        let (traced, reports) = (&mut self.buffers.traced[index], &*self.buffers.block.reports);
+        let (effect, time) = (naming(self.state.phase.namings(), word).effect, start + reports.deltas(position).into());
         if !traced.is_plain {
-            traced.take_reports(queues, index, start, limit, |_| true);
-            return self.instruction_outside_wave(index, effect, token);
+            traced.take_reports(reports, index, start, position, |_| true);
+            return self.instruction_outside_wave(index, effect, position, time);
         }
-        traced.take_reports(queues, index, start, limit, |traced| traced.unnamed == 0);
+        traced.take_reports(reports, index, start, position, |traced| traced.unnamed == 0);
         // One later row can stay in the queue, as it has no bearing on this one.
-        let (next, has_later_rows) = (queues.get(queues.head(index)), traced.unnamed != 1 << 31);
-        let mut is_followed = next.content < limit && state(next) != gfx9::STALLED;
-        if has_later_rows || effect != Gfx9Effect::None || queues.get(next.next).content < limit {
-            traced.take_reports(queues, index, start, limit, |_| true);
+        let (next, has_later_rows) = (traced.reports, traced.unnamed != 1 << 31);
+        let mut is_followed = next.first().is_before(position) && next.first().state() != gfx9::STALLED;
+        if has_later_rows || effect != Gfx9Effect::None || next.second().is_before(position) {
+            traced.take_reports(reports, index, start, position, |_| true);
             is_followed = false;
         }
-        traced.name(token.word, start + token.deltas.into(), is_followed, &mut self.state.phase);
-        traced.named = limit.into();
+        traced.name(word, time, is_followed, &mut self.state.phase);
+        traced.named = position;
         traced.find_free(start);
     }
 
     #[cold]
-    fn instruction_outside_wave(&mut self, index: usize, effect: Gfx9Effect, token: Instruction) {
-        let time = self.block_time(token.deltas);
-        self.state.offset = (self.buffers.block.origin() + usize::from(token.position)) as u64 / 2;
+    fn instruction_outside_wave(&mut self, index: usize, effect: Gfx9Effect, position: u32, time: Cycles) {
         match self.buffers.traced[index].life {
-            Life::Vacant => self.adopt(index, time),
+            Life::Vacant => {
+                self.adopt(index, time);
+                self.buffers.traced[index].offset = (self.buffers.block.origin() + position as usize) as u64 / 2;
+            }
             Life::Suspended if effect == Gfx9Effect::Jump && self.is_resident(index) => {
                 self.buffers.traced[index].resume(time + SLOT)
             }
@@ -158,36 +182,36 @@ impl Engine<'_> {
         }
     }
 
-    /// Turns the reports about a slot into rows, as far as the block is read.
+    /// Turns the reports about a slot into rows, as far as the block is read and named.
+    #[inline]
     pub(super) fn drain_gfx9_queue(&mut self, index: usize) {
-        let (start, limit) = (self.block_time(0), self.reading.position);
-        self.buffers.traced[index].take_reports(&mut self.buffers.block.queues, index, start, limit, |_| true);
+        if self.buffers.traced[index].reports != Link::END {
+            let (start, limit) = (self.block_time(0), self.reading.position.into());
+            self.buffers.traced[index].take_reports(&self.buffers.block.reports, index, start, limit, |_| true);
+        }
     }
 }
 
-/// Takes `tokens` before the position `limit` for as long as each needs no more than its wave's next issue and any waits
-/// before that. Returns how many. `start` is the time of the block.
+/// Takes the instruction `tokens` for as long as each needs no more than its wave's next issue, and returns the next.
+/// `start` is the time of the block. This is the hottest loop on gfx9, and has just enough registers.
 #[inline(never)]
 fn name_usual_rows(
     slots: &mut [TracedSlot; TRACED_SLOTS],
-    queues: &mut Queues,
-    tokens: &[Instruction],
-    limit: u16,
-    start: Cycles,
+    reports: &Reports,
+    tokens: Range<usize>,
+    start: &Cycles,
     namings: &Namings,
 ) -> usize {
-    let mut rest = tokens;
-    while let [token, later @ ..] = rest
-        && token.position < limit
-    {
-        let index = traced_index(token.word);
-        if slots[index].name_next(queues, index, start, token, naming(namings, token.word)) {
-            rest = later;
-        } else if !slots[index].take_wait(queues, index, start, token.position) {
+    let (mut at, end) = (tokens.start, tokens.end.min(reports.instructions.all().len()));
+    while at < end {
+        let (word, position) = reports.instruction(at);
+        let (index, naming) = (traced_index(word), naming(namings, word));
+        if !(naming.is_usual && slots[index].name_next(reports, index % USUAL_WAVES, *start, position, naming)) {
             break;
         }
+        at += 1;
     }
-    tokens.len() - rest.len()
+    at
 }
 
 /// Shortens `row` so that it does not overlap what was issued at `next`, and returns its end.
@@ -208,82 +232,78 @@ impl TracedSlot {
         self.free = last.map_or(u32::MAX, |last| narrow(last.end().since(start)));
     }
 
-    /// Makes a row of `token` and the next issue in queue `index`, if nothing else bears on it.
+    /// Makes a row of the token at `position` and the next issue in queue `index`, if nothing else bears on it.
     #[inline(always)]
-    fn name_next(
-        &mut self,
-        queues: &mut Queues,
-        index: usize,
-        start: Cycles,
-        token: &Instruction,
-        naming: &Naming,
-    ) -> bool {
-        let head = queues.head(index);
-        let first = queues.get(head);
-        let issue = queues.get(select_unpredictable(state(first) == gfx9::STALLED, first.next, head));
+    fn name_next(&mut self, reports: &Reports, index: usize, start: Cycles, position: u32, naming: &Naming) -> bool {
+        // Of the three states, only a stall lacks the bit of an issue, and only an issue that of a stall.
+        let (first, second) = (self.reports.first(), self.reports.second());
+        let issue = select_unpredictable(first.state() & gfx9::ISSUED == 0, second, first);
+        let (issued, next) = (reports.deltas(issue.position()), reports.after(issue, index));
         // If the wave has had two more reports by now, the phase moves.
-        let is_usual = state(issue) == gfx9::ISSUED
-            && issue.deltas >= self.free
-            && issue.content < token.position
-            && token.position < queues.get(queues.get(issue.next).next).content
-            && naming.effect == Gfx9Effect::None;
+        let is_usual = issue.state() & gfx9::STALLED == 0
+            && issued >= self.free
+            && issue.is_before(position)
+            && !next.second().is_before(position);
         if !is_usual {
             return false;
         }
-        let (row, end) = naming.row(start, [self.free, first.deltas, issue.deltas, token.deltas]);
+        let (row, end) =
+            naming.row(start, [self.free, reports.deltas(first.position()), issued, reports.deltas(position)]);
         let has_room = self.rows.push_in_room(row);
         if has_room {
-            (self.free, self.named) = (end, token.position.into());
-            queues.set_head(index, issue.next);
+            (self.free, self.named, self.reports) = (end, position, next);
         }
         has_room
     }
 
-    /// Takes the next report in queue `index` if it is a wait before the position `limit`.
-    #[inline(never)]
-    fn take_wait(&mut self, queues: &mut Queues, index: usize, start: Cycles, limit: u16) -> bool {
-        let entry = *queues.get(queues.head(index));
-        let is_wait = state(&entry) == gfx9::IMMEDIATE && entry.content < limit && self.is_plain;
-        if is_wait {
-            self.push_wait(&entry, start + entry.deltas.into());
-            queues.set_head(index, entry.next);
-            self.find_free(start);
+    /// Takes the waits that queue `index` starts with, up to the position `limit`. Returns whether there were any.
+    #[inline(always)]
+    fn take_waits(&mut self, reports: &Reports, index: usize, start: Cycles, limit: u32) -> bool {
+        let before = self.reports;
+        while let report = self.reports.first()
+            && report.state() == gfx9::IMMEDIATE
+            && report.is_before(limit)
+            && self.is_plain
+        {
+            self.push_wait(report, start + reports.deltas(report.position()).into());
+            self.reports = reports.after(report, index);
         }
-        is_wait
+        self.find_free(start);
+        self.reports != before
     }
 
     /// Takes the reports in queue `index` that come before the position `limit`, for as long as it `wants_more`.
     #[inline(always)]
     fn take_reports(
         &mut self,
-        queues: &mut Queues,
+        reports: &Reports,
         index: usize,
         start: Cycles,
-        limit: u16,
+        limit: u32,
         wants_more: impl Fn(&Self) -> bool,
     ) {
-        let mut at = queues.head(index);
-        while let entry = queues.get(at)
-            && entry.content < limit
+        let mut link = self.reports;
+        while let report = link.first()
+            && report.is_before(limit)
             && wants_more(self)
         {
-            match state(entry) {
+            let time = start + reports.deltas(report.position()).into();
+            match report.state() {
                 _ if !self.is_plain => {}
-                gfx9::IMMEDIATE => self.push_wait(entry, start + entry.deltas.into()),
-                state => self.push_unnamed(state, start + entry.deltas.into()),
+                gfx9::IMMEDIATE => self.push_wait(report, time),
+                state => self.push_unnamed(state, time),
             }
-            at = entry.next;
+            link = reports.after(report, index);
         }
-        queues.set_head(index, at);
-        self.free = u32::MAX;
+        (self.reports, self.free) = (link, u32::MAX);
     }
 
     /// A wait was over at `time`. It began when the last row ended, if that was known by then.
     #[inline(always)]
-    fn push_wait(&mut self, entry: &Entry, time: Cycles) {
+    fn push_wait(&mut self, report: Report, time: Cycles) {
         let was_named = |last: &&mut Row| match last.category {
             Category::Immediate => true,
-            category => category != Category::Unknown && self.named < u32::from(entry.content),
+            category => category != Category::Unknown && !report.is_before(self.named),
         };
         let start = self.rows.last_mut().filter(was_named).map_or(time, |last| make_room(last, time).min(time));
         let waited = narrow(time.since(start) + SLOT);

@@ -8,7 +8,6 @@ pub(crate) mod opcodes;
 mod ranks;
 mod rdna;
 mod rdna_rows;
-mod rows;
 mod snapshot;
 mod traced_slot;
 mod waves;
@@ -19,9 +18,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::cut::{Block, KeptToken, Queues};
+use crate::cut::{Block, KeptToken, Queues, Report};
 use crate::profiler::Loads;
-use crate::registers::Registers;
+use crate::registers::{self, Registers};
 use crate::token::clock::{Clock, Stamp};
 use crate::token::layout::{self, Layout};
 use crate::token::{self, Kind, Position, soundness};
@@ -50,7 +49,6 @@ pub(crate) struct Buffers {
     words: Vec<ShaderData>,
     bins: Bins,
     other_simd: Vec<OtherSimd>,
-    events: Vec<Event>,
     /// Rows that stitching adds.
     added: Vec<(usize, Row)>,
     stitch_problems: Vec<(Cycles, ProblemKind)>,
@@ -67,7 +65,6 @@ impl Buffers {
             words: Vec::new(),
             bins: Bins::new(),
             other_simd: Vec::new(),
-            events: Vec::new(),
             added: Vec::new(),
             stitch_problems: Vec::new(),
         })
@@ -220,23 +217,30 @@ impl<'a> Engine<'a> {
         self.buffers.block.others = others;
         self.drain_all_queues();
         // What a flaw has left in the queues is dropped.
-        self.buffers.block.queues.empty();
+        self.buffers.block.queues.heads.fill(Queues::END);
         flow
     }
 
     fn take_all<const GENERATION: usize>(&mut self, mut others: &[KeptToken]) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
         while let Some((&token, rest)) = others.split_first() {
-            let taken = if token.kind(layout).is_data() { self.shader_data::<GENERATION>(others) } else { 0 };
+            let kind = token.kind(layout);
+            let taken = if kind.is_data() { self.shader_data::<GENERATION>(others) } else { 0 };
             if taken > 0 {
                 others = &others[taken..];
                 continue;
             }
             self.reach(layout, token.position, token.queued);
-            self.other_token::<GENERATION>(token)?;
+            // Each of the common kinds gets code of its own, which then tests for no other.
+            match kind {
+                Kind::WaveStart => self.other_token::<GENERATION>(Kind::WaveStart, token),
+                Kind::WaveEnd => self.other_token::<GENERATION>(Kind::WaveEnd, token),
+                Kind::Register => self.other_token::<GENERATION>(Kind::Register, token),
+                kind => self.other_token::<GENERATION>(kind, token),
+            }?;
             others = rest;
         }
-        self.reach(layout, u16::MAX, self.buffers.block.queues.length);
+        self.reach(layout, Report::END.position() as u16, self.buffers.block.queues.length);
         ControlFlow::Continue(())
     }
 
@@ -244,7 +248,6 @@ impl<'a> Engine<'a> {
     #[inline(always)]
     fn reach(&mut self, layout: &Layout, position: u16, queued: u16) {
         if layout.is_gfx9() {
-            self.name_rows(position);
             self.reading.position = position;
         } else {
             self.reading.queued = queued;
@@ -261,25 +264,22 @@ impl<'a> Engine<'a> {
     /// done to the slot.
     #[inline]
     fn drain_queue(&mut self, index: usize) {
-        let (queues, is_gfx9) = (&self.buffers.block.queues, self.layout.is_gfx9());
-        match queues.head(index) {
-            Queues::END => {}
-            _ if is_gfx9 => self.drain_gfx9_queue(index),
-            entry if entry < self.reading.queued => self.drain_rdna_queue(index),
-            _ => {}
+        if self.layout.is_gfx9() {
+            self.name_rows();
+            self.drain_gfx9_queue(index);
+        } else if self.buffers.block.queues.heads[index] < self.reading.queued {
+            self.drain_rdna_queue(index);
         }
     }
 
     /// Must come before the clock jumps, and before a loss.
     fn drain_all_queues(&mut self) {
-        let (layout, block, reading) = (self.layout, &self.buffers.block, self.reading);
-        let entries = &block.queues.entries[..block.queues.length.into()];
+        let layout = self.layout;
         let last = if layout.is_gfx9() {
-            let reported = entries[..entries.partition_point(|entry| entry.content < reading.position)].last();
-            let named = block.instructions.all()[..reading.named].last().map(|token| token.deltas);
-            reported.map(|entry| entry.deltas).max(named)
+            self.name_rows();
+            self.last_gfx9_token()
         } else {
-            entries[..reading.queued.into()].last().map(|entry| entry.deltas)
+            self.buffers.block.queues.deltas[..self.reading.queued.into()].last().copied()
         };
         if std::mem::replace(&mut self.reading.last_drained, last) != last {
             self.note_wave_token(layout, self.block_time(last.unwrap_or(0)));
@@ -287,7 +287,8 @@ impl<'a> Engine<'a> {
         let slots = if layout.rules.traces_whole_unit { TRACED_SLOTS } else { layout.waves_per_simd.into() };
         // A trace of markers or counters has many timestamps, and nothing in its queues.
         if last.is_some() {
-            (0..slots).for_each(|index| self.drain_queue(index));
+            let drain = if layout.is_gfx9() { Engine::drain_gfx9_queue } else { Engine::drain_queue };
+            (0..slots).for_each(|index| drain(self, index));
         }
         if !layout.is_gfx9() {
             self.deliver_other_simd();
@@ -303,12 +304,14 @@ impl<'a> Engine<'a> {
 
     /// Any token that is in no queue.
     #[inline(always)]
-    fn other_token<const GENERATION: usize>(&mut self, token: KeptToken) -> ControlFlow<Flaw> {
+    fn other_token<const GENERATION: usize>(&mut self, kind: Kind, token: KeptToken) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
-        let (kind, position) = (token.kind(layout), self.buffers.block.origin() + usize::from(token.position));
+        let position = self.buffers.block.origin() + usize::from(token.position);
         let deltas = self.reading.deltas + u64::from(token.deltas);
         // A long token that starts in the middle of a byte was kept without its last bits.
-        let word = if position % 2 == 0 { token.word } else { token::bits_at(self.trace, position) as u64 };
+        let is_whole =
+            layout.alignment > 1 || matches!(kind, Kind::WaveStart | Kind::WaveEnd) || position.is_multiple_of(2);
+        let word = if is_whole { token.word } else { token::bits_at(self.trace, position) as u64 };
         if soundness::is_impossible(layout, kind, word) {
             return ControlFlow::Break(Flaw { position, deltas });
         }
@@ -360,23 +363,22 @@ impl<'a> Engine<'a> {
 
     #[inline(always)]
     fn engine_token(&mut self, layout: &Layout, kind: Kind, word: u64, time: Cycles) {
+        let (at, since) = ((time, self.state.offset), self.state.last_wave_token.min(time));
         if kind == Kind::Status {
             self.state.rdna.follow_clusters(layout, word);
-        } else {
-            self.state.entries = [None; _];
+            return registers::status_events(layout, word, at, |event| self.event(event, since));
         }
-        let events = &mut self.buffers.events;
-        self.state.registers.apply(layout, kind, word, (time, self.state.offset), |event| events.push(event));
-        for index in 0..events.len() {
-            self.event(self.buffers.events[index], self.state.last_wave_token.min(time));
+        self.state.entries = [None; _];
+        if let Some(event) = self.state.registers.apply(layout, kind, word, at) {
+            self.event(event, since);
         }
-        self.buffers.events.clear();
         if let Some(sample) = self.state.registers.profiler.clock_sample.take() {
             self.read_clock(sample);
         }
     }
 
     /// `since` is when a loss would have begun.
+    #[inline(always)]
     fn event(&mut self, mut event: Event, since: Cycles) {
         if let EventKind::Dispatch(Dispatch { entry: entry @ Pc { object: LoadId::NONE, .. }, .. }) = &mut event.kind {
             *entry = self.resolve(GpuAddress(entry.address));

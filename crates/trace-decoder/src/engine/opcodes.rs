@@ -23,9 +23,9 @@ pub(crate) fn name(generation: Generation, code: u16) -> Option<&'static str> {
     lists(generation).iter().copied().flatten().rfind(has_code).map(|group| group.name)
 }
 
-/// By opcode of gfx10 or later: whether it stands for an instruction of the neighbouring SIMD.
-pub(crate) const fn other_simd_codes<const COUNT: usize>(generation: Generation) -> [bool; COUNT] {
-    let (mut codes, mut lists) = ([false; COUNT], lists(generation));
+/// The opcodes that stand for an instruction of the neighbouring SIMD, as runs with their first and their count.
+pub(crate) const fn other_simd_codes(generation: Generation) -> [(u16, u16); 6] {
+    let (mut codes, mut lists) = ([false; CODES], lists(generation));
     while let [list, later @ ..] = lists {
         let mut groups = *list;
         while let [group, rest @ ..] = groups {
@@ -38,7 +38,16 @@ pub(crate) const fn other_simd_codes<const COUNT: usize>(generation: Generation)
         }
         lists = later;
     }
-    codes
+    let (mut runs, mut found, mut code) = ([(0, 0); _], 0, 1);
+    while code < CODES {
+        if codes[code] {
+            found += !codes[code - 1] as usize;
+            let count = runs[found - 1].1;
+            runs[found - 1] = (code as u16 - count, count + 1);
+        }
+        code += 1;
+    }
+    runs
 }
 
 /// What a gfx9 opcode does besides naming a row.

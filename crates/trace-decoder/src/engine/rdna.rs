@@ -2,26 +2,27 @@
 
 use super::opcodes::{self, CODES, Effect, Opcode};
 use super::{Engine, Ranks};
-use crate::cut::rdna::{NEIGHBOUR, RANKED, code_of};
-use crate::cut::{Block, Entry};
+use crate::cut::usual::{NEIGHBOUR, RANKED, code_of};
+use crate::cut::{Block, Tag};
 use crate::token::Kind;
 use crate::token::clock::Stamp;
 use crate::token::layout::{Layout, rdna};
 use crate::{Category, Header, OtherSimd};
 
-/// What the code of each [`Entry`] stands for.
+/// What the code of each [`Tag`] stands for.
 #[derive(Debug)]
 pub(super) struct Opcodes {
-    /// The header that they were made for. The traces of one capture mostly have the same.
+    /// The header that they were made for. The traces of one capture mostly have the same timing.
     header: Option<Header>,
-    pub(super) by_code: [Opcode; Entry::CODES],
+    pub(super) by_code: [Opcode; Tag::CODES],
 }
 
 impl Opcodes {
     pub(super) const NONE: Opcodes = Opcodes { header: None, by_code: [opcodes::UNASSIGNED; _] };
 
     pub(super) fn fill(&mut self, header: Header) {
-        if self.header.replace(header) == Some(header) {
+        let timing = |it: Header| (it.generation, it.double_precision_cycles(), it.transcendental_cycles());
+        if self.header.replace(header).map(timing) == Some(timing(header)) {
             return;
         }
         opcodes::rdna(header, &mut self.by_code[..CODES]);
@@ -67,11 +68,11 @@ impl State {
         let mut first = 0;
         for loss in losses.map(|token| Some(token.queued)).chain([None]) {
             let end = usize::from(loss.unwrap_or(block.queues.length));
-            for entry in &mut block.queues.entries[std::mem::replace(&mut first, end)..end] {
-                let (queue, code) = (entry.queue(), entry.code());
+            for tag in &mut block.queues.tags[std::mem::replace(&mut first, end)..end] {
+                let (queue, code) = (tag.queue(), tag.code());
                 if queue == RANKED {
                     let wave = self.ranks.take(code as u64 & rdna::RANK_CODE.max());
-                    entry.set(Entry::tag(wave.map_or(queue, usize::from), code), entry.deltas);
+                    *tag = Tag::new(wave.map_or(queue, usize::from), code);
                 } else if Ranks::OPCODES.contains(&(code as u64)) {
                     self.ranks.promote(queue as u8);
                 }
@@ -89,17 +90,18 @@ impl Engine<'_> {
     pub(super) fn deliver_other_simd(&mut self) {
         let (start, buffers) = (self.block_time(0), &mut *self.buffers);
         let (queues, records) = (&mut buffers.block.queues, &mut buffers.other_simd);
-        let mut at = queues.head(NEIGHBOUR);
+        let mut at = queues.heads[NEIGHBOUR];
         if !self.needs.hardware || at >= self.reading.queued {
             return;
         }
         records.clear();
         while at < self.reading.queued {
-            let Opcode { category, cycles, .. } = buffers.opcodes.by_code[queues.get(at).code()];
-            records.push(OtherSimd { time: start + queues.get(at).deltas.into(), cycles, category });
-            at = queues.get(at).next;
+            let (code, deltas, next) = queues.get(at);
+            let Opcode { category, cycles, .. } = buffers.opcodes.by_code[code];
+            records.push(OtherSimd { time: start + deltas.into(), cycles, category });
+            at = next;
         }
-        queues.set_head(NEIGHBOUR, at);
+        queues.heads[NEIGHBOUR] = at;
         self.sink.other_simd(records);
     }
 }

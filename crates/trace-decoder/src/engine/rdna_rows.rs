@@ -18,10 +18,10 @@ use crate::{Category, Cycles, Row, SiteId};
 impl Engine<'_> {
     /// Turns the queued tokens of a slot into rows, as far as the block is read.
     pub(super) fn drain_rdna_queue(&mut self, index: usize) {
-        let (start, limit, mut at) = (self.block_time(0), self.reading.queued, self.buffers.block.queues.head(index));
+        let (start, limit, mut at) = (self.block_time(0), self.reading.queued, self.buffers.block.queues.heads[index]);
         // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
         if self.buffers.traced[index].life == Life::Vacant && self.state.tally.has_gaps && self.needs.instructions {
-            self.adopt(index, start + self.buffers.block.queues.get(at).deltas.into());
+            self.adopt(index, start + self.buffers.block.queues.deltas[usize::from(at)].into());
         }
         let (rules, buffers) = (&self.layout.rules, &mut *self.buffers);
         let (queues, traced, opcodes) = (&mut *buffers.block.queues, &mut buffers.traced[index], &buffers.opcodes);
@@ -37,15 +37,16 @@ impl Engine<'_> {
                     break;
                 }
             }
-            let time = start + queues.get(at).deltas.into();
-            match opcodes.by_code[queues.get(at).code()] {
+            let (code, deltas, next) = queues.get(at);
+            let time = start + deltas.into();
+            match opcodes.by_code[code] {
                 _ if traced.life == Life::Vacant => {}
                 Opcode { effect: Effect::Ready, .. } => traced.unusual_ready(time, rules),
                 opcode => traced.unusual_instruction(opcode, time, rules),
             }
-            at = queues.get(at).next;
+            at = next;
         }
-        queues.set_head(index, at);
+        queues.heads[index] = at;
     }
 }
 
@@ -54,9 +55,9 @@ impl Engine<'_> {
 struct Pace {
     /// When the last row ended, which is when a wait would have begun.
     last_end: Cycles,
-    /// When the next instruction can first have been ready.
-    earliest_stall: Cycles,
-    /// When it was, or [`NEVER`].
+    /// When it was issued, and what it was.
+    last_issue: (Cycles, Category),
+    /// When the next instruction was ready, or [`NEVER`].
     stalled: Cycles,
 }
 
@@ -65,19 +66,25 @@ impl Pace {
     fn after(last: Option<&Row>, stalled: Cycles) -> Pace {
         match last {
             Some(row) => Pace { stalled, ..Pace::after_issue(row.issued(), row.end(), row.category) },
-            None => Pace { last_end: NEVER, earliest_stall: Cycles(0), stalled },
+            None => Pace { last_end: NEVER, last_issue: (Cycles(0), Category::Unknown), stalled },
         }
     }
 
     #[inline(always)]
     fn after_issue(issued: Cycles, end: Cycles, category: Category) -> Pace {
-        Pace { last_end: end, earliest_stall: issued + (category == Category::Immediate).into(), stalled: NEVER }
+        Pace { last_end: end, last_issue: (issued, category), stalled: NEVER }
+    }
+
+    /// When the next instruction can first have been ready.
+    #[inline(always)]
+    fn earliest_stall(&self) -> Cycles {
+        self.last_issue.0 + (self.last_issue.1 == Category::Immediate).into()
     }
 
     /// The wave was ready at `time`, but could not issue.
     #[inline(always)]
     fn stall(&mut self, time: Cycles) {
-        self.stalled = time.max(self.earliest_stall);
+        self.stalled = time.max(self.earliest_stall());
     }
 
     /// The row of an instruction that was issued at `time`.
@@ -106,18 +113,18 @@ impl TracedSlot {
         let mut room = self.rows.room().iter_mut();
         let before = room.len();
         while at < entries.end {
-            let entry = queues.get(at);
-            let (opcode, time) = (&opcodes.by_code[entry.code()], start + entry.deltas.into());
+            let (code, deltas, next) = queues.get(at);
+            let (opcode, time) = (&opcodes.by_code[code], start + deltas.into());
             if opcode.effect == Effect::None {
                 let Some(row) = room.next() else { break };
                 *row = pace.issue(opcode, time);
-            } else if opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall) {
+            } else if opcode.effect == Effect::Ready && (!IS_LATE || time > pace.earliest_stall()) {
                 // A late report that is no later than that may belong to the row before it, so it is unusual.
                 pace.stall(Cycles(time.0 - u64::from(IS_LATE)));
             } else {
                 break;
             }
-            at = entry.next;
+            at = next;
         }
         let rows = before - room.len();
         self.rows.commit(rows);
@@ -171,7 +178,7 @@ impl TracedSlot {
                     }
                 }
                 let mut pace = Pace::after(self.rows.last(), self.stalled);
-                self.rows.push_if(true, pace.issue(&opcode, time));
+                self.rows.push(pace.issue(&opcode, time));
                 self.stalled = pace.stalled;
                 if opcode.effect == Effect::Jump {
                     self.await_pc(self.rows.len(), true);

@@ -1,6 +1,7 @@
 //! The record of the wave in one traced slot, until it is delivered.
 
-use super::rows::Rows;
+use crate::cut::Link;
+use crate::list::List;
 use crate::stitch::{Anchor, Cursor, narrow};
 use crate::{Category, Cycles, Pc, Row, ShaderData, SiteId, Wave};
 
@@ -26,13 +27,15 @@ pub(crate) enum Life {
 #[derive(Clone, Debug, Default)]
 #[repr(align(64))]
 pub(crate) struct TracedSlot {
-    pub(crate) rows: Rows,
+    pub(crate) rows: List<Row>,
     /// When the wave last found its next instruction's unit busy, or [`NEVER`].
     pub(crate) stalled: Cycles,
     /// The wave is recorded and none of the flags below is set, so its next token can take the fast path.
     pub(crate) is_plain: bool,
     /// gfx9: the rows that are issued but not yet named. Bit 31 is the last row.
     pub(crate) unnamed: u32,
+    /// gfx9: its first reports in the present block that are not yet taken.
+    pub(crate) reports: Link,
     /// gfx9: the position of its last instruction token in the present block.
     pub(crate) named: u32,
     /// gfx9: when its last row ends, in cycles from the start of the block, if its next issue can become a row at once.
@@ -64,7 +67,7 @@ pub(crate) struct TracedSlot {
 impl TracedSlot {
     /// Empties the slot and keeps its buffers.
     pub(crate) fn vacate(&mut self) {
-        self.rows.remove(0..self.rows.len());
+        self.rows.clear();
         self.anchors.clear();
         self.words.clear();
         (self.unnamed, self.delivered, self.segments) = (0, None, 0);
@@ -95,7 +98,7 @@ impl TracedSlot {
 
     #[inline(always)]
     pub(crate) fn push(&mut self, time: Cycles, duration: u32, stall: u32, category: Category) {
-        self.rows.push_if(true, Row { time, duration, stall, site: SiteId::UNKNOWN, category });
+        self.rows.push(Row { time, duration, stall, site: SiteId::UNKNOWN, category });
     }
 
     /// The PC token for the row at index `row` is still to come.

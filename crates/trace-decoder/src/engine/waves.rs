@@ -65,16 +65,19 @@ impl Engine<'_> {
         }
         let has_workgroup =
             layout.has_extensions && kind == Kind::WaveStartExtended && !rdna::START_HAS_NO_WORKGROUP.is_set(word);
-        let launch = Launch {
-            entry: self.state.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue)),
+        let entry = self.state.entries[queue.index()].unwrap_or_else(|| self.find_entry(queue));
+        let cluster = if layout.rules.has_clusters { self.state.rdna.take_cluster() } else { 0 };
+        // Made where it is used: a copy would be read in words while its bytes are still being stored.
+        let launch = || Launch {
+            entry,
             queue,
             workgroup: has_workgroup.then(|| rdna::START_WORKGROUP.get(word) as u8),
-            cluster: if layout.rules.has_clusters { self.state.rdna.take_cluster() } else { 0 },
+            cluster,
         };
         if self.header.traces(slot) || self.buffers.presence[slot.index()] == Presence::Running {
-            return self.move_in(slot, time, launch, Change::Start);
+            return self.move_in(slot, time, launch(), Change::Start);
         }
-        self.launch(slot, time, launch, Change::Start);
+        self.launch(slot, time, launch(), Change::Start);
     }
 
     #[inline(never)]
