@@ -73,6 +73,7 @@ impl fmt::Display for Pc {
 
 /// Where a wave runs within one shader engine. Slots sort by shader array, CU, SIMD and wave number.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct Slot(u16);
 
 impl Slot {

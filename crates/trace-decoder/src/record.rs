@@ -123,6 +123,7 @@ pub struct Occupancy {
 
 /// A word that a wave wrote with `s_ttracedata`, on any compute unit of the engine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct ShaderData {
     /// When it reached the trace.
     pub time: Cycles,

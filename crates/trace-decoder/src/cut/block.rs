@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Place, Queues, Reports};
+use super::{Place, Queues, Reports, Run, Words};
 use crate::list::List;
 use crate::token::layout::Layout;
 use crate::token::{Kind, Position};
@@ -45,6 +45,8 @@ pub(crate) struct Block {
     /// Where the token starts that the end of the trace cuts short.
     pub(crate) cut_token: Option<Position>,
     pub(crate) others: List<KeptToken>,
+    pub(crate) runs: List<Run>,
+    pub(crate) words: Box<Words>,
     pub(crate) queues: Box<Queues>,
     pub(crate) reports: Box<Reports>,
 }
@@ -52,13 +54,24 @@ pub(crate) struct Block {
 impl Block {
     pub(crate) fn new() -> Block {
         let (start, queues, reports) = (Place::default(), bytemuck::zeroed_box(), Reports::new());
-        Block { start, end: start, deltas: 0, cut_token: None, others: List::default(), queues, reports }
+        Block {
+            start,
+            end: start,
+            deltas: 0,
+            cut_token: None,
+            others: List::default(),
+            runs: List::default(),
+            words: bytemuck::zeroed_box(),
+            queues,
+            reports,
+        }
     }
 
     pub(super) fn clear(&mut self, start: Place) {
         (self.start, self.deltas, self.queues.length) = (start, 0, 0);
         (self.reports.issues.length, self.reports.instructions.length) = (0, 0);
         self.others.clear();
+        self.runs.clear();
     }
 
     /// Where its first byte starts.

@@ -1,6 +1,6 @@
 //! Sorts gfx9's tokens into Issue tokens, instruction tokens and the others.
 
-use super::others::{FORMS, keep_run};
+use super::others::{FORMS, keep_some};
 use super::strips::WalkState;
 use super::{BLOCK_BYTES, Block, Keep, KeptToken, Window};
 use crate::Generation;
@@ -31,7 +31,7 @@ pub(super) fn sort(window: &Window, keep: Keep, mut tokens: &[WalkState], mut de
         let word = window.word::<GFX9>(state.plain_position());
         let shape = LAYOUT.shapes[usize::from(word as u8)];
         if FORMS[GFX9][usize::from(word as u8)].is_kept(keep) {
-            tokens = &tokens[keep_run::<GFX9>(window, keep, tokens, &mut deltas, block)..];
+            tokens = &tokens[keep_some::<GFX9>(window, keep, tokens, &mut deltas, block)..];
             continue;
         }
         let token = KeptToken::new(word, state.sum_with(LAYOUT, shape, word, &mut deltas), state.plain_position(), 0);

@@ -167,6 +167,7 @@ fn list_common<S: Simd>(simd: S, window: &Window, groups: &[Masks], block: &mut 
     let (reports, mut firsts) = (&mut *block.reports, u16x8::splat(simd, 0));
     let (mut issues, mut instructions) = (0, 0);
     for (masks, bytes) in groups.iter().zip(window.bytes.as_chunks::<{ 2 * GROUP }>().0) {
+        // Loading each byte of a mask is faster than shifting it out.
         let (masks, bytes) = (std::hint::black_box(masks), bytes.as_chunks::<16>().0);
         (issues, instructions) = (issues % (2 * WORDS), instructions % (2 * WORDS));
         for (part, &bytes) in bytes.iter().enumerate() {

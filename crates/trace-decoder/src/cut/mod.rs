@@ -2,14 +2,15 @@
 //!
 //! A [`Block`] depends on nothing but its bytes and the place of its first token, so any thread can cut it [`ahead`].
 //! [`strips`] finds the tokens of every generation, and [`masks`] those of gfx9 where most are about instructions.
-//! What traced waves did then goes into [`reports`] on gfx9, and by way of [`usual`] into [`queues`] on later GPUs. The
-//! [`others`] stay in one list.
+//! What traced waves did then goes into [`reports`] on gfx9, and by way of [`usual`] into [`queues`] on later GPUs. Runs
+//! of data tokens become [`words`], and the [`others`] stay in one list.
 
 mod ahead;
 mod block;
 mod gfx9;
 mod masks;
 mod others;
+mod pattern;
 mod prefetch;
 mod queues;
 mod rdna;
@@ -18,6 +19,7 @@ mod strips;
 #[cfg(test)]
 mod tests;
 pub(crate) mod usual;
+mod words;
 
 pub(crate) use ahead::CutChunk;
 pub(crate) use block::{Block, KeptToken};
@@ -25,6 +27,7 @@ pub use prefetch::prefetch;
 pub(crate) use queues::{Queues, Tag};
 pub(crate) use reports::{Link, Report, Reports, USUAL_WAVES};
 use strips::{Strips, WalkState};
+pub(crate) use words::{MOST_WORDS, Run, Word, Words};
 
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::token::{Kind, Position, soundness};
@@ -114,7 +117,8 @@ impl Window {
         }
         self.bytes[bytes.len()..length + OVERHANG].fill(0);
         if layout.alignment == 1 {
-            spread(&self.bytes[..=length + OVERHANG], self.by_nibble.as_chunks_mut().0);
+            let (bytes, pairs) = (&self.bytes[..=length + OVERHANG], self.by_nibble.as_chunks_mut().0);
+            fearless_simd::dispatch!(crate::vectors::level(), _ => spread(bytes, pairs));
         }
     }
 
@@ -130,16 +134,22 @@ impl Window {
         u32::from_le_bytes(*self.bytes[byte..].first_chunk().unwrap_or(&[0; 4]))
     }
 
+    /// Eight bytes from `byte` on.
+    #[inline(always)]
+    fn long_bits(&self, byte: usize) -> u64 {
+        u64::from_le_bytes(*self.bytes[byte..].first_chunk().unwrap_or(&[0; 8]))
+    }
+
     /// At least 60 bits from the nibble `position` on.
     #[inline(always)]
     fn word<const GENERATION: usize>(&self, position: Position) -> u64 {
-        let word = u64::from_le_bytes(*self.bytes[position / 2..].first_chunk().unwrap_or(&[0; 8]));
+        let word = self.long_bits(position / 2);
         if LAYOUTS[GENERATION].alignment == 1 { word >> (position % 2 * 4) } else { word }
     }
 }
 
-/// Writes each of `bytes` but the last, and then the byte that starts in its middle. On its own, this runs in vectors.
-#[inline(never)]
+/// Writes each of `bytes` but the last, and then the byte that starts in its middle.
+#[inline(always)]
 fn spread(bytes: &[u8], pairs: &mut [[u8; 2]]) {
     for ((pair, &byte), &next) in pairs.iter_mut().zip(bytes).zip(&bytes[1..]) {
         let (byte, next) = (u16::from(byte), u16::from(next));
@@ -220,7 +230,8 @@ impl Cutter {
         block.cut_token = cut_token.map(|position| origin + position);
         if LAYOUTS[GENERATION].is_gfx9() {
             block.reports.link(&self.window);
-            self.prefers_strips = NIBBLES_PER_RARE_TOKEN * block.others.len() > length;
+            self.prefers_strips =
+                NIBBLES_PER_RARE_TOKEN * (block.others.len() + block.runs.last().map_or(0, |run| run.end)) > length;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Keeps the tokens that go into no queue.
 
 use super::strips::WalkState;
-use super::{Block, Keep, KeptToken, Window};
+use super::{Block, Keep, KeptToken, Window, words};
 use crate::token::Kind;
 use crate::token::layout::{LAYOUTS, Layout};
 
@@ -10,7 +10,8 @@ use crate::token::layout::{LAYOUTS, Layout};
 #[repr(align(16))]
 pub(super) struct Form {
     /// The least [`Keep`] that puts it among the other tokens whatever its later bits are, if there is one.
-    kept_by: u32,
+    kept_by: u16,
+    is_data: bool,
     /// Its delta, which the walk has counted if that lies in this byte. The mask is zero where it does not apply.
     shift: u32,
     counted: u32,
@@ -34,12 +35,18 @@ impl Form {
         }
         let mask = shape.delta.max() as u32;
         let (counted, missed) = if shape.has_delta_in_first_byte() { (mask, 0) } else { (0, mask) };
-        Form { kept_by: kept_by as u32, shift: shape.delta.start as u32, counted, missed }
+        Form {
+            kept_by: kept_by as u16,
+            is_data: shape.kind.is_data(),
+            shift: shape.delta.start as u32,
+            counted,
+            missed,
+        }
     }
 
     #[inline(always)]
     pub(super) fn is_kept(&self, keep: Keep) -> bool {
-        self.kept_by <= keep as u32
+        self.kept_by <= keep as u16
     }
 }
 
@@ -54,10 +61,25 @@ pub(super) static FORMS: [[Form; 256]; LAYOUTS.len()] = {
     forms
 };
 
-/// Adds `tokens` to the block's others for as long as each plainly is one, and returns how many. A trace of markers is
-/// little else. `missing` is as for [`WalkState::sum_with`].
+/// Keeps `tokens`, the first of which must be [kept](Form::is_kept), for as long as they are alike. Returns how many.
+/// `missing` is as for [`WalkState::sum_with`].
+#[inline(always)]
+pub(super) fn keep_some<const GENERATION: usize>(
+    window: &Window,
+    keep: Keep,
+    tokens: &[WalkState],
+    missing: &mut u32,
+    block: &mut Block,
+) -> usize {
+    match words::keep_run::<GENERATION>(window, tokens, missing, block) {
+        0 => keep_others::<GENERATION>(window, keep, tokens, missing, block),
+        taken => taken,
+    }
+}
+
+/// Stops before any data token but the first, since that may start a run.
 #[inline(never)]
-pub(super) fn keep_run<const GENERATION: usize>(
+fn keep_others<const GENERATION: usize>(
     window: &Window,
     keep: Keep,
     tokens: &[WalkState],
@@ -69,7 +91,7 @@ pub(super) fn keep_run<const GENERATION: usize>(
     for (state, place) in tokens.iter().zip(block.others.spare(tokens.len())) {
         let word = window.word::<GENERATION>(state.plain_position());
         let form = &forms[usize::from(word as u8)];
-        if !form.is_kept(keep) {
+        if (!form.is_kept(keep) || form.is_data) && taken > 0 {
             break;
         }
         let delta = (word as u32).wrapping_shr(form.shift);

@@ -3,7 +3,7 @@
 //! Within one wave the kind of the next token follows the code. So tokens are only queued here, and the engine works
 //! through each queue.
 
-use super::others::{FORMS, keep_run};
+use super::others::{FORMS, keep_some};
 use super::strips::WalkState;
 use super::usual::{self, Batch, code_of};
 use super::{Block, Keep, KeptToken, Tag, Window};
@@ -66,7 +66,7 @@ pub(super) fn sort<const GENERATION: usize>(
         if may_be_usual[byte] && keep == Keep::Instructions {
             taken = batch.queue::<GENERATION>(window, tokens, deltas, &mut block.queues);
         } else if FORMS[GENERATION][byte].is_kept(keep) {
-            taken = keep_run::<GENERATION>(window, keep, tokens, &mut deltas, block);
+            taken = keep_some::<GENERATION>(window, keep, tokens, &mut deltas, block);
         }
         if taken == 0 {
             let sum = state.sum_with(layout, layout.shapes[byte], word, &mut deltas);

@@ -99,6 +99,12 @@ impl WalkState {
         [high >> (WalkState::POSITION - 32), low >> WalkState::DELTAS | high << (32 - WalkState::DELTAS)]
     }
 
+    /// Has the compiler load `states` again. It would take them out of their vectors one by one, which is slower.
+    #[inline(always)]
+    pub(super) fn reread(states: &[WalkState; 8]) -> &[WalkState; 8] {
+        std::hint::black_box(states)
+    }
+
     /// The block's sum of deltas up to and with the token at this state. `missing` is what the state lacks of that sum; it
     /// grows by any delta that the walk left out.
     #[inline(always)]

@@ -6,17 +6,30 @@ use proptest::prelude::*;
 use super::*;
 use crate::engine::opcodes;
 use crate::token::RawTokens;
+use crate::token::kind::Shape;
 use crate::token::layout::{gfx9, rdna};
 
 /// What a block says, in the order of the stream.
 #[derive(Debug, Default, PartialEq)]
 struct Contents {
-    /// With the sum of deltas.
-    others: Vec<(Position, u32)>,
+    others: Vec<Other>,
     instructions: Vec<(u16, u32)>,
     /// The queue of each entry or report, its code or state, and its sum of deltas.
     queued: Vec<(u16, u16, u32)>,
     deltas: u32,
+}
+
+/// A kind, some of its bits, and the sum of deltas.
+type Other = (Kind, [u64; 3], u32);
+
+fn other(layout: &Layout, shape: Shape, word: u64, deltas: u32) -> Other {
+    let bits = if shape.kind.is_data() {
+        let flags = layout.data_privilege(shape.kind).get(word) | layout.data_is_mask.get(word);
+        [layout.data_label().get(word), layout.data(shape.kind).get(word), flags]
+    } else {
+        [word & ((1 << (4 * shape.length.min(15))) - 1), 0, 0]
+    };
+    (shape.kind, bits, deltas)
 }
 
 fn contents(layout: &Layout, block: &Block) -> Contents {
@@ -43,8 +56,25 @@ fn contents(layout: &Layout, block: &Block) -> Contents {
         queued.push((queues.tags[usize::from(entry)].queue() as u16, code as u16, deltas));
     }
     let instructions = (0..reports.instructions.all().len()).map(|index| reports.instruction(index));
+    let mut others = Vec::from_iter(
+        block
+            .others
+            .iter()
+            .map(|token| other(layout, layout.shapes[usize::from(token.word as u8)], token.word, token.deltas)),
+    );
+    for run in block.runs.iter().rev() {
+        let word = |at: usize| {
+            let (word, label) = (block.words.words[at], block.words.labels[at].into());
+            (
+                if word.is_immediate() { Kind::DataByte } else { Kind::Data },
+                [label, word.value().into(), 0],
+                word.cycles() as u32,
+            )
+        };
+        others.splice(run.others..run.others, (run.first..run.end).map(word));
+    }
     Contents {
-        others: block.others.iter().map(|token| (block.origin() + usize::from(token.position), token.deltas)).collect(),
+        others,
         instructions: instructions.map(|(word, position)| (word, reports.deltas(position))).collect(),
         queued,
         deltas: block.deltas,
@@ -103,7 +133,9 @@ fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, 
             (Kind::Timestamp, crate::token::clock::Stamp::Delay(delay @ ..0x1_0000)) if !layout.is_gfx9() => {
                 found.deltas += delay as u32;
             }
-            _ if soundness::is_impossible(layout, kind, word) => found.others.push((token.position, found.deltas)),
+            _ if soundness::is_impossible(layout, kind, word) => {
+                found.others.push(other(layout, token.shape, word, found.deltas))
+            }
             (Kind::Instruction, _) if layout.is_gfx9() => found.instructions.push((word as u16, found.deltas)),
             (Kind::Issue, _) => {
                 for wave in 0..10 {
@@ -115,7 +147,7 @@ fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, 
             _ if !entries.is_empty() => {
                 found.queued.extend(entries.iter().map(|&(queue, code)| (queue as u16, code as u16, found.deltas)));
             }
-            _ => found.others.push((token.position, found.deltas)),
+            _ => found.others.push(other(layout, token.shape, word, found.deltas)),
         }
     }
     found
@@ -135,6 +167,15 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
                 0
             ])
             .collect()),
+        // Data tokens of gfx9, gfx10 and gfx12, in their lengths. gfx10's end within a byte, and are padded.
+        (
+            prop::sample::select(&[(0x0c, 6), (0x06, 7), (0x16, 4), (0x46, 4)][..]),
+            prop::collection::vec(any::<u64>(), 0..600)
+        )
+            .prop_map(|((prefix, length), tokens)| tokens
+                .into_iter()
+                .flat_map(|bits| (bits & 0x000f_ffff_f1f1_9f80 | prefix).to_le_bytes().into_iter().take(length))
+                .collect()),
         prop::collection::vec(common, 0..1500).prop_map(|words| words
             .into_iter()
             .flat_map(|(kind, rest)| (rest & 0x1ff0 | kind).to_le_bytes())

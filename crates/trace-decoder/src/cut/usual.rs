@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u8x32, u16x16, u32x8, u32x16};
 
+use super::pattern::Pattern;
 use super::strips::WalkState;
 use super::{Queues, Tag, Window};
 use crate::bits::Field;
@@ -42,34 +43,6 @@ pub(super) const fn may_be_usual(layout: &Layout, byte: u8) -> bool {
     index < KINDS.len() && shape.has_delta_in_first_byte()
 }
 
-/// How to recognise the tokens of one kind, and where their delta lies.
-#[derive(Clone, Copy)]
-struct Pattern {
-    kind: Kind,
-    mask: u16,
-    bits: u16,
-    delta: Field,
-}
-
-impl Pattern {
-    const NEVER: Pattern = Pattern { kind: Kind::Invalid, mask: 0, bits: 1, delta: Field::ABSENT };
-
-    const fn of(layout: &Layout, kind: Kind) -> Pattern {
-        let (mut pattern, mut byte, mut count) = (Pattern::NEVER, 0, 0);
-        while byte < layout.shapes.len() {
-            if layout.shapes[byte].kind as u8 == kind as u8 && may_be_usual(layout, byte as u8) {
-                if count == 0 {
-                    pattern = Pattern { kind, mask: 0xff, bits: byte as u16, delta: layout.shapes[byte].delta };
-                }
-                (pattern.mask, count) = (pattern.mask & !(pattern.bits ^ byte as u16), count + 1);
-            }
-            byte += 1;
-        }
-        assert!(count == 0 || count << pattern.mask.count_ones() == layout.shapes.len(), "one mask finds the kind");
-        pattern
-    }
-}
-
 /// By the rank code of gfx1250.
 const RANK_CYCLES: [u8; 16] = {
     let (layout, mut cycles, mut code) = (Layout::of(crate::Generation::Gfx1250), [0; _], 0);
@@ -100,7 +73,10 @@ impl<S: Simd, const GENERATION: usize> Words<S, GENERATION> {
     const PATTERNS: [Pattern; KINDS.len()] = {
         let (mut patterns, mut index) = ([Pattern::NEVER; _], 0);
         while index < KINDS.len() {
-            patterns[index] = Pattern::of(&LAYOUTS[GENERATION], KINDS[index]);
+            let pattern = Pattern::of(&LAYOUTS[GENERATION], KINDS[index]);
+            if pattern.mask != 0 && may_be_usual(&LAYOUTS[GENERATION], pattern.bits as u8) {
+                patterns[index] = pattern;
+            }
             index += 1;
         }
         patterns
@@ -260,8 +236,7 @@ impl Batch {
 #[inline(always)]
 fn fetch<S: Simd>(simd: S, window: &Window, states: &[WalkState; 8]) -> (u32x8<S>, u32x8<S>) {
     let [positions, sums] = WalkState::spread(simd, states);
-    // Otherwise the positions would be taken out of the vector one by one, which is slower than loading them again.
-    let states = std::hint::black_box(states);
+    let states = WalkState::reread(states);
     let bytes = u32x8::from_fn(
         simd,
         #[inline(always)]

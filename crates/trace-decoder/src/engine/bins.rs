@@ -1,12 +1,14 @@
 //! Words that wait for more of their slot.
 
+use super::unpacked::Unpacked;
+use crate::cut::{MOST_WORDS, Word};
 use crate::token::layout::Layout;
-use crate::{ShaderData, Slot};
+use crate::{Cycles, ShaderData, Slot};
 
 /// A bin holds this many words: enough to pay for handing them over, few enough for the cache. Waves tend to fill
 /// their bins in step, and an odd number of cache lines keeps those from competing for the same sets.
 /// It must fit a [`Cursor`]'s byte.
-const CAPACITY: u32 = 63 * 4;
+const CAPACITY: u32 = 31 * 8;
 
 /// Where a bin's next word goes, above a byte that counts the room left. A slot without a bin has zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,39 +38,41 @@ impl Cursor {
 }
 
 /// A slot as data tokens spell it, which saves rearranging its bits for each word.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Label(usize);
-
-impl Label {
-    #[inline(always)]
-    pub(super) fn in_token(layout: &Layout, token: u64) -> Label {
-        Label(layout.data_label().get(token) as usize)
-    }
-
-    #[inline]
-    pub(super) fn of(layout: &Layout, slot: Slot) -> Label {
-        Label::in_token(layout, layout.data_slot.put(slot))
-    }
+#[inline]
+pub(super) fn label(layout: &Layout, slot: Slot) -> u32 {
+    layout.data_label().get(layout.data_slot.put(slot)) as u32
 }
 
 /// One short list for each slot that has had words.
 #[derive(Debug)]
 pub(super) struct Bins {
-    /// By [`Label`].
+    /// By [`label`].
     cursors: [Cursor; Slot::COUNT],
-    /// In the order of their bins.
-    slots: Vec<(Slot, Label)>,
-    /// Each has its slot from the start.
-    words: Vec<ShaderData>,
+    /// With their labels, in the order of their bins.
+    slots: Vec<(Slot, u32)>,
+    /// They are half the size of [`ShaderData`], so that the bins of a whole engine stay in the cache.
+    words: Vec<Word>,
+    /// From when their cycles count. It may change only while all bins are empty.
+    pub(super) origin: Cycles,
+    /// Those of the words that are being added.
+    places: [Cursor; MOST_WORDS],
+    taken: Unpacked<{ CAPACITY as usize / 4 }>,
 }
 
 impl Bins {
     pub(super) fn new() -> Bins {
-        Bins { cursors: [Cursor::NONE; _], slots: Vec::new(), words: Vec::new() }
+        Bins {
+            cursors: [Cursor::NONE; _],
+            slots: Vec::new(),
+            words: Vec::new(),
+            origin: Cycles(0),
+            places: [Cursor::NONE; _],
+            taken: Unpacked::EMPTY,
+        }
     }
 
     pub(super) fn clear(&mut self) {
-        self.slots.drain(..).for_each(|(_, label)| self.cursors[label.0] = Cursor::NONE);
+        self.slots.drain(..).for_each(|(_, label)| self.cursors[label as usize] = Cursor::NONE);
         self.words.clear();
     }
 
@@ -78,46 +82,46 @@ impl Bins {
     }
 
     /// Makes sure that `slot` has a bin, and says whether that is full.
-    pub(super) fn open(&mut self, slot: Slot, label: Label) -> bool {
-        let cursor = &mut self.cursors[label.0];
+    pub(super) fn open(&mut self, slot: Slot, label: u32) -> bool {
+        let cursor = &mut self.cursors[label as usize];
         if *cursor == Cursor::NONE {
             *cursor = Cursor::empty(self.words.len() as u32);
-            self.words.resize(self.words.len() + CAPACITY as usize, ShaderData { slot, ..ShaderData::default() });
+            self.words.resize(self.words.len() + CAPACITY as usize, Word::default());
             self.slots.push((slot, label));
         }
         cursor.room() == 0
     }
 
-    /// Has `write` add a word for each source while `label` names a bin with room, and returns their number.
-    #[inline(always)]
-    pub(super) fn fill<T: Copy>(
-        &mut self,
-        sources: &[T],
-        label: impl Fn(T) -> Option<Label>,
-        write: impl Fn(T, &mut ShaderData),
-    ) -> usize {
-        let (words, cursors) = (&mut self.words[..], &mut self.cursors);
-        let stop = sources.iter().position(|&source| {
-            let Some(cursor) = label(source).map(|label| &mut cursors[label.0]) else { return true };
-            let place = *cursor;
-            if place.room() > 0 {
-                *cursor = place.next();
-                write(source, &mut words[place.place() as usize]);
+    /// Adds `words`, which count from `start`, for as long as each of `labels` names a bin with room. Returns how many.
+    #[inline(never)]
+    pub(super) fn fill(&mut self, words: &[Word], labels: &[u32], start: Cycles) -> usize {
+        // In one loop, each read of a cursor would wait until the last word's place is known.
+        let mut count = 0;
+        for (place, &label) in self.places.iter_mut().zip(labels) {
+            let cursor = &mut self.cursors[label as usize % Slot::COUNT];
+            if cursor.room() == 0 {
+                break;
             }
-            place.room() == 0
-        });
-        stop.unwrap_or(sources.len())
+            *place = std::mem::replace(cursor, cursor.next());
+            count += 1;
+        }
+        let (all, later) = (&mut self.words[..], start.0.wrapping_sub(self.origin.0));
+        for (place, word) in self.places[..count].iter().zip(words) {
+            all[place.place() as usize] = word.later(later);
+        }
+        count
     }
 
     /// Empties a bin, and returns its words.
     #[inline]
-    pub(super) fn take(&mut self, label: Label) -> &[ShaderData] {
-        let cursor = &mut self.cursors[label.0];
-        if *cursor == Cursor::NONE {
+    pub(super) fn take(&mut self, slot: Slot, label: u32) -> &[ShaderData] {
+        let cursor = &mut self.cursors[label as usize];
+        if *cursor == Cursor::NONE || cursor.room() == CAPACITY {
             return &[];
         }
         let (start, end) = (cursor.place() + cursor.room() - CAPACITY, cursor.place());
         *cursor = Cursor::empty(start);
-        &self.words[start as usize..end as usize]
+        let words = self.words[start as usize..].as_chunks().0.first_chunk().expect("a bin has its whole capacity");
+        self.taken.fill(words, (end - start) as usize, self.origin, slot)
     }
 }

@@ -10,6 +10,7 @@ mod rdna;
 mod rdna_rows;
 mod snapshot;
 mod traced_slot;
+mod unpacked;
 mod waves;
 mod words;
 
@@ -221,26 +222,33 @@ impl<'a> Engine<'a> {
         flow
     }
 
-    fn take_all<const GENERATION: usize>(&mut self, mut others: &[KeptToken]) -> ControlFlow<Flaw> {
+    fn take_all<const GENERATION: usize>(&mut self, others: &[KeptToken]) -> ControlFlow<Flaw> {
+        let (layout, mut taken) = (const { &layout::LAYOUTS[GENERATION] }, 0);
+        for index in 0..self.buffers.block.runs.len() {
+            let run = self.buffers.block.runs[index];
+            self.take_others::<GENERATION>(&others[std::mem::replace(&mut taken, run.others)..run.others])?;
+            self.reach(layout, run.position, run.queued);
+            self.state.offset = (self.buffers.block.origin() + usize::from(run.position)) as u64 / 2;
+            self.data_run(layout, run);
+        }
+        self.take_others::<GENERATION>(&others[taken..])?;
+        self.reach(layout, Report::END.position() as u16, self.buffers.block.queues.length);
+        ControlFlow::Continue(())
+    }
+
+    #[inline(never)]
+    fn take_others<const GENERATION: usize>(&mut self, tokens: &[KeptToken]) -> ControlFlow<Flaw> {
         let layout = const { &layout::LAYOUTS[GENERATION] };
-        while let Some((&token, rest)) = others.split_first() {
-            let kind = token.kind(layout);
-            let taken = if kind.is_data() { self.shader_data::<GENERATION>(others) } else { 0 };
-            if taken > 0 {
-                others = &others[taken..];
-                continue;
-            }
+        for &token in tokens {
             self.reach(layout, token.position, token.queued);
             // Each of the common kinds gets code of its own, which then tests for no other.
-            match kind {
+            match token.kind(layout) {
                 Kind::WaveStart => self.other_token::<GENERATION>(Kind::WaveStart, token),
                 Kind::WaveEnd => self.other_token::<GENERATION>(Kind::WaveEnd, token),
                 Kind::Register => self.other_token::<GENERATION>(Kind::Register, token),
                 kind => self.other_token::<GENERATION>(kind, token),
             }?;
-            others = rest;
         }
-        self.reach(layout, Report::END.position() as u16, self.buffers.block.queues.length);
         ControlFlow::Continue(())
     }
 

@@ -1,80 +1,65 @@
 //! Shader data: from tokens to the sink, in the order of the stream or slot by slot.
 
 use super::Engine;
-use super::bins::Label;
-use crate::cut::KeptToken;
+use super::bins::label;
+use crate::cut::{Run, Word};
 use crate::token::Kind;
-use crate::token::layout::{LAYOUTS, Layout};
+use crate::token::layout::Layout;
 use crate::{Cycles, ShaderData, ShaderDataNeed, Slot};
 
-/// Tables for reading data tokens without a branch. All but `slots` are indexed by the token's first byte.
-struct Forms {
-    /// The bits that rule out a plain word of a wave. For other kinds of token, that is every bit.
-    unusual: [u64; 256],
-    value: [u32; 256],
-    immediate: [bool; 256],
-    /// By [`Label`].
-    slots: [Slot; Slot::COUNT],
-}
-
-impl Forms {
-    const fn of(layout: &Layout) -> Forms {
-        let mut forms =
-            Forms { unusual: [u64::MAX; _], value: [0; _], immediate: [false; _], slots: [Slot::from_index(0); _] };
-        let mut byte = 0;
-        while byte < layout.shapes.len() {
-            if let kind @ (Kind::Data | Kind::DataByte) = layout.shapes[byte].kind {
-                forms.unusual[byte] = layout.data_is_mask.mask() | layout.data_privilege(kind).mask();
-                forms.value[byte] = layout.data(kind).max() as u32;
-                forms.immediate[byte] = matches!(kind, Kind::DataByte);
-            }
-            byte += 1;
-        }
-        let mut label = 0;
-        while label < forms.slots.len() {
-            forms.slots[label] = layout.data_slot.get(layout.data_label().put(label as u64));
-            label += 1;
-        }
-        forms
-    }
-}
-
 impl Engine<'_> {
-    /// Takes data tokens that `tokens` starts with, up to the first that needs more than copying, and returns how many.
-    #[inline(never)]
-    pub(super) fn shader_data<const GENERATION: usize>(&mut self, tokens: &[KeptToken]) -> usize {
-        let (layout, forms) = const { (&LAYOUTS[GENERATION], &Forms::of(&LAYOUTS[GENERATION])) };
+    /// Takes a run of the block.
+    #[inline(always)]
+    pub(super) fn data_run(&mut self, layout: &Layout, Run { mut first, end, .. }: Run) {
+        let slot_of = |label: u32| layout.data_slot.get(layout.data_label().put(label.into()));
         let (start, buffers) = (self.block_time(0), &mut *self.buffers);
-        let is_own = |token: KeptToken| token.word & forms.unusual[usize::from(token.word as u8)] == 0;
-        let is_sound =
-            |&&token: &&KeptToken| is_own(token) && layout.data_slot.get(token.word).wave() < layout.waves_per_simd;
-        let write = |token: KeptToken, word: &mut ShaderData| {
-            (word.time, word.value) = (start + token.deltas.into(), (token.word >> layout.data_start) as u32);
-            if !layout.is_gfx9() {
-                let byte = usize::from(token.word as u8);
-                (word.value, word.immediate) = (word.value & forms.value[byte], forms.immediate[byte]);
-            }
-        };
-        let taken = match self.needs.shader_data {
-            ShaderDataNeed::None => tokens.iter().take_while(is_sound).count(),
+        let last = start + buffers.block.words.words[end - 1].cycles();
+        match self.needs.shader_data {
+            ShaderDataNeed::None => {}
             ShaderDataNeed::Batched => {
-                let (taken, before) = (tokens.iter().take_while(is_sound).count(), buffers.words.len());
-                buffers.words.resize(before + taken, ShaderData::default());
-                for (&token, word) in tokens.iter().zip(&mut buffers.words[before..]) {
-                    word.slot = forms.slots[layout.data_label().get(token.word) as usize];
-                    write(token, word);
-                }
-                taken
+                let words = buffers.block.words.words[first..end].iter().zip(&buffers.block.words.labels[first..end]);
+                buffers.words.extend(words.map(|(&word, &label)| ShaderData {
+                    time: start + word.cycles(),
+                    value: word.value(),
+                    slot: slot_of(label),
+                    immediate: word.is_immediate(),
+                    privileged: false,
+                }));
             }
-            // Only a sound token opens a bin.
             ShaderDataNeed::WithWaves => {
-                buffers.bins.fill(tokens, |token| is_own(token).then(|| Label::in_token(layout, token.word)), write)
+                self.bring_bins_up_to_date();
+                loop {
+                    let (bins, run) = (&mut self.buffers.bins, &self.buffers.block.words);
+                    first += bins.fill(&run.words[first..end], &run.labels[first..end], start);
+                    let Some(&label) = run.labels[..end].get(first) else { break };
+                    self.make_room(slot_of(label), label);
+                }
             }
-        };
-        if let Some(&last) = tokens[..taken].last() {
-            self.note_wave_token(layout, start + last.deltas.into());
         }
-        taken
+        self.note_wave_token(layout, last);
+    }
+
+    /// Makes sure that the bins can count the cycles of the block. Its deltas add up to less than half their reach.
+    #[inline(always)]
+    fn bring_bins_up_to_date(&mut self) {
+        let origin = Cycles(self.block_time(0).0 & !(Word::REACH / 2 - 1));
+        if origin != self.buffers.bins.origin {
+            for index in 0.. {
+                let Some(slot) = self.buffers.bins.slot(index) else { break };
+                self.drain_slot(slot);
+                self.deliver_slot(slot);
+            }
+            self.buffers.bins.origin = origin;
+        }
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, slot: Slot, label: u32) {
+        if self.buffers.bins.open(slot, label) {
+            // Its queue may hold the first sign of a wave.
+            self.drain_slot(slot);
+            self.deliver_slot(slot);
+        }
     }
 
     /// Takes any sound data token.
@@ -92,19 +77,16 @@ impl Engine<'_> {
             _ if layout.data_is_mask.is_set(token) => {}
             ShaderDataNeed::None => {}
             ShaderDataNeed::Batched => self.buffers.words.push(word),
-            // A bin would keep the flag for the words that follow.
+            // A bin has no room for the flag.
             ShaderDataNeed::WithWaves if word.privileged => {
                 self.drain_slot(word.slot);
                 self.deliver_slot_and(word.slot, &[word]);
             }
             ShaderDataNeed::WithWaves => {
-                let label = Label::of(layout, word.slot);
-                if self.buffers.bins.open(word.slot, label) {
-                    // Its queue may hold the first sign of a wave.
-                    self.drain_slot(word.slot);
-                    self.deliver_slot(word.slot);
-                }
-                self.buffers.bins.fill(&[word], |_| Some(label), |word, place| *place = word);
+                let label = label(layout, word.slot);
+                self.bring_bins_up_to_date();
+                self.make_room(word.slot, label);
+                self.buffers.bins.fill(&[Word::new(word.value, word.immediate)], &[label], time);
             }
         }
     }
@@ -118,7 +100,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
         let index = self.occupied_index(slot);
-        for words in [self.buffers.bins.take(Label::of(self.layout, slot)), more] {
+        for words in [self.buffers.bins.take(slot, label(self.layout, slot)), more] {
             match index {
                 _ if words.is_empty() => {}
                 Some(index) => self.buffers.traced[index].words.extend_from_slice(words),
@@ -129,7 +111,7 @@ impl Engine<'_> {
 
     /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
     pub(super) fn share_words(&mut self, index: usize, slot: Slot, time: Cycles) {
-        let words = self.buffers.bins.take(Label::of(self.layout, slot));
+        let words = self.buffers.bins.take(slot, label(self.layout, slot));
         let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
         if !earlier.is_empty() {
             self.sink.shader_data(earlier);

@@ -153,3 +153,20 @@ fn a_decoder_keeps_nothing_of_an_earlier_trace_or_of_forgotten_code() {
         assert_eq!(decode_again(&trace, other), (fresh.waves, fresh.words, fresh.problems));
     }
 }
+
+#[test]
+fn words_keep_their_times_over_many_seconds() {
+    const MARKERS: &str = "loop: s_ttracedata \n s_ttracedata \n s_cbranch_scc1 loop \n s_endpgm";
+    for generation in Generation::ALL {
+        let mut synthetic = loaded(generation);
+        synthetic.instructions = false;
+        for (cu, start) in (1..).zip([100, 1 << 30, (1 << 31) - 40, 1 << 32, 1 << 35]) {
+            let script = Seeded::new(start).with_trips(30);
+            synthetic.run(Plan { start: Cycles(start), ..Plan::new(Slot::new(0, cu, 0, 0), Listing::ENTRY, script) });
+        }
+        let encoded = encode(synthetic, MARKERS);
+        let needs = Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::default() };
+        assert!(encoded.words.len() > 100 && encoded.words.iter().any(|word| word.time > Cycles(1 << 35)));
+        assert_eq!(decode_with(needs, &encoded.bytes, &mut NoCode).words, encoded.words, "{generation}");
+    }
+}
