@@ -90,7 +90,7 @@ pub(crate) struct Pc {
     pub code_object_id: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, Zeroable, Pod)]
 #[repr(C)]
 pub(crate) struct Occupancy {
     pub pc: Pc,

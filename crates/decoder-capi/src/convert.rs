@@ -11,6 +11,7 @@ pub(crate) fn pc(pc: decoder::Pc) -> abi::Pc {
     abi::Pc { address: pc.address, code_object_id: pc.object.0 }
 }
 
+#[inline(always)]
 pub(crate) fn occupancy(record: &decoder::Occupancy, time: Cycles, is_start: bool) -> abi::Occupancy {
     let launch = &record.launch;
     let bits = u32::from(is_start)

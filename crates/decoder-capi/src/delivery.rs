@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use gpu_table::Architecture;
 use trace_decoder::{
-    Change, ClockSample, CounterSample, Cycles, Event, Header, Needs, Occupancy, OtherSimd, Problem, ProblemKind,
+    Change, ClockSample, CounterSample, Cycles, Event, Header, List, Needs, Occupancy, OtherSimd, Problem, ProblemKind,
     Program, ShaderData, ShaderDataNeed, Sink, WaveSegment,
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Buffers {
     waves: Waves,
     /// The starts at time zero that stand in for those before the trace. They go first, to keep occupancy in order.
     missed_starts: Vec<abi::Occupancy>,
-    occupancy: Vec<abi::Occupancy>,
+    occupancy: List<abi::Occupancy>,
     shader_data: Vec<abi::ShaderData>,
     realtime: Vec<abi::Realtime>,
     counters: Vec<abi::PerfEvent>,
@@ -36,7 +36,7 @@ impl Buffers {
     pub(crate) fn capacity_bytes(&self) -> usize {
         self.waves.capacity_bytes()
             + capacity_bytes(&self.missed_starts)
-            + capacity_bytes(&self.occupancy)
+            + self.occupancy.capacity_bytes()
             + capacity_bytes(&self.shader_data)
             + capacity_bytes(&self.realtime)
             + capacity_bytes(&self.counters)
@@ -51,6 +51,8 @@ pub(crate) struct Delivery<'a> {
     architecture: &'static Architecture,
     markers: Option<Markers<'a>>,
     hidden_latency: Option<HiddenLatency>,
+    /// The caller has asked for that, or the trace is double-buffered and so has no bound on its length.
+    sends_occupancy_early: bool,
     warnings: Vec<Info>,
 }
 
@@ -65,7 +67,17 @@ impl<'a> Delivery<'a> {
         consumer.send_gfxip(header.generation.major());
         let (architecture, hidden_latency) =
             (settings.code.architecture(header), settings.finds_hidden_latency.then(HiddenLatency::default));
-        Self { consumer, buffers, header, architecture, markers, hidden_latency, warnings: Vec::new() }
+        let sends_occupancy_early = header.is_double_buffered() || consumer.filter.is_immediate(abi::Occupancy::TYPE);
+        Self {
+            consumer,
+            buffers,
+            header,
+            architecture,
+            markers,
+            hidden_latency,
+            sends_occupancy_early,
+            warnings: Vec::new(),
+        }
     }
 
     /// Sends all that is left.
@@ -90,8 +102,24 @@ impl<'a> Delivery<'a> {
 
     fn flush_occupancy(&mut self) {
         let Buffers { missed_starts, occupancy, .. } = self.buffers;
-        occupancy.splice(..0, missed_starts.drain(..));
-        flush(self.consumer, occupancy);
+        occupancy.insert_all(missed_starts.drain(..).map(|start| (0, start)));
+        self.consumer.send(occupancy);
+        occupancy.clear();
+    }
+
+    #[inline(never)]
+    fn unusual_occupancy(&mut self, record: &Occupancy, is_start: bool) {
+        if let Some(markers) = &mut self.markers {
+            markers.occupancy(record, self.consumer);
+        }
+        if record.change == Change::EndWithoutStart {
+            self.buffers.missed_starts.push(convert::occupancy(record, Cycles(0), true));
+        }
+        self.buffers.occupancy.push(convert::occupancy(record, record.time, is_start));
+        let is_full = self.buffers.occupancy.len() >= BATCH || self.consumer.filter.is_immediate(abi::Occupancy::TYPE);
+        if is_full && self.sends_occupancy_early {
+            self.flush_occupancy();
+        }
     }
 
     fn warn(&mut self, warning: Info) {
@@ -135,18 +163,11 @@ impl Sink for Delivery<'_> {
     }
 
     fn occupancy(&mut self, record: &Occupancy) {
-        if let Some(markers) = &mut self.markers {
-            markers.occupancy(record, self.consumer);
-        }
-        if record.change == Change::EndWithoutStart {
-            self.buffers.missed_starts.push(convert::occupancy(record, Cycles(0), true));
-        }
         let is_start = matches!(record.change, Change::Start | Change::Restored);
-        self.buffers.occupancy.push(convert::occupancy(record, record.time, is_start));
-        // A double-buffered trace has no bound on its length.
-        let is_full = self.buffers.occupancy.len() >= BATCH && self.header.is_double_buffered();
-        if is_full || self.consumer.filter.is_immediate(abi::Occupancy::TYPE) {
-            self.flush_occupancy();
+        let is_usual =
+            self.markers.is_none() && record.change != Change::EndWithoutStart && !self.sends_occupancy_early;
+        if !(is_usual && self.buffers.occupancy.push_in_room(convert::occupancy(record, record.time, is_start))) {
+            self.unusual_occupancy(record, is_start);
         }
     }
 

@@ -59,8 +59,8 @@ impl Waves {
         });
         let Partial { states, arrays, .. } = &mut self.open[index];
         self.pcs.extend(program.sites()[self.pcs.len()..].iter().map(|site| convert::pc(site.pc)));
+        push_states(arrays, states, segment, &mut self.states);
         dispatch!(Level::new(), simd => push_instructions(simd, &mut arrays.instructions, segment.rows, &self.pcs));
-        push_states(&mut arrays.timeline, states, segment, &mut self.states);
 
         if let Some(end) = segment.end {
             let Partial { mut arrays, .. } = self.open.swap_remove(index);
@@ -127,11 +127,13 @@ fn push_instructions<S: Simd>(simd: S, instructions: &mut List<abi::Instruction>
 
 #[inline(never)]
 fn push_states(
-    timeline: &mut Vec<abi::WaveState>,
+    Arrays { instructions, timeline }: &mut Arrays,
     states: &mut States,
     segment: &WaveSegment<'_>,
     found: &mut [abi::WaveState; STATES_AT_ONCE],
 ) {
+    // This loop leaves memory idle, so it asks for the lines that the segment's instructions will fill.
+    let mut ahead = instructions.as_ptr_range().end;
     let chunks = segment.rows.len().div_ceil(ROWS_AT_ONCE).max(1);
     for chunk in 0..chunks {
         let rows = &segment.rows[chunk * ROWS_AT_ONCE..segment.rows.len().min((chunk + 1) * ROWS_AT_ONCE)];
@@ -140,6 +142,8 @@ fn push_states(
         states.extend(rows, segment.end.filter(|_| chunk + 1 == chunks), |state, cycles| {
             found[count % STATES_AT_ONCE] = wave_state(state, cycles);
             count += usize::from(cycles > 0);
+            prefetch(ahead);
+            ahead = ahead.wrapping_add(2);
         });
         timeline.extend_from_slice(&found[..count]);
     }

@@ -141,24 +141,52 @@ const MEMORY: &[(&str, Kind)] = &[
     ("wb", Kind::CacheControl),
 ];
 
+/// One of the tables above, indexed by first letter. On a short trace, the decoder spends much of its time here.
+struct Exceptions {
+    table: &'static [(&'static str, Kind)],
+    /// By byte: a bit for each row that starts with it.
+    rows: [u64; 128],
+}
+
+impl Exceptions {
+    const fn new(table: &'static [(&'static str, Kind)]) -> Exceptions {
+        let (mut rows, mut row) = ([0; _], 0);
+        while row < table.len() {
+            rows[table[row].0.as_bytes()[0] as usize] |= 1 << row;
+            row += 1;
+        }
+        Exceptions { table, rows }
+    }
+
+    fn find(&self, name: &[u8]) -> Option<Kind> {
+        let mut rows = *self.rows.get(usize::from(*name.first()?))?;
+        while let Some(&(prefix, kind)) = self.table.get(rows.trailing_zeros() as usize) {
+            // Most differ in their second letter, long before a call of `memcmp` would return.
+            if prefix.len() <= name.len() && prefix.bytes().zip(name).all(|(letter, &other)| letter == other) {
+                return Some(kind);
+            }
+            rows &= rows - 1;
+        }
+        None
+    }
+}
+
 impl Kind {
     /// Of an instruction's text, or of its mnemonic alone.
     pub fn of(text: &str) -> Kind {
-        let Some((family, name)) = split(text).0.split_once('_') else { return Kind::Unknown };
-        let (exceptions, otherwise) = match family {
-            "s" => (SCALAR, Kind::Salu),
-            "v" => (VECTOR, Kind::Valu),
-            "global" | "buffer" | "tbuffer" | "scratch" | "image" | "cluster" | "tensor" | "dds" => {
-                (MEMORY, Kind::Vmem)
+        let text = text.trim_ascii_start().as_bytes();
+        let Some(end) = text.iter().position(|&letter| letter == b'_') else { return Kind::Unknown };
+        let (exceptions, otherwise) = match &text[..end] {
+            b"s" => (const { &Exceptions::new(SCALAR) }, Kind::Salu),
+            b"v" => (const { &Exceptions::new(VECTOR) }, Kind::Valu),
+            b"global" | b"buffer" | b"tbuffer" | b"scratch" | b"image" | b"cluster" | b"tensor" | b"dds" => {
+                (const { &Exceptions::new(MEMORY) }, Kind::Vmem)
             }
-            "ds" | "lds" => return Kind::Lds,
-            "flat" => return Kind::Flat,
+            b"ds" | b"lds" => return Kind::Lds,
+            b"flat" => return Kind::Flat,
             _ => return Kind::Unknown,
         };
-        // Comparing first letters spares most of the string comparisons.
-        let first = name.as_bytes().first();
-        let matches = |prefix: &str| prefix.as_bytes().first() == first && name.starts_with(prefix);
-        exceptions.iter().find(|(prefix, _)| matches(prefix)).map_or(otherwise, |&(_, kind)| kind)
+        exceptions.find(&text[end + 1..]).unwrap_or(otherwise)
     }
 
     /// The coarser sort that reports show.

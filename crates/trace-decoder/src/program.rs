@@ -179,14 +179,15 @@ impl Program {
         let size = (pc != Pc::UNKNOWN && reach > 0).then(|| code.instruction(pc, &mut self.text)).flatten();
         let found = size.ok_or(pc).and_then(|size| {
             let size = size.max(SMALLEST_INSTRUCTION);
-            let mnemonic = gpu_table::split(&self.text).0;
-            let kind = Kind::of(mnemonic);
+            let kind = Kind::of(&self.text);
             let class = classify::classify(kind);
             if class == Class::Untraced {
                 return self.find_within(pc.offset(size.into()), code, reach - 1);
             }
-            let id = SiteId(u32::try_from(self.sites.len()).ok().filter(|_| !mnemonic.is_empty()).ok_or(pc)?);
+            let id = SiteId(u32::try_from(self.sites.len()).or(Err(pc))?);
             if class == Class::Unknown {
+                let mnemonic =
+                    Some(gpu_table::split(&self.text).0).filter(|mnemonic| !mnemonic.is_empty()).ok_or(pc)?;
                 self.unknown_mnemonics.insert(id, mnemonic.to_owned());
             }
             self.sites.push(Site { pc, size, kind, flow: classify::flow(pc, &self.text, kind) });

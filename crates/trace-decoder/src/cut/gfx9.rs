@@ -30,7 +30,7 @@ pub(super) fn sort(window: &Window, keep: Keep, mut tokens: &[WalkState], mut de
     while let [state, rest @ ..] = tokens {
         let word = window.word::<GFX9>(state.plain_position());
         let shape = LAYOUT.shapes[usize::from(word as u8)];
-        if FORMS[GFX9][usize::from(word as u8)].is_kept(keep) {
+        if !FORMS[GFX9][usize::from(word as u8)].is_queued {
             tokens = &tokens[keep_some::<GFX9>(window, keep, tokens, &mut deltas, block)..];
             continue;
         }

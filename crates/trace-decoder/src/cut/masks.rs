@@ -195,9 +195,7 @@ fn keep_rare(window: &Window, keep: Keep, groups: &[Masks], block: &mut Block) {
             let position = (number * GROUP + rare.trailing_zeros() as usize) * NIBBLES_PER_WORD;
             let token =
                 KeptToken::new(window.word::<GFX9>(position), block.reports.deltas(position as u32), position, 0);
-            // An instruction token that is rare is one that no GPU writes.
-            let is_flaw = token.kind(LAYOUT) == Kind::Instruction && keep == Keep::Instructions;
-            block.others.push_if(FORMS[GFX9][usize::from(token.word as u8)].is_kept(keep) | is_flaw, token);
+            block.others.push_if(FORMS[GFX9][usize::from(token.word as u8)].is_kept(keep), token);
             rare &= rare - 1;
         }
     }

@@ -61,7 +61,7 @@ impl<'a> RawTokens<'a> {
 impl Iterator for RawTokens<'_> {
     type Item = RawToken;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<RawToken> {
         let position = self.position;
         let bits = bits_at(self.trace, position);

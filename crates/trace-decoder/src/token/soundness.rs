@@ -5,7 +5,7 @@
 
 use super::clock::Stamp;
 use super::layout::{Layout, REGISTER_FLAG, gfx9, rdna};
-use super::{FIRST_TOKEN, Kind, Position, RawToken, RawTokens};
+use super::{FIRST_TOKEN, Kind, Position, RawToken, RawTokens, bits_at};
 use crate::{Header, Slot};
 
 /// The hardware pads with a few zeros at most. An aligned run of this many bytes was never written, or was wiped.
@@ -48,7 +48,8 @@ pub(crate) fn is_impossible(layout: &Layout, kind: Kind, word: u64) -> bool {
 /// Whether the trace starts like one. Damage there would otherwise pass for waves until its first impossible token.
 pub(crate) fn opens_soundly(trace: &[u8], layout: &'static Layout) -> bool {
     let mut opening = RawTokens::new(trace, layout, FIRST_TOKEN).take(OPENING);
-    !opening.any(|token| is_impossible(layout, token.shape.kind, token.bits as u64))
+    // What follows a token is in none of its fields, and cutting that off would double the time.
+    !opening.any(|token| is_impossible(layout, token.shape.kind, bits_at(trace, token.position) as u64))
 }
 
 /// The start of the first aligned run of [`HOLE`] zeros that starts in `bytes`.
