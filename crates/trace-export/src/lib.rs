@@ -34,7 +34,6 @@ pub mod tables;
 
 mod error;
 mod flame;
-mod helpers;
 mod html;
 mod ordered;
 mod output;
@@ -42,6 +41,7 @@ mod parquet;
 mod pass;
 mod rcv;
 mod survey;
+mod tasks;
 mod text;
 mod timeline;
 mod varint;

@@ -2,11 +2,12 @@
 
 use std::hint::select_unpredictable;
 
-use marker_resolver::time::{State, Step, WaveStates};
-use trace_analysis::pipeline::{Operation, SimdUnits};
-use trace_decoder::{Cycles, Row, Slot, WaveEnd, WaveSegment};
+use marker_resolver::time::{State, Step, WaveStates, is_instruction};
+use trace_analysis::pipeline::SimdUnits;
+use trace_decoder::{Cycles, Slot, WaveEnd, WaveSegment};
 
 use super::columns::Columns;
+use super::operations::Operations;
 
 /// The units that have a lane are the first so many.
 pub(super) const LANES: usize = 4;
@@ -37,30 +38,29 @@ impl Activity {
         Activity { account: WaveStates::new(begin), units: SimdUnits::default() }
     }
 
-    /// `each` is given every instruction, and says what it does.
-    #[inline(always)]
     pub fn segment(
         &mut self,
         segment: &WaveSegment<'_>,
+        operations: &Operations,
         sums: &mut Sums<'_, impl Fn(Cycles) -> u64>,
-        mut each: impl FnMut(&Row, Step) -> Operation,
     ) {
-        self.account.segment(segment, |row, step| {
-            sums.add_step(step);
-            let operation = each(row, step);
-            let held = self.units.take(operation.unit(), row.issued(), operation.cycles(row));
+        self.account.segment(
+            segment,
+            #[inline(always)]
+            |_, step| sums.add_step(step),
+        );
+        for row in segment.rows.iter().filter(|row| is_instruction(row)) {
+            let &(ref operation, unit) = operations.of(row);
+            let held = self.units.take(unit, row.issued(), operation.cycles(row));
             // Units follow each other at random, so one without a lane adds no time instead of taking a branch.
-            let lane = operation.unit().map_or(LANES, |unit| unit as usize);
+            let lane = unit.map_or(LANES, |unit| unit as usize);
             let place = |time| select_unpredictable(lane < LANES, (sums.place)(time), 0);
             sums.units.add(lane % LANES, place(held.start)..place(held.end), 1);
-        });
+        }
     }
 
-    /// Returns the wave's last step.
-    pub fn finish(self, end: WaveEnd, sums: &mut Sums<'_, impl Fn(Cycles) -> u64>) -> Step {
-        let step = self.account.finish(end);
-        sums.add_step(step);
-        step
+    pub fn finish(self, end: WaveEnd, sums: &mut Sums<'_, impl Fn(Cycles) -> u64>) {
+        sums.add_step(self.account.finish(end));
     }
 }
 
@@ -77,10 +77,15 @@ impl<F: Fn(Cycles) -> u64> Sums<'_, F> {
             sums[State::Waiting as usize] += cycles.waiting;
             sums[State::Idle as usize] += cycles.idle;
         } else {
-            for (state, time) in step.stretches() {
-                self.states.add(state as usize, time.start.0..time.end.0, 1);
-            }
+            add_across(self.states, step);
         }
+    }
+}
+
+#[inline(never)]
+fn add_across(states: &mut Columns<4>, step: Step) {
+    for (state, time) in step.stretches() {
+        states.add(state as usize, time.start.0..time.end.0, 1);
     }
 }
 

@@ -101,13 +101,14 @@ impl CloseUp {
             let mut activity = match running.remove(&wave.slot) {
                 Some((number, activity)) if number == wave.number => activity,
                 earlier => {
-                    earlier.map(|(_, activity)| activity.finish(goes_on(wave.begin), sums));
+                    earlier.into_iter().for_each(|(_, activity)| activity.finish(goes_on(wave.begin), sums));
                     Activity::new(wave.begin)
                 }
             };
-            activity.segment(segment, sums, |row, _| {
-                operations.of(row, capture, || code.locate(program.site(row.site).pc).zip(origin.architecture))
-            });
+            for row in segment.rows {
+                operations.look_up(row, capture, || code.locate(program.site(row.site).pc).zip(origin.architecture));
+            }
+            activity.segment(segment, &operations, sums);
             if let Some(end) = segment.end {
                 activity.finish(end, sums);
             } else {

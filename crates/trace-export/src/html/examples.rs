@@ -8,8 +8,8 @@ const SIGNIFICANT_BITS: u32 = 6;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Examples {
     classes: Vec<Class>,
-    /// By [`class_number`]: one more than its place in `classes`, or 0.
-    places: Vec<u16>,
+    /// By [`class_number`].
+    tallies: Vec<Tally>,
     /// With the time that it is ranked by.
     slowest: (u64, Ranked),
 }
@@ -17,8 +17,20 @@ pub(super) struct Examples {
 /// Occurrences of about one length.
 #[derive(Clone, Copy, Debug)]
 struct Class {
+    /// With its tally's credit counted in.
     count: u64,
     example: Ranked,
+}
+
+/// What each new occurrence needs of its class. It is small, since a loop has thousands of classes.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    /// How many more occurrences the class can take before its `count` is brought up to date.
+    credit: u16,
+    /// One more than its place in `classes`, or 0.
+    place: u16,
+    /// That of its example. Occurrences of later slots cannot replace that.
+    slot: u16,
 }
 
 /// Of equals, the higher rank is kept, so that the order of arrival does not matter.
@@ -29,10 +41,20 @@ struct Ranked {
 }
 
 impl Examples {
-    /// `whole` is the time of the call that the occurrence is the latest part of.
+    /// `whole` is the time of the call that the occurrence is the latest part of. All must be of one trace.
     #[inline(always)]
     pub fn add(&mut self, occurrence: Occurrence, whole: u64) {
-        let example = Ranked { rank: rank(&occurrence), occurrence };
+        // Ties for the slowest are common and come at random, so they take no branch of their own.
+        let may_be_slowest =
+            whole.saturating_add((occurrence.slot <= self.slowest.1.occurrence.slot).into()) > self.slowest.0;
+        match self.tallies.get_mut(class_number(occurrence.length)) {
+            Some(tally) if (tally.credit > 0) & (occurrence.slot > tally.slot) & !may_be_slowest => tally.credit -= 1,
+            _ => self.add_ranked(Ranked { rank: rank(&occurrence), occurrence }, whole),
+        }
+    }
+
+    #[inline(always)]
+    fn add_ranked(&mut self, example: Ranked, whole: u64) {
         self.add_slowest(whole, example);
         self.add_class(Class { count: 1, example });
     }
@@ -40,25 +62,36 @@ impl Examples {
     #[inline(always)]
     fn add_class(&mut self, new: Class) {
         let number = class_number(new.example.occurrence.length);
-        let place = self.places.get(number).map_or(0, |&place| usize::from(place));
-        let Some(class) = self.classes.get_mut(place.wrapping_sub(1)) else { return self.open_class(number, new) };
-        class.count += new.count;
+        if self.tallies.get(number).is_none_or(|tally| tally.place == 0) {
+            self.open_class(number, new.example);
+        }
+        let tally = &mut self.tallies[number];
+        let class = &mut self.classes[usize::from(tally.place) - 1];
+        class.count += new.count + u64::from(u16::MAX - std::mem::replace(&mut tally.credit, u16::MAX));
         if new.example.rank > class.example.rank {
             class.example = new.example;
         }
+        tally.slot = class.example.occurrence.slot;
     }
 
     #[cold]
-    fn open_class(&mut self, number: usize, class: Class) {
-        self.classes.push(class);
-        self.places.resize(self.places.len().max(number + 1), 0);
-        self.places[number] = self.classes.len() as u16;
+    fn open_class(&mut self, number: usize, example: Ranked) {
+        self.classes.push(Class { count: 0, example });
+        self.tallies.resize(self.tallies.len().max(number + 1), Tally::default());
+        self.tallies[number].place = self.classes.len() as u16;
+    }
+
+    /// In order of length, with their true counts.
+    fn classes(&self) -> impl Iterator<Item = Class> {
+        self.tallies.iter().filter_map(|tally| {
+            let class = self.classes[usize::from(tally.place.checked_sub(1)?)];
+            Some(Class { count: class.count - u64::from(tally.credit), ..class })
+        })
     }
 
     #[inline(always)]
     fn add_slowest(&mut self, whole: u64, new: Ranked) {
-        // Ties are common and come at random, so they take no branch of their own.
-        if u128::from(whole) + u128::from(new.rank > self.slowest.1.rank) > self.slowest.0.into() {
+        if (whole, new.rank) > (self.slowest.0, self.slowest.1.rank) {
             self.slowest = (whole, new);
         }
     }
@@ -70,16 +103,14 @@ impl Examples {
     pub fn merge(&mut self, other: &Examples) {
         if !other.is_empty() {
             self.add_slowest(other.slowest.0, other.slowest.1);
-            other.classes.iter().for_each(|&class| self.add_class(class));
+            other.classes().for_each(|class| self.add_class(class));
         }
     }
 
     /// `None` without any occurrence.
     pub fn finish(&self) -> Option<data::Examples> {
-        let mut rest = self.classes.iter().map(|class| class.count).sum::<u64>().div_ceil(2);
-        let mut by_length =
-            self.places.iter().filter_map(|place| Some(&self.classes[usize::from(place.checked_sub(1)?)]));
-        let median = by_length.find(|class| {
+        let mut rest = self.classes().map(|class| class.count).sum::<u64>().div_ceil(2);
+        let median = self.classes().find(|class| {
             rest = rest.saturating_sub(class.count);
             rest == 0
         })?;
@@ -101,6 +132,20 @@ fn rank(occurrence: &Occurrence) -> u128 {
     let lane = u128::from(!occurrence.trace) << 16 | u128::from(!occurrence.slot);
     let time = occurrence.begin.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (lane << 64 | u128::from(time)) << 8 | u128::from(occurrence.depth.abs_diff(i8::MIN))
+}
+
+#[test]
+fn counts_hold_past_a_tallys_credit() {
+    for (short, median) in [(200_000, 10), (199_999, 20)] {
+        let mut examples = Examples::default();
+        for (count, length) in [(short, 10), (200_000, 20)] {
+            (0..count).for_each(|begin| {
+                examples.add(Occurrence { slot: u16::from(begin > 0), begin, length, ..Occurrence::default() }, length)
+            });
+        }
+        let found = examples.finish().unwrap().median;
+        assert_eq!((found.length, found.slot), (median, 0));
+    }
 }
 
 #[test]

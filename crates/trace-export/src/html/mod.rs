@@ -16,6 +16,7 @@ mod examples;
 mod file;
 mod live;
 mod operations;
+mod row_sketch;
 mod samples;
 mod scopes;
 mod sketch;

@@ -6,19 +6,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use marker_resolver::loops::{LoopInCode, LoopTable, Trips};
-use marker_resolver::time::Residents;
+use marker_resolver::time::{Residents, Step, WaveStates};
 use marker_resolver::{
     Actor, Context, Ending, Loss, Needs, Place, Point, Scope, ScopeId, Sites, Span, Trace, Track, Visitor,
 };
 use rustc_hash::FxHashSet;
 use trace_decoder::{CounterSample, Cycles, Occupancy, Pc, Slot, WaveSegment};
 
-use super::activity::{Activity, LANES, Sums, simd_index};
+use super::activity::LANES;
 use super::budget::{self, Budget};
 use super::columns::Columns;
 use super::data::Occurrence;
 use super::examples::Examples;
-use super::operations::Operations;
+use super::row_sketch::RowSketcher;
 use super::samples::{Samples, Slice};
 use super::span_log::{LogWriter, SpanLog};
 use super::stretch::RowOrigin;
@@ -26,9 +26,9 @@ use super::tiling::Tiling;
 use super::trips::{self, OpenTrips};
 
 /// The page draws single instructions where narrower columns would show.
-const LEAST_COLUMN: u64 = 8;
+pub(super) const LEAST_COLUMN: u64 = 8;
 /// However small a trace's share of the budget is, it gets this many slices, and columns for each track and series.
-const LEAST: usize = 16;
+pub(super) const LEAST: usize = 16;
 /// A small trace is soon shown from its tiles, and so needs fewer columns than the budget has.
 const BYTES_PER_COLUMN: u64 = 16;
 const ENOUGH_COLUMNS: usize = 8192;
@@ -80,7 +80,7 @@ pub(super) struct TrackSketch {
 
 #[derive(Default)]
 struct RunningWave {
-    activity: Activity,
+    account: WaveStates,
     trips: Trips,
     open_trips: OpenTrips,
 }
@@ -88,21 +88,18 @@ struct RunningWave {
 pub(super) struct Sketcher<'a> {
     trace: u32,
     sketch: Sketch,
-    columns: usize,
+    rows: RowSketcher,
     series_columns: usize,
     waves: BTreeMap<Slot, RunningWave>,
     loops: LoopTable,
-    traced_slots: usize,
     entries: FxHashSet<Pc>,
-    operations: Operations,
-    site_examples: Vec<Examples>,
     residents: Residents,
     /// Occupancy is summed up to here.
     counted: u64,
     /// When each compute unit's bank of counters was last read.
     last_read: BTreeMap<(u8, u8), u64>,
-    /// How many instructions and spans begin in each column.
-    load: Columns<2>,
+    /// How many spans begin in each column.
+    load: Columns<1>,
     log: Option<LogWriter<'a>>,
     /// For a preview, which reads only the first megabyte or so.
     stops_early: bool,
@@ -140,29 +137,22 @@ impl<'a> Sketcher<'a> {
             instructions: Vec::new(),
             is_too_deep: false,
         };
+        let load = Columns::new(1, ENOUGH_COLUMNS + (trace.size / BYTES_PER_CUT) as usize);
         Sketcher {
             trace: trace.index as u32,
             sketch,
-            columns,
+            rows: RowSketcher::new(trace.index as u32, columns, load.clone()),
             series_columns,
             waves: BTreeMap::new(),
             loops: LoopTable::default(),
-            traced_slots: 0,
             entries: FxHashSet::default(),
-            operations: Operations::default(),
-            site_examples: Vec::new(),
             residents: Residents::default(),
             counted: 0,
             last_read: BTreeMap::new(),
-            load: Columns::new(1, ENOUGH_COLUMNS + (trace.size / BYTES_PER_CUT) as usize),
+            load,
             log: log.map(SpanLog::writer),
             stops_early,
         }
-    }
-
-    /// The columns of each slot's states and each SIMD's units.
-    fn columns_each(&self) -> usize {
-        (self.columns / (self.traced_slots + self.sketch.units.len()).max(1)).max(LEAST)
     }
 
     #[inline]
@@ -175,7 +165,7 @@ impl<'a> Sketcher<'a> {
             track.trip_time[usize::from(slice.depth - Slice::TRIPS)] += slice.end - slice.begin;
         }
         self.sketch.end = self.sketch.end.max(slice.end);
-        self.load.at(slice.begin)[1] += 1;
+        self.load.at(slice.begin)[0] += 1;
         if is_bare { &mut self.sketch.bare_slices } else { &mut self.sketch.slices }.push(slice);
         if let Some(log) = &mut self.log {
             log.push(&slice);
@@ -204,10 +194,6 @@ impl Sketch {
     fn track(&mut self, track: Track) -> &mut TrackSketch {
         let new = || TrackSketch { track, states: None, depths: 0, trip_time: [0; _], is_detailed: false };
         self.tracks.entry(slot_index(track)).or_insert_with(new)
-    }
-
-    fn all_columns(&mut self) -> impl Iterator<Item = &mut Columns<4>> {
-        self.tracks.values_mut().filter_map(|track| track.states.as_mut()).chain(self.units.values_mut())
     }
 }
 
@@ -264,37 +250,28 @@ impl Visitor for Sketcher<'_> {
             None if segment.rows.is_empty() => return,
             None => {
                 self.entries.insert(segment.wave.launch.entry);
-                RunningWave { activity: Activity::new(segment.wave.begin), ..RunningWave::default() }
+                RunningWave { account: WaveStates::new(segment.wave.begin), ..RunningWave::default() }
             }
         };
-        let most = self.columns_each();
-        let mut states = self.sketch.track(actor.track).states.take().unwrap_or_else(|| {
-            self.traced_slots += 1;
-            Columns::new(LEAST_COLUMN, most)
-        });
-        let unit_use = self.sketch.units.entry(simd_index(slot)).or_insert_with(|| Columns::new(LEAST_COLUMN, most));
-        states.limit(most);
-        unit_use.limit(most);
-        self.site_examples.resize(sites.program().site_count(), Examples::default());
+        self.sketch.track(actor.track);
+        self.rows.add(segment, sites, cx);
 
-        let in_slot = Occurrence { trace: self.trace, slot: slot.index() as u16, depth: -1, begin: 0, length: 0 };
         let mut trips = Vec::new();
-        let mut follow = |event, time: Cycles| trips.extend(wave.open_trips.follow(event, in_slot.slot, time.0));
-        let sums = &mut Sums { states: &mut states, units: unit_use, place: |time: Cycles| time.0 };
-        wave.activity.segment(segment, sums, |row, step| {
-            wave.trips.row(row, &mut self.loops, sites, cx, |event| follow(event, step.idle_from));
-            let (begin, length) = (row.time.0, row.duration.into());
-            self.site_examples[row.site.index()].add(Occurrence { begin, length, ..in_slot }, length);
-            self.load.at(begin)[0] += 1;
-            self.operations.of(row, cx.capture(), || sites.place(row.site).zip(cx.architecture()))
-        });
+        let mut follow =
+            |event, step: Step| trips.extend(wave.open_trips.follow(event, slot.index() as u16, step.idle_from.0));
+        wave.account.segment(
+            segment,
+            #[inline(always)]
+            |row, step| {
+                wave.trips.row(row, &mut self.loops, sites, cx, |event| follow(event, step));
+            },
+        );
         if let Some(end) = segment.end {
-            let step = wave.activity.finish(end, sums);
-            wave.trips.finish(|event| follow(event, step.idle_from));
+            let step = wave.account.finish(end);
+            wave.trips.finish(|event| follow(event, step));
         } else {
             self.waves.insert(slot, wave);
         }
-        self.sketch.track(actor.track).states = Some(states);
         for trip in trips {
             self.add_slice(actor, trip);
             if trip.flags & Slice::CUT_OFF == 0 {
@@ -331,7 +308,7 @@ impl Visitor for Sketcher<'_> {
     }
 
     fn wants_more(&self) -> bool {
-        !self.stops_early || self.load.sums().is_empty()
+        !self.stops_early || self.sketch.tracks.is_empty()
     }
 
     fn finish(mut self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {
@@ -340,13 +317,11 @@ impl Visitor for Sketcher<'_> {
         let last_read = self.last_read.values().copied().max().unwrap_or(0);
         let busy_end = busy.as_ref().map_or(last_read, |busy| busy.end.0);
         self.count_until(busy_end);
-        let most = self.columns_each();
-        let mut sketch = self.sketch;
-        sketch.all_columns().for_each(|columns| columns.limit(most));
-        let width = sketch.all_columns().map(|columns| columns.width()).max().unwrap_or(0);
-        sketch.all_columns().for_each(|columns| columns.widen_to(width));
+        let (mut sketch, mut rows) = (self.sketch, self.rows.finish());
+        sketch.tracks.iter_mut().for_each(|(slot, track)| track.states = rows.states.remove(slot));
+        sketch.units = rows.units;
 
-        let examples = ending.sites.program().sites().iter().zip(self.site_examples).filter(|(_, it)| !it.is_empty());
+        let examples = ending.sites.program().sites().iter().zip(rows.examples).filter(|(_, it)| !it.is_empty());
         let located = examples.filter_map(|(site, examples)| Some((ending.sites.locate(site.pc)?, examples)));
         sketch.instructions = located.map(|(place, examples)| (place, examples, cx.scopes_at(place))).collect();
         sketch.loops = self.loops.loops().iter().map(LoopInCode::header).collect();
@@ -354,7 +329,7 @@ impl Visitor for Sketcher<'_> {
         let time = busy.as_ref().map_or(0, |busy| busy.start.0)..sketch.end.saturating_add(1);
         let origin = RowOrigin { architecture: cx.architecture(), entries: self.entries };
         let blocks = self.log.map_or(Ok(Vec::new()), LogWriter::finish);
-        let tiling = blocks.map(|blocks| Tiling::new(&self.load, time, origin, blocks));
+        let tiling = blocks.map(|blocks| Tiling::new([rows.load, self.load], time, origin, blocks));
         (Sketch { scopes: cx.scopes().to_vec(), busy, ..sketch }, tiling)
     }
 }

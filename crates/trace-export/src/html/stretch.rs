@@ -116,12 +116,13 @@ impl Builder {
             slot.arrived = None;
         }
         for row in segment.rows {
-            let operation = self.operations.of(row, capture, || places[row.site.index()].zip(architecture));
+            self.operations.look_up(row, capture, || places[row.site.index()].zip(architecture));
+            let &(ref operation, unit) = self.operations.of(row);
             let index = slot.rows.len();
-            slot.rows.push(Executed { row: *row, unit: operation.unit(), queued: 0, held: operation.cycles(row) });
+            slot.rows.push(Executed { row: *row, unit, queued: 0, held: operation.cycles(row) });
 
             self.awaited.clear();
-            slot.pending.follow(&operation, index, row.issued(), &mut self.awaited);
+            slot.pending.follow(operation, index, row.issued(), &mut self.awaited);
             self.awaited.sort_by_key(|load| load.instruction);
             slot.loads.extend(self.awaited.iter().map(|load| (index, load.instruction)));
 

@@ -40,11 +40,14 @@ pub(super) struct Tiling {
 }
 
 impl Tiling {
-    /// `counts` has the instructions and the spans that begin in each column.
-    pub fn new(counts: &Columns<2>, time: Range<u64>, origin: RowOrigin, blocks: Vec<Block>) -> Tiling {
+    /// `counts` has how many instructions, and how many spans, begin in each column.
+    pub fn new(mut counts: [Columns<1>; 2], time: Range<u64>, origin: RowOrigin, blocks: Vec<Block>) -> Tiling {
         let (mut cuts, mut loads, mut load) = (vec![time.start], Vec::new(), Load::default());
-        for (column, &[instructions, spans]) in (0..).zip(counts.sums()) {
-            let begin = column * counts.width();
+        let width = counts[0].width().max(counts[1].width());
+        counts.iter_mut().for_each(|columns| columns.widen_to(width));
+        for column in 0..counts[0].sums().len().max(counts[1].sums().len()) {
+            let [instructions, spans] = counts.each_ref().map(|it| it.sums().get(column).map_or(0, |&[count]| count));
+            let begin = column as u64 * width;
             if load.instructions + load.spans >= TILE_ITEMS && begin > time.start && begin < time.end {
                 cuts.push(begin);
                 loads.push(std::mem::take(&mut load));

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::tables::{Cell, Cells};
 
 pub(super) struct Keyed {
-    /// The different values, in the order in which they come.
+    /// The different values.
     pub values: Vec<u64>,
     /// The width of a key in bits, then a key for each row that has a value.
     pub keys: Vec<u8>,
@@ -21,7 +21,7 @@ impl Keyed {
         match cells {
             Cells::Plain { numbers, valid: None } => of_numbers(numbers, texts),
             Cells::Plain { numbers, valid: Some(valid) } => {
-                let present = present(numbers, valid);
+                let present = present(numbers.iter().zip(valid).map(|(&number, is_valid)| is_valid.then_some(number)));
                 Some(Keyed { nulls: numbers.len() - present.len(), ..of_numbers(&present, texts)? })
             }
             Cells::Narrow(numbers) => of_numbers(numbers, texts),
@@ -34,11 +34,11 @@ impl Keyed {
 }
 
 /// Parquet stores no value for a null.
-fn present(numbers: &[u64], valid: &[bool]) -> Vec<u64> {
-    let (mut present, mut count) = (vec![0; numbers.len()], 0);
-    for (&number, &is_valid) in numbers.iter().zip(valid) {
-        present[count] = number;
-        count += usize::from(is_valid);
+fn present<T: Copy + Default>(cells: impl ExactSizeIterator<Item = Option<T>>) -> Vec<T> {
+    let (mut present, mut count) = (vec![T::default(); cells.len()], 0);
+    for cell in cells {
+        present[count] = cell.unwrap_or_default();
+        count += usize::from(cell.is_some());
     }
     present.truncate(count);
     present
@@ -86,31 +86,29 @@ fn of_runs(runs: &[(Cell, usize)]) -> Keyed {
 
 /// Rows that have the same `index`, which is below `range`, have the same `cell`.
 fn of_rows<T: Copy>(rows: &[T], range: usize, index: impl Fn(T) -> usize, cell: impl Fn(T) -> Cell) -> Keyed {
-    const HAS_VALUE: u32 = 1 << 16;
-    const UNSEEN: u32 = u32::MAX;
-    let (mut numbering, mut known) = (Numbering::default(), vec![UNSEEN; range]);
-    let (mut keys, mut count) = (vec![0; rows.len().next_multiple_of(8)], 0);
-    for &row in rows {
-        let key = &mut known[index(row)];
-        if *key == UNSEEN {
-            *key = cell(row).map_or(0, |value| HAS_VALUE | u32::from(numbering.key(value)));
-        }
-        keys[count] = *key as u16;
-        count += (*key / HAS_VALUE) as usize;
-    }
+    let mut examples = vec![None; range];
+    rows.iter().for_each(|&row| examples[index(row)] = Some(row));
+    let (mut numbering, mut has_null) = (Numbering::default(), false);
+    let known = examples.into_iter().map(|example| {
+        let value = cell(example?);
+        has_null |= value.is_none();
+        value.map(|value| numbering.key(value))
+    });
+    let known = Vec::from_iter(known);
+    let keys = rows.iter().map(|&row| known[index(row)]);
+    let keys = if has_null { present(keys) } else { keys.map(Option::unwrap_or_default).collect() };
     // Whole bytes, so that compression finds the trips of a loop to be alike.
-    let keys = &keys[..count.next_multiple_of(8)];
-    let keys =
-        if numbering.values.len() <= 256 { packed(keys, |key| [key as u8]) } else { packed(keys, u16::to_le_bytes) };
-    Keyed { values: numbering.values, keys, nulls: rows.len() - count }
+    let is_narrow = numbering.values.len() <= 256;
+    let packed = if is_narrow { packed(&keys, |key| [key as u8]) } else { packed(&keys, u16::to_le_bytes) };
+    Keyed { values: numbering.values, keys: packed, nulls: rows.len() - keys.len() }
 }
 
-/// `keys` come in groups of eight.
+/// Keys go in groups of eight.
 fn packed<const BYTES: usize>(keys: &[u16], to_bytes: impl Fn(u16) -> [u8; BYTES]) -> Vec<u8> {
-    let mut data = vec![8 * BYTES as u8];
-    push_run_header(&mut data, keys.len() / 8, true);
+    let (mut data, groups) = (vec![8 * BYTES as u8], keys.len().div_ceil(8));
+    push_run_header(&mut data, groups, true);
     let start = data.len();
-    data.resize(start + keys.len() * BYTES, 0);
+    data.resize(start + groups * 8 * BYTES, 0);
     data[start..].as_chunks_mut().0.iter_mut().zip(keys).for_each(|(bytes, &key)| *bytes = to_bytes(key));
     data
 }

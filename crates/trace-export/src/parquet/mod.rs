@@ -14,14 +14,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::chunk::Chunk;
 use self::file::TableFile;
-use crate::helpers::Helpers;
 use crate::output::OutputFolder;
 use crate::pass::{UntilError, run_writing};
 use crate::tables::{Batch, Destination, Source, Table, dispatch_rows};
+use crate::tasks::Tasks;
 use crate::{Error, Result};
-
-/// The most that [`keys`] can number.
-const ROW_GROUP_ROWS: usize = 1 << 16;
 
 /// Adds the capture's tables to the data set in `folder`, in the partition `capture=name`.
 pub fn parquet_tables(capture: &Capture, folder: &Path, name: &str) -> Result<Verdict> {
@@ -33,12 +30,8 @@ pub fn parquet_tables(capture: &Capture, folder: &Path, name: &str) -> Result<Ve
         PathBuf::from(format!("capture={name}/process={process}/{:016x}.parquet", source.ids[trace]))
     };
     OutputFolder::write(folder, |output| {
-        let files = |trace: usize| TraceFiles {
-            output,
-            file: file_of(trace),
-            files: Default::default(),
-            helpers: Helpers::new(capture, capture.traces().len()),
-        };
+        let files =
+            |trace: usize| TraceFiles { output, file: file_of(trace), files: Default::default(), tasks: Tasks::new() };
         let start = |trace: &Trace| source.visitor(trace, UntilError(Ok(files(trace.index))));
         let mut summaries = Vec::new();
         let verdict = run_writing(capture, 0..capture.traces().len(), folder, start, |_, (written, summary)| {
@@ -60,7 +53,7 @@ struct TraceFiles<'a> {
     file: PathBuf,
     /// By table.
     files: [Option<TableFile>; Table::ALL.len()],
-    helpers: Helpers<(Table, Vec<Chunk>)>,
+    tasks: Tasks<(Table, Vec<Chunk>)>,
 }
 
 impl TraceFiles<'_> {
@@ -75,29 +68,17 @@ impl TraceFiles<'_> {
     }
 
     fn add(&mut self, batch: Batch) -> io::Result<()> {
-        let (table, is_full) = (batch.table, batch.rows == ROW_GROUP_ROWS);
+        let table = batch.table;
         let encode = self.file(table)?.encoder(batch);
-        let done = if is_full {
-            self.helpers.start(move || Ok((table, encode()?)))?
-        } else {
-            // A table's last batch, which for most traces is its only one and not worth a thread.
-            let row_group = encode()?;
-            self.await_helpers()?;
-            Some((table, row_group))
-        };
+        let done = self.tasks.start(move || Ok((table, encode()?)))?;
         done.map_or(Ok(()), |(table, row_group)| self.file(table)?.append(row_group))
-    }
-
-    fn await_helpers(&mut self) -> io::Result<()> {
-        while let Some((table, row_group)) = self.helpers.oldest()? {
-            self.file(table)?.append(row_group)?;
-        }
-        Ok(())
     }
 
     /// Each of `tables` gets a file even without rows, so that a query finds its columns.
     fn finish(mut self, tables: &[Table]) -> io::Result<()> {
-        self.await_helpers()?;
+        while let Some((table, row_group)) = self.tasks.oldest()? {
+            self.file(table)?.append(row_group)?;
+        }
         tables.iter().try_for_each(|&table| self.file(table).map(drop))?;
         self.files.into_iter().flatten().try_for_each(TableFile::finish)
     }
@@ -105,7 +86,8 @@ impl TraceFiles<'_> {
 
 impl Destination for UntilError<TraceFiles<'_>> {
     type Output = io::Result<()>;
-    const BATCH_ROWS: usize = ROW_GROUP_ROWS;
+    /// A batch is a row group, and this is the most that [`keys`] can number.
+    const BATCH_ROWS: usize = 1 << 16;
 
     fn accept(&mut self, batch: Batch) {
         self.write(|files| files.add(batch));

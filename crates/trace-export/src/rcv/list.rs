@@ -88,15 +88,8 @@ impl List {
     pub fn push_numbers<const N: usize>(&mut self, numbers: [u64; N]) -> io::Result<()> {
         self.push_text(|bytes| {
             for (index, number) in numbers.into_iter().enumerate() {
-                let separator = if index == 0 { b'[' } else { b',' };
-                match u8::try_from(number) {
-                    Ok(digit @ 0..10) => bytes.extend_from_slice(&[separator, b'0' + digit]),
-                    Ok(small @ 10..100) => bytes.extend_from_slice(&[separator, b'0' + small / 10, b'0' + small % 10]),
-                    _ => {
-                        bytes.push(separator);
-                        bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-                    }
-                }
+                bytes.push(if index == 0 { b'[' } else { b',' });
+                push_decimal(bytes, number);
             }
             bytes.push(b']');
             Ok(())
@@ -134,6 +127,24 @@ impl List {
     }
 }
 
+/// Lengths come at random, so up to eight digits are worked out side by side in one word, without a branch.
+#[inline(always)]
+fn push_decimal(bytes: &mut Vec<u8>, number: u64) {
+    if number >= 100_000_000 {
+        return bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+    // Each step halves the fields, and puts the leading digits into the lower half. The products stand for divisions.
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | ((twos - 10 * tens) << 8);
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let end = bytes.len() + 8 - leading_zeros;
+    bytes.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * leading_zeros)).to_le_bytes());
+    bytes.truncate(end);
+}
+
 /// Ends an open object, which has a field already, with the fields of the object `rest`.
 pub(super) fn end_object(output: &mut impl Write, rest: &impl Serialize) -> io::Result<()> {
     let mut text = serde_json::to_vec(rest)?;
@@ -145,4 +156,14 @@ pub(super) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
     let mut output = BufWriter::new(File::create_new(path)?);
     serde_json::to_writer(&mut output, value)?;
     output.flush()
+}
+
+#[test]
+fn numbers_of_every_length_read_as_the_standard_library_writes_them() {
+    let powers = (0..20).flat_map(|digits| [10u64.pow(digits) - 1, 10u64.pow(digits)]);
+    for number in (0..10_000).flat_map(|part| [part, part * 10_001]).chain(powers) {
+        let mut bytes = b"[".to_vec();
+        push_decimal(&mut bytes, number);
+        assert_eq!(bytes, format!("[{number}").as_bytes());
+    }
 }

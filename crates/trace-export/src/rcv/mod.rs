@@ -26,7 +26,6 @@ use self::index::Index;
 use self::kernels::{KernelFinder, Kernels};
 use self::records::Records;
 use self::waves::WaveFiles;
-use crate::helpers::Helpers;
 use crate::output::OutputFolder;
 use crate::pass::run_writing;
 use crate::{Error, Result};
@@ -147,7 +146,7 @@ fn write_dispatch(
         |trace: &Trace| trace.engine.filter(|_| are_numbered).unwrap_or((trace.index - dispatch.traces.start) as u32);
     let start = |trace: &Trace| {
         let engine = Engine { number: number(trace), folder: &folder, code: &code, kernels: &found.kernels };
-        (WaveFiles::new(engine, Helpers::new(capture, traces.len())), Records::new(engine))
+        (WaveFiles::new(engine), Records::new(engine))
     };
     run_writing(capture, dispatch.traces.clone(), target.shown, start, |trace, (waves, records)| {
         index.add(number(trace), waves?, records?)

@@ -10,13 +10,13 @@ use trace_decoder::{Generation, Slot, State, States, Wave, WaveEnd, WaveSegment}
 
 use super::Engine;
 use super::list::{Buffer, List, end_object};
-use crate::helpers::Helpers;
 use crate::pass::UntilError;
+use crate::tasks::Tasks;
 
 /// By SIMD, slot and number within the slot: the file, and the wave's begin and end.
 pub(super) type WaveIndex = BTreeMap<u8, BTreeMap<u8, BTreeMap<usize, (String, u64, u64)>>>;
 
-/// Creating a file costs more than filling it, so short waves' files are saved by helpers, this many bytes at a time.
+/// Creating a file costs more than filling it, so short waves' files are saved by other threads, this many bytes at a time.
 const BUNDLE_BYTES: usize = 1 << 20;
 
 pub(super) struct WaveFiles<'a>(UntilError<Writer<'a>>);
@@ -29,7 +29,7 @@ struct Writer<'a> {
     lines: Vec<Option<(u32, bool)>>,
     unsaved: Vec<Buffer>,
     unsaved_bytes: usize,
-    helpers: Helpers<()>,
+    tasks: Tasks<()>,
 }
 
 /// The fields of `wave` that follow its lists.
@@ -80,7 +80,7 @@ impl Timeline {
 }
 
 impl<'a> WaveFiles<'a> {
-    pub fn new(engine: Engine<'a>, helpers: Helpers<()>) -> Self {
+    pub fn new(engine: Engine<'a>) -> Self {
         WaveFiles(UntilError(Ok(Writer {
             engine,
             open: FxHashMap::default(),
@@ -88,7 +88,7 @@ impl<'a> WaveFiles<'a> {
             lines: Vec::new(),
             unsaved: Vec::new(),
             unsaved_bytes: 0,
-            helpers,
+            tasks: Tasks::new(),
         })))
     }
 }
@@ -182,7 +182,7 @@ impl Writer<'_> {
         if self.unsaved_bytes >= BUNDLE_BYTES {
             let files = std::mem::take(&mut self.unsaved);
             self.unsaved_bytes = 0;
-            self.helpers.start(|| files.into_iter().try_for_each(Buffer::save))?;
+            self.tasks.start(|| files.into_iter().try_for_each(Buffer::save))?;
         }
         Ok(())
     }
@@ -208,7 +208,7 @@ impl Visitor for WaveFiles<'_> {
     fn finish(self, _: &Ending<'_>, _: &Context<'_>) -> Self::Output {
         let mut writer = self.0.0?;
         writer.unsaved.into_iter().try_for_each(Buffer::save)?;
-        while writer.helpers.oldest()?.is_some() {}
+        while writer.tasks.oldest()?.is_some() {}
         Ok(writer.index)
     }
 }

@@ -56,7 +56,9 @@ impl Rows {
         for cells in row {
             let columns =
                 rest.split_off_mut(..cells.len()).expect("a row has no more cells than its table has columns");
-            columns.iter_mut().zip(*cells).for_each(|(column, &cell)| column.push(cell));
+            for (column, &cell) in columns.iter_mut().zip(*cells) {
+                column.push(cell);
+            }
         }
         debug_assert!(rest.is_empty(), "a row has a cell for each column");
         self.count += 1;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::helpers::Helpers;
 use crate::ordered::Ordered;
+use crate::tasks::Tasks;
 
 /// Perfetto takes compressed packets of up to twice this.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
@@ -18,12 +18,12 @@ pub(super) struct Blocks<'a, W> {
     part: usize,
     count: usize,
     compress: Option<Compress>,
-    helpers: Helpers<Vec<u8>>,
+    tasks: Tasks<Vec<u8>>,
 }
 
 impl<'a, W: Write> Blocks<'a, W> {
-    pub fn new(output: &'a Ordered<W>, part: usize, compress: Option<Compress>, helpers: Helpers<Vec<u8>>) -> Self {
-        Blocks { output, part, count: 0, compress, helpers }
+    pub fn new(output: &'a Ordered<W>, part: usize, compress: Option<Compress>) -> Self {
+        Blocks { output, part, count: 0, compress, tasks: Tasks::new() }
     }
 
     /// Empties `block`.
@@ -33,12 +33,12 @@ impl<'a, W: Write> Blocks<'a, W> {
             return self.output.append(self.part, block.drain(..).as_slice(), false);
         };
         let block = std::mem::replace(block, Vec::with_capacity(block.capacity()));
-        let earlier = self.helpers.start(move || compress(&block))?;
+        let earlier = self.tasks.start(move || compress(&block))?;
         earlier.map_or(Ok(()), |earlier| self.output.append(self.part, &earlier, false))
     }
 
     pub fn finish(mut self, last: &[u8]) -> io::Result<()> {
-        while let Some(block) = self.helpers.oldest()? {
+        while let Some(block) = self.tasks.oldest()? {
             self.output.append(self.part, &block, false)?;
         }
         self.output.append(self.part, last, true)

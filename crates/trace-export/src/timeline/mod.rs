@@ -22,7 +22,6 @@ use self::format::{Format, Value};
 pub use self::instructions::Excerpt;
 use self::part::Part;
 use self::tracks::Tracks;
-use crate::helpers::Helpers;
 use crate::ordered::Ordered;
 use crate::output::OutputFile;
 use crate::pass::run_writing;
@@ -87,7 +86,7 @@ fn write<F: Format>(
     let scratch_folder = file.scratch_folder();
     let parts = Ordered::new(&mut *file, scratch_folder);
     let start = |trace: &Trace| {
-        let blocks = Blocks::new(&parts, trace.index, F::COMPRESS, Helpers::new(capture, capture.traces().len()));
+        let blocks = Blocks::new(&parts, trace.index, F::COMPRESS);
         let mut part =
             Part::<F, _>::new(capture, trace.index, blocks, mappings[trace.index], &tracks[trace.index], excerpt);
         let dispatch = &capture.dispatches()[trace.dispatch];

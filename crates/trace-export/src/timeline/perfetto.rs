@@ -31,7 +31,8 @@ fn packet(bytes: &mut Vec<u8>, sequence: u32, fill: impl FnOnce(&mut Message<'_>
 
 /// One packet that holds all of `packets`.
 fn compress(packets: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+    // Level 1 has fixed codes, which leave a quarter more.
+    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(2));
     encoder.write_all(packets)?;
     let (compressed, mut bytes) = (encoder.finish()?, Vec::new());
     Message(&mut bytes).message(trace::PACKET, |packet| packet.bytes(trace_packet::COMPRESSED_PACKETS, &compressed));
@@ -72,10 +73,14 @@ impl Perfetto {
                 event.number(track_event::TRACK_UUID, track.id);
                 fill(event);
                 for &(name, value) in details {
-                    let index = names.iter().position(|known| *known == name).unwrap_or_else(|| {
-                        names.push(name);
-                        names.len() - 1
-                    });
+                    // Comparing addresses saves a call for each slice.
+                    let index = names
+                        .iter()
+                        .position(|&known| std::ptr::eq(known, name) || known == name)
+                        .unwrap_or_else(|| {
+                            names.push(name);
+                            names.len() - 1
+                        });
                     event.message(track_event::DEBUG_ANNOTATIONS, |entry| annotation(entry, index + 1, value));
                 }
             });
