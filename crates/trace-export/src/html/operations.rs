@@ -10,10 +10,12 @@ use trace_decoder::{Row, SiteId};
 /// There are no more categories than this.
 const CATEGORIES: usize = 32;
 
-/// By [`index`]. Each has its unit beside it, which would take a branch to work out. Clones share their memory until
-/// one of them grows.
+/// An operation with its unit, which would take a branch to work out for each row.
+type WithUnit = (Operation, Option<SimdUnit>);
+
+/// By [`index`]. Clones share their memory until one of them grows.
 #[derive(Clone, Default)]
-pub(super) struct Operations(Arc<Vec<Option<(Operation, Option<SimdUnit>)>>>);
+pub(super) struct Operations(Arc<Vec<Option<WithUnit>>>);
 
 /// Rows go by their site or, without one, by their category.
 #[inline(always)]
@@ -48,7 +50,7 @@ impl Operations {
 
     /// The operation and the unit of a row.
     #[inline(always)]
-    pub fn of(&self, row: &Row) -> &(Operation, Option<SimdUnit>) {
+    pub fn of(&self, row: &Row) -> &WithUnit {
         self.0[index(row)].as_ref().expect("every row is looked up first")
     }
 }

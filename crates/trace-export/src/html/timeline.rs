@@ -281,6 +281,11 @@ impl<'a> Drawing<'a> {
 }
 
 fn series(name: String, columns: &Columns<1>, scale: u64) -> data::Series {
-    let rounded = |[mean]: [f64; 1]| (mean / scale as f64 * 1000.0).round() / 1000.0;
+    // Three decimals, or more until the rate of a rare event has three digits.
+    let rounded = |[sum]: [f64; 1]| {
+        let mean = sum / scale as f64;
+        let unit = [1e3, 1e4, 1e5].into_iter().find(|unit| mean * unit >= 100.0).unwrap_or(1e6);
+        (mean * unit).round() / unit
+    };
     data::Series { name, width: columns.width(), values: columns.means().map(rounded).collect() }
 }

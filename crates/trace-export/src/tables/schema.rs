@@ -139,6 +139,7 @@ const SPANS: &[Column] = &[
     optional("waiting", Int64),
     optional("idle", Int64),
     optional("trip", Int64),
+    required("calls_partial", Bool),
 ];
 
 const INSTRUCTIONS: &[Column] = &[

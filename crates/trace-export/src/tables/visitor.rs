@@ -61,6 +61,7 @@ impl<'a> Source<'a> {
             waves: rows(Table::Waves),
             spans: rows(Table::Spans),
             span_labels: Vec::new(),
+            partial_scopes: Default::default(),
             counters: rows(Table::Counters),
             counter_keys: Vec::new(),
             instructions: self
@@ -96,6 +97,8 @@ pub(crate) struct TableVisitor<'a, D> {
     spans: Option<Rows>,
     /// By scope and origin: the name, the source and the origin.
     span_labels: Vec<[Option<[Cell; 3]>; Origin::ALL.len()]>,
+    /// How many of [`Context::partial_scopes`] have been seen, and those.
+    partial_scopes: (usize, FxHashSet<ScopeId>),
     counters: Option<Rows>,
     /// By a counter's number.
     counter_keys: Vec<Cell>,
@@ -149,7 +152,10 @@ impl<D: Destination> Visitor for TableVisitor<'_, D> {
             let trip = (span.origin == Origin::Trip).then_some(span.trip.into());
             let flags = flags([!span.resumed && trip.is_none(), span.recursive, span.cut_off]);
             let states = states(span.states.map(|states| states.own));
-            rows.push(&[&key, label, &[Some(span.depth.into())], &times, &[Some(span.own)], &flags, &states, &[trip]]);
+            let (seen, partial) = &mut self.partial_scopes;
+            partial.extend(&cx.partial_scopes()[std::mem::replace(seen, cx.partial_scopes().len())..]);
+            let last = [trip, Some(partial.contains(&span.scope).into())];
+            rows.push(&[&key, label, &[Some(span.depth.into())], &times, &[Some(span.own)], &flags, &states, &last]);
             rows.pass_on_if_full(&mut self.destination);
         }
     }

@@ -250,6 +250,16 @@ fn the_server_decodes_the_same_instructions_on_demand() {
 }
 
 #[test]
+fn the_server_shows_the_start_of_a_large_capture_while_it_reads_the_rest() {
+    let (fixture, expected) = Pipeline::capture();
+    let files = fs::read_dir(fixture.path()).unwrap().map(|entry| entry.unwrap().path());
+    for trace in files.filter(|path| path.extension().is_some_and(|extension| extension == "att")) {
+        fs::File::options().write(true).open(trace).unwrap().set_len(20 << 20).unwrap();
+    }
+    browse("preview", Path::new(&Served::start(fixture.path()).address), &expected);
+}
+
+#[test]
 fn the_server_sums_up_a_window_that_has_too_many_instructions() {
     let kernel = assemble("gfx942", "top: s_waitcnt vmcnt(0); v_rcp_f32 v0, v0; s_cbranch_scc1 top", "");
     let fixture = Fixture::new(&kernel, |trace| {

@@ -226,3 +226,12 @@ fn rows_and_spans_have_their_loops_and_trips() {
     let functions = query(&sample, documented_sql()[1]);
     assert!(items(&functions).contains(&json!([found["name"], found["calls"], found["total"], found["self"]])));
 }
+
+#[test]
+fn a_count_that_may_be_short_is_marked() {
+    let funcmap = "F:1:short\nR:1:calls=partial\nF:2:whole\n";
+    let sample = Sample::assembled("word 6; word 1; word 10; word 1", funcmap, |_| Vec::new());
+    export(&sample);
+    let marks = "SELECT DISTINCT name, calls_partial FROM spans WHERE origin = 'marker' ORDER BY name";
+    assert_eq!(query(&sample, marks), json!([["short", true], ["whole", false]]));
+}

@@ -113,6 +113,50 @@ export async function instructions(tab, { sampled, waits, slowest, barrier, matr
   assert.equal((await tab.chosen("isa"))[1], loads[1], "the load that ended the wait is reached by key");
 }
 
+/** The same waves, served. The page is told that half is read, until the test lets it go on. @param {Tab} tab @param {{sampled: Row[]}} expected */
+export async function preview(tab, { sampled: [, row] }) {
+  await tab.settled();
+  await tab.page.evaluateOnNewDocument(() => {
+    const ask = fetch;
+    window.fetch = async (path) =>
+      path === "progress" && !document.body.dataset.isRead
+        ? Response.json({ done: 1, total: 2, isComplete: false })
+        : ask(path);
+  });
+  /** @type {string[]} */
+  const asked = [];
+  tab.page.on("request", (request) => asked.push(request.url().slice(tab.address.length)));
+  await tab.page.reload();
+  await tab.page.waitForSelector("canvas");
+  // The page stays busy until it is complete, and the tab would wait for that.
+  await tab.page.evaluate(() => (document.body.ariaBusy = "false"));
+  assert.match(await tab.text("#progress-text"), /^Reading the capture: 50/);
+  assert.equal(await tab.text("#grade"), "", "the start alone gets no verdict");
+  await zoomTo(tab, row);
+  await tab.findLane(row.at + row.duration / 2, described(row));
+  assert.ok(asked.some((path) => path.startsWith("preview/tiles/")) && !asked.includes("views/all"));
+
+  const { begin } = await tab.window();
+  await tab.page.evaluate(() => (document.body.dataset.isRead = "yes"));
+  await tab.page.waitForSelector("#grade", { visible: true });
+  assert.equal(await tab.text("#progress-text"), "");
+  assert.equal((await tab.window()).begin, begin, "the window stays where it was");
+}
+
+/** One reading near the end of the trace has these counts. @param {Tab} tab @param {Record<string, number>} counts */
+export async function counters(tab, counts) {
+  const { length } = await tab.window();
+  for (const [name, count] of Object.entries(counts)) {
+    const rate = new RegExp(`${name}: ([\\d.]+) a cycle`);
+    const tooltip = await tab.point(length / 2, await tab.findLane(length / 2, rate));
+    assert.ok(
+      Math.abs((Number(tooltip.match(rate)?.[1]) * length) / count - 1) < 0.1,
+      `${tooltip} in ${length} cycles`,
+    );
+  }
+  assert.ok((await tab.pixelsOf("counter")) > 0);
+}
+
 /**
  * Served, 32 waves at a zoom that has too many instructions to send, and that the overview is too coarse for.
  * @param {Tab} tab @param {{slowest: Row}} expected the first wave's one long wait
