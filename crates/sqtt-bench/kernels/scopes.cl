@@ -9,6 +9,6 @@ kernel void declare(volatile global int* out) { FOUR("load") FOUR("mix") FOUR("r
 
 kernel void scopes(unsigned words) {
 #pragma nounroll
-    do __builtin_amdgcn_s_ttracedata(words);
+    do sqtt_marker_point("replaced");
     while (--words);
 }

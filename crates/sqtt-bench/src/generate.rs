@@ -17,7 +17,7 @@ pub const TARGETS: [&str; 5] = ["gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Shape {
-    /// Eight waves a SIMD, each of 200 trips, one after another.
+    /// Four waves a SIMD on gfx9 and sixteen on later GPUs, each of 200 trips, one after another.
     Busy,
     /// One wave that runs to the end of the trace.
     LongWave,
@@ -65,11 +65,12 @@ pub fn trace<'a, S: Script + 'a>(
     bytes: u64,
     script: impl Fn(u64, u64) -> S,
 ) -> Result<Synthetic<'a>> {
-    let simds = if kernel.generation == Generation::Gfx9 { 4 } else { 1 };
+    // With so many waves, instructions issue as densely as in real traces, and so share as many tokens.
+    let (simds, busy) = if kernel.generation == Generation::Gfx9 { (4, 4) } else { (1, 16) };
     let ([units, simds, waves], trips) = match shape {
-        Shape::Busy | Shape::Dispatches => ([1, simds, 8], 200),
+        Shape::Busy | Shape::Dispatches => ([1, simds, busy], 200),
         Shape::LongWave => ([1, 1, 1], u64::MAX),
-        Shape::ShortWaves => ([1, simds, 8], 2),
+        Shape::ShortWaves => ([1, simds, busy], 2),
         Shape::Markers => ([8, 2, 2], 2000),
         Shape::NestedMarkers => ([8, 4, 6], 2000),
     };

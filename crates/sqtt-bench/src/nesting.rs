@@ -1,7 +1,7 @@
 //! A wave that opens and closes scopes at random, so that no branch predictor can learn their order.
 
 use anyhow::{Context, Result};
-use marker_format::{Funcmap, Word};
+use marker_format::{Funcmap, MarkerKind, Word};
 use synthetic_capture::Kernel;
 use trace_decoder::Pc;
 use trace_decoder::encode::{Script, Seeded, Timing, Visit};
@@ -11,7 +11,12 @@ const DEEPEST: u32 = 8;
 /// The word that opens each scope of the kernel's code object.
 pub fn enter_words(kernel: &Kernel) -> Result<Vec<Word>> {
     let section = kernel.object.section(marker_format::SECTION)?.context("the kernel has no markers")?;
-    Ok(Funcmap::parse(&section).markers().map(|(id, _)| Word::enter(id)).collect())
+    let funcmap = Funcmap::parse(&section);
+    Ok(funcmap
+        .markers()
+        .filter(|(_, marker)| marker.kind == MarkerKind::Scope)
+        .map(|(id, _)| Word::enter(id))
+        .collect())
 }
 
 /// The script of a loop that writes one word on each trip. It stays in the loop until every scope is closed.
@@ -41,7 +46,7 @@ impl Script for RandomNesting<'_> {
         self.seeded.timing(visit)
     }
 
-    fn word(&mut self, visit: &Visit<'_>) -> u32 {
+    fn rewrite(&mut self, visit: &Visit<'_>, _: u32) -> u32 {
         let random = self.seeded.word(visit) as usize;
         let enters = !self.is_leaving && (self.depth == 0 || (self.depth < DEEPEST && random.is_multiple_of(2)));
         self.depth = if enters { self.depth + 1 } else { self.depth - 1 };

@@ -56,6 +56,11 @@ pub trait Script {
     fn word(&mut self, visit: &Visit<'_>) -> u32 {
         0
     }
+
+    /// Changes any word that the code writes.
+    fn rewrite(&mut self, visit: &Visit<'_>, word: u32) -> u32 {
+        word
+    }
 }
 
 /// A closure decides branches, and nothing takes extra time.

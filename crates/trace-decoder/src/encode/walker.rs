@@ -253,6 +253,8 @@ impl<'a> Walker<'a> {
             Operation::None | Operation::Jump(_) => None,
         };
         if let Some((value, immediate)) = word {
+            let value = self.plan.script.rewrite(&visit, value);
+            let immediate = immediate && value <= u8::MAX.into();
             self.due.push_back((issued, Action::Data { value, immediate }));
             truth(Truth::Word(ShaderData { time: issued, value, slot, immediate, privileged: false }));
         }
