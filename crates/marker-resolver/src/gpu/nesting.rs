@@ -45,11 +45,19 @@ struct Instance {
     /// The cycles of its closed spans.
     spent: u64,
     /// Its place on the stack, if it is there.
-    shown_at: usize,
+    shown_at: u32,
     /// For a loop, the number of the current trip; 0 before the first. That trip began at `began`.
     trip: u32,
     /// It has had no span yet.
     is_fresh: bool,
+}
+
+impl Instance {
+    /// The moment of the last branch outside it.
+    #[inline(always)]
+    fn foreign_branch(&self, activation: &Activation) -> u64 {
+        if self.last_branch >= activation.last_branch { self.foreign_branch } else { activation.last_branch }
+    }
 }
 
 /// What goes with each entry of the [`Stack`].
@@ -60,13 +68,18 @@ struct Shown {
     trip: u32,
     /// The depth and begin of its activation.
     activation: (usize, u64),
+    /// Where the entries of that activation begin that no marker or gap parts from it.
+    floor: u32,
     /// Where the same region is further down, under recursion.
-    shadowed_at: usize,
+    shadowed_at: u32,
     earlier: u64,
     /// Whether it opened in a gathered block; `None` if gathering cannot move it.
     gathered: Option<bool>,
+    /// For a user's scope: the [`Nesting::era`] in which no instruction can call it anew, and when its call began.
+    steady: (u64, u64),
     elapsed: StateCycles,
-    accounted: StateCycles,
+    /// [`Nesting::own`] of the entry below.
+    outer_own: StateCycles,
 }
 
 #[derive(Debug, Default)]
@@ -78,8 +91,10 @@ pub(super) struct Nesting {
     /// The function in which the wave began, for which the wave's own span stands.
     pub entry: RegionId,
     elapsed: StateCycles,
-    /// As [`Stack`] keeps it for time, for states.
-    accounted: StateCycles,
+    /// The cycles of the innermost span so far, without those of its children.
+    own: StateCycles,
+    /// Rises with each branch, call and return, since only those change what calls a region anew.
+    era: u64,
     shown: Vec<Shown>,
     activations: Vec<Activation>,
     /// By region.
@@ -93,11 +108,18 @@ impl Nesting {
         let (open, accounted) = stack.history();
         self.moment += 1;
         self.shown.clear();
+        // The cycles outside closed spans, up to the last span that opened.
+        let mut earlier = 0;
+        let mut reach = |nesting: &mut Nesting, time: u64, accounted: u64| {
+            let (elapsed, open) = (time - stack.actor.begin, time - stack.actor.begin - accounted);
+            (nesting.elapsed, nesting.own) = (idle(elapsed), idle(open - std::mem::replace(&mut earlier, open)));
+        };
         for (begin, accounted) in open {
-            (self.elapsed, self.accounted) = (idle(begin - stack.actor.begin), idle(accounted));
+            reach(self, begin, accounted);
             self.shown.push(self.pinned());
         }
-        (self.now, self.elapsed, self.accounted) = (now, idle(now - stack.actor.begin), idle(accounted));
+        reach(self, now, accounted);
+        self.now = now;
         self.forget_calls(RegionId::NONE);
     }
 
@@ -123,6 +145,7 @@ impl Nesting {
     pub fn call(&mut self, function: RegionId, returns_to: Pc) {
         // Calls that are not shown escape the stack's own limit.
         self.activations.truncate(limits::DEPTH);
+        self.era += 1;
         self.activations.push(Activation { function, returns_to, began: self.moment, last_branch: 0 });
     }
 
@@ -134,6 +157,7 @@ impl Nesting {
             && lands(callee.returns_to)
         {
             self.activations.pop();
+            self.era += 1;
         } else {
             self.move_to(function);
         }
@@ -160,6 +184,7 @@ impl Nesting {
             instance.last_branch = self.moment;
         }
         activation.last_branch = self.moment;
+        self.era += 1;
     }
 
     /// The wave begins trip `number` of the loop `region`, or with 0 enters it.
@@ -173,6 +198,7 @@ impl Nesting {
     #[inline]
     pub fn pass(&mut self, cycles: StateCycles) {
         self.elapsed += cycles;
+        self.own += cycles;
         self.now += cycles.sum();
     }
 
@@ -194,22 +220,39 @@ impl Nesting {
             self.pop(cut_off, stack, out);
         }
         // What lies below this belongs to callers, or is held open by a marker.
-        let floor = self.shown.iter().rposition(|shown| shown.activation != own).map_or(0, |below| below + 1);
+        let floor =
+            self.shown.last().filter(|top| top.activation == own).map_or(self.shown.len(), |top| top.floor as usize);
 
         let (chain, mut names) = table.named_chain(chain);
         let (mut next, mut outer) = (floor, Outer { call_began: activation.began, trip_began: 0, trip: 0 });
-        for &(region, origin) in chain.iter().take(length) {
+        let mut links = &chain[..length.min(chain.len())];
+        while let [(region, origin), inner @ ..] = links {
+            let (region, origin) = (*region, *origin);
+            if origin == Origin::User {
+                let is_steady = |&(shown, &(region, _)): &(&Shown, &(RegionId, Origin))| {
+                    shown.region == region && shown.steady.0 == self.era && shown.steady.1 >= outer.call_began
+                };
+                let steady = self.shown[next..].iter().zip(links).take_while(is_steady).count();
+                if steady > 0 {
+                    (links, next) = (&links[steady..], next + steady);
+                    continue;
+                }
+            }
+            links = inner;
             let instance = &mut self.instances[region.index()];
             if outer.calls_anew(instance, origin, last_seen, &activation) {
                 (instance.began, instance.is_fresh) = (self.moment, true);
             }
             outer.descend(instance, origin);
-            if !instance.is_fresh && self.shown.get(next).is_some_and(|shown| shown.region == region) {
+            let is_steady = origin == Origin::User && instance.foreign_branch(&activation) < instance.began;
+            let steady = (if is_steady { self.era } else { 0 }, instance.began);
+            if let Some(shown) = self.shown.get_mut(next).filter(|shown| shown.region == region && !instance.is_fresh) {
+                shown.steady = steady;
                 next += 1;
                 continue;
             }
             let is_same = |shown: &Shown| shown.region == region && shown.activation == own;
-            let is_held = self.shown[..floor].get(instance.shown_at).is_some_and(is_same);
+            let is_held = self.shown[..floor].get(instance.shown_at as usize).is_some_and(is_same);
             let trip = if origin == Origin::Trip { outer.trip } else { 0 };
             if is_held || (region, own.0) == (self.entry, 1) || origin == Origin::Trip && trip == 0 {
                 continue;
@@ -218,7 +261,25 @@ impl Nesting {
                 self.pop(cut_off, stack, out);
             }
             let opening = Opening { trip, ..Opening::new(names.scope(region, out), origin) };
-            self.push(region, opening, own, stack, out);
+            let instance = &mut self.instances[region.index()];
+            if stack.push(Opening { resumed: !instance.is_fresh, ..opening }, self.now, out) {
+                let earlier = if std::mem::take(&mut instance.is_fresh) { 0 } else { instance.spent };
+                // These begin and end with basic blocks, so gathering never moves them.
+                let is_exact = matches!(origin, Origin::Loop | Origin::Trip | Origin::Phase | Origin::Call);
+                self.shown.push(Shown {
+                    region,
+                    trip,
+                    activation: own,
+                    floor: floor as u32,
+                    shadowed_at: std::mem::replace(&mut instance.shown_at, next as u32),
+                    earlier,
+                    gathered: (!is_exact).then_some(self.gathered),
+                    steady,
+                    elapsed: self.elapsed,
+                    outer_own: self.own,
+                });
+                self.own = StateCycles::default();
+            }
             next = self.shown.len();
         }
         while self.shown.len() > next {
@@ -226,29 +287,10 @@ impl Nesting {
         }
     }
 
-    #[inline(always)]
-    fn push<V: Visitor>(
-        &mut self,
-        region: RegionId,
-        opening: Opening,
-        activation: (usize, u64),
-        stack: &mut Stack,
-        out: &mut Emitter<'_, V>,
-    ) {
-        let instance = &mut self.instances[region.index()];
-        if stack.push(Opening { resumed: !instance.is_fresh, ..opening }, self.now, out) {
-            let earlier = if std::mem::take(&mut instance.is_fresh) { 0 } else { instance.spent };
-            let shadowed_at = std::mem::replace(&mut instance.shown_at, self.shown.len());
-            // These begin and end with basic blocks, so gathering never moves them.
-            let is_exact = matches!(opening.origin, Origin::Loop | Origin::Trip | Origin::Phase | Origin::Call);
-            let (trip, gathered) = (opening.trip, (!is_exact).then_some(self.gathered));
-            self.shown.push(Shown { region, trip, activation, shadowed_at, earlier, gathered, ..self.pinned() });
-        }
-    }
-
     pub fn push_pinned<V: Visitor>(&mut self, opening: Opening, stack: &mut Stack, out: &mut Emitter<'_, V>) {
         if stack.push(opening, self.now, out) {
             self.shown.push(self.pinned());
+            self.own = StateCycles::default();
         }
     }
 
@@ -261,16 +303,16 @@ impl Nesting {
 
     #[inline]
     pub fn pop<V: Visitor>(&mut self, cut_off: bool, stack: &mut Stack, out: &mut Emitter<'_, V>) {
-        let Some(top) = self.shown.pop() else { return };
-        let total = self.elapsed - top.elapsed;
-        let states = SpanStates { total, own: total - (self.accounted - top.accounted) };
-        self.accounted += states.own;
+        let Some(top) = self.shown.last() else { return };
+        let states =
+            SpanStates { total: self.elapsed - top.elapsed, own: std::mem::replace(&mut self.own, top.outer_own) };
         let gathered = top.gathered.is_some_and(|at_begin| at_begin || self.gathered);
         let (earlier, trip, states) = (top.earlier, top.trip, Some(&states));
         let duration = stack.pop(self.now, Closing { cut_off, earlier, trip, gathered, bare: false, states }, out);
         if let Some(instance) = self.instances.get_mut(top.region.index()) {
             (instance.spent, instance.shown_at) = (earlier + duration, top.shadowed_at);
         }
+        self.shown.pop();
     }
 
     #[inline]
@@ -279,11 +321,13 @@ impl Nesting {
             region: RegionId::NONE,
             trip: 0,
             activation: (0, 0),
+            floor: 0,
             shadowed_at: 0,
             earlier: 0,
             gathered: None,
             elapsed: self.elapsed,
-            accounted: self.accounted,
+            steady: (0, 0),
+            outer_own: self.own,
         }
     }
 }
@@ -304,8 +348,7 @@ impl Outer {
             Origin::Loop => false,
             Origin::Trip | Origin::Phase => instance.began < self.trip_began,
             Origin::Inline | Origin::User | Origin::Line => {
-                let is_own_branch = instance.last_branch >= activation.last_branch;
-                let foreign_branch = if is_own_branch { instance.foreign_branch } else { activation.last_branch };
+                let foreign_branch = instance.foreign_branch(activation);
                 instance.began < self.call_began || last_seen >= instance.began && foreign_branch >= last_seen
             }
             Origin::Call | Origin::Gap | Origin::Wave | Origin::Marker => instance.began < self.call_began,
