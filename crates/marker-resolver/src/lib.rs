@@ -69,5 +69,5 @@ pub use code::{Build, FunctionCode};
 pub use code_object::Location;
 pub use run::Run;
 pub use scope::{Anchor, PathId, PathNode, Scope, ScopeId, ScopeKind};
-pub use span::{Actor, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Track};
+pub use span::{Actor, Call, Entry, Loss, LossCause, Origin, Point, Span, SpanStates, Track};
 pub use visitor::{Context, Ending, Needs, Sites, Visitor};

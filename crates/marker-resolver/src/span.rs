@@ -171,6 +171,16 @@ impl Span<'_> {
     }
 }
 
+/// What a sum needs of a whole [`Span`] from an enter to an exit marker, whose fields these are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Call {
+    pub scope: ScopeId,
+    pub duration: u64,
+    pub own: u64,
+    pub recursive: bool,
+}
+
 /// A marker for an instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point<'a> {

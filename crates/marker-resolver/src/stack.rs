@@ -1,4 +1,4 @@
-//! The open spans of one actor. Every span of every origin passes through here.
+//! The open spans of one actor.
 
 use std::ops::Range;
 
@@ -180,6 +180,35 @@ impl Stack {
     /// The begin of each open span, with [`Stack::accounted`] at that time; and then that figure now.
     pub fn history(&self) -> (impl Iterator<Item = (u64, u64)>, u64) {
         (self.open.iter().map(|open| (open.begin, open.accounted)), self.accounted)
+    }
+
+    /// The scopes of the open spans.
+    pub fn scopes(&self) -> impl Iterator<Item = ScopeId> {
+        self.open.iter().map(|open| open.scope)
+    }
+
+    /// When the open span at `depth` began.
+    #[inline]
+    pub fn begin_at(&self, depth: usize) -> Option<u64> {
+        self.open.get(depth).map(|open| open.begin)
+    }
+
+    /// Takes the spans above `floor` off, as if they had never opened, and returns the time of the closed spans in them.
+    /// `each` gets a span's depth above `floor`, its scope, its begin, and the part of that time which came before it.
+    #[inline]
+    pub fn lift(&mut self, floor: usize, mut each: impl FnMut(usize, ScopeId, u64, u64)) -> u64 {
+        let before = self.open.get(floor).map_or(self.accounted, |open| open.accounted);
+        for (depth, open) in self.open.drain(floor..).enumerate().rev() {
+            self.active[open.scope.index()] = open.recursive;
+            each(depth, open.scope, open.begin, open.accounted - before);
+        }
+        std::mem::replace(&mut self.accounted, before) - before
+    }
+
+    /// Counts `time` in closed spans, which the caller has reported, as that of the innermost span's children.
+    #[inline]
+    pub fn add_closed(&mut self, time: u64) {
+        self.accounted += time;
     }
 
     /// Readies an empty stack for the slot's next wave.

@@ -12,7 +12,7 @@ use trace_decoder::{
 use crate::code::FunctionCode;
 use crate::layout::Library;
 use crate::scope::{PathNode, Paths, Scope, ScopeId, Scopes};
-use crate::span::{Actor, Entry, Loss, Point, Span};
+use crate::span::{Actor, Call, Entry, Loss, Point, Span};
 
 /// What a visitor wants. Occupancy, events, losses and the clock cost little, and always come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +62,10 @@ pub trait Visitor: Send {
     /// What is left of the trace for the merge.
     type Output: Send;
 
+    /// Whether it only sums spans and points. It may then get points out of order, and a marker's span as a
+    /// [`call`](Self::call), which is faster.
+    const ONLY_SUMS: bool = false;
+
     /// Asked once, before anything is delivered.
     fn needs(&self) -> Needs;
 
@@ -70,6 +74,9 @@ pub trait Visitor: Send {
 
     /// The actor's innermost span closes.
     fn span(&mut self, actor: &Actor, span: &Span<'_>, cx: &Context<'_>) {}
+
+    /// Under [`ONLY_SUMS`](Self::ONLY_SUMS), stands for the [`span`](Self::span) of a marker scope.
+    fn call(&mut self, call: &Call) {}
 
     /// The actor passed a point.
     fn point(&mut self, actor: &Actor, point: &Point<'_>, cx: &Context<'_>) {}
@@ -117,6 +124,8 @@ macro_rules! tell_both {
 impl<A: Visitor, B: Visitor> Visitor for (A, B) {
     type Output = (A::Output, B::Output);
 
+    const ONLY_SUMS: bool = A::ONLY_SUMS && B::ONLY_SUMS;
+
     fn needs(&self) -> Needs {
         self.0.needs() | self.1.needs()
     }
@@ -124,6 +133,7 @@ impl<A: Visitor, B: Visitor> Visitor for (A, B) {
     tell_both! {
         enter(actor: &Actor, entry: &Entry, cx: &Context<'_>);
         span(actor: &Actor, span: &Span<'_>, cx: &Context<'_>);
+        call(call: &Call);
         point(actor: &Actor, point: &Point<'_>, cx: &Context<'_>);
         wave(actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>);
         occupancy(record: &Occupancy, kernel: ScopeId, cx: &Context<'_>);

@@ -1,9 +1,10 @@
 //! Sums spans and points by their scope: the streaming half of a [`Report`](crate::Report).
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
 use marker_format::address::AddressTrace;
-use marker_resolver::{Actor, Context, Ending, Needs, Origin, Point, Scope, ScopeId, Span, SpanStates, Visitor};
+use marker_resolver::{Actor, Call, Context, Ending, Needs, Origin, Point, Scope, ScopeId, Span, SpanStates, Visitor};
 
 use crate::Histogram;
 
@@ -32,8 +33,7 @@ impl Spans {
     #[inline(always)]
     fn add(&mut self, span: &Span<'_>) {
         let duration = span.duration();
-        self.nested = self.nested.wrapping_add(if span.recursive { 0 } else { duration }).wrapping_sub(span.own);
-        self.own = self.own.wrapping_add(span.own);
+        self.add_time(duration, span.own, span.recursive);
         // A trip only passes its own time on to its loop.
         if span.origin != Origin::Trip {
             self.origins |= 1 << span.origin as u8;
@@ -52,6 +52,12 @@ impl Spans {
                 ..*states
             });
         }
+    }
+
+    #[inline(always)]
+    fn add_time(&mut self, duration: u64, own: u64, recursive: bool) {
+        self.nested = self.nested.wrapping_add(select_unpredictable(recursive, 0, duration)).wrapping_sub(own);
+        self.own = self.own.wrapping_add(own);
     }
 
     #[inline]
@@ -122,6 +128,8 @@ pub struct ReportVisitor {
 impl Visitor for ReportVisitor {
     type Output = Profile;
 
+    const ONLY_SUMS: bool = true;
+
     fn needs(&self) -> Needs {
         Needs { spans: true, points: true, ..Needs::default() }
     }
@@ -129,6 +137,14 @@ impl Visitor for ReportVisitor {
     #[inline(always)]
     fn span(&mut self, _: &Actor, span: &Span<'_>, _: &Context<'_>) {
         entry(if span.bare { &mut self.bare } else { &mut self.spans }, span.scope).add(span);
+    }
+
+    #[inline(always)]
+    fn call(&mut self, call: &Call) {
+        let spans = entry(&mut self.spans, call.scope);
+        spans.add_time(call.duration, call.own, call.recursive);
+        spans.origins |= 1 << Origin::Marker as u8;
+        spans.durations.add(call.duration);
     }
 
     #[inline(always)]

@@ -4,13 +4,11 @@ use capture::{Capture, Markers, ObjectId, ProblemKind, ambiguous_name, limits};
 use marker_format::{Funcmap, Lookup, Marker, MarkerId, MarkerKind, Word};
 use rustc_hash::FxHashMap;
 
+use super::known_words::KnownWords;
 use crate::diagnosis;
 use crate::emitter::Emitter;
 use crate::scope::{Scope, ScopeId, ScopeKind};
 use crate::visitor::Visitor;
-
-/// Compilers number markers from 1, unless they must hash them.
-const DENSE_IDS: u32 = 1 << 16;
 
 const _: () = assert!(limits::PAYLOAD_WORDS < Action::UNFRAMED as u32);
 
@@ -57,10 +55,8 @@ pub(super) type MarkerTables<'a> = Vec<MarkerTable<'a>>;
 pub(super) struct MarkerTable<'a> {
     pub object: Option<ObjectId>,
     pub markers: Option<&'a Markers>,
-    /// By a word's bits, for IDs below [`DENSE_IDS`].
-    actions: Vec<Option<Action<'a>>>,
-    /// The same for the words that open a scope and have no payload; [`ScopeId::UNRESOLVED`] for the others.
-    opened: Vec<ScopeId>,
+    pub has_payloads: bool,
+    pub known: KnownWords<'a>,
     meanings: FxHashMap<MarkerId, Meaning<'a>>,
     contradicted: FxHashMap<MarkerId, Meaning<'static>>,
     numeric: usize,
@@ -69,8 +65,9 @@ pub(super) struct MarkerTable<'a> {
 impl<'a> MarkerTable<'a> {
     pub fn new(capture: &'a Capture, object: Option<ObjectId>) -> MarkerTable<'a> {
         let markers = object.map(|object| capture.object(object).markers());
-        let (actions, opened, meanings, contradicted) = Default::default();
-        MarkerTable { object, markers, actions, opened, meanings, contradicted, numeric: 0 }
+        let (known, meanings, contradicted) = Default::default();
+        let has_payloads = markers.is_some_and(Markers::has_payloads);
+        MarkerTable { object, markers, has_payloads, known, meanings, contradicted, numeric: 0 }
     }
 
     /// The funcmap, if its markers carry a clock.
@@ -78,16 +75,10 @@ impl<'a> MarkerTable<'a> {
         self.markers.map(Markers::funcmap).filter(|funcmap| funcmap.clock.is_some())
     }
 
-    /// By a word's bits, the scope that it opens, if it has been met and has no payload.
-    #[inline(always)]
-    pub fn opened_scopes(&self) -> &[ScopeId] {
-        &self.opened
-    }
-
     /// That of a word that has been met.
     #[inline(always)]
     pub fn known_action(&self, bits: u32) -> Option<Action<'a>> {
-        *self.actions.get(bits as usize)?
+        self.known.get(bits).map(|word| self.known.action(word))
     }
 
     #[inline(always)]
@@ -107,15 +98,7 @@ impl<'a> MarkerTable<'a> {
             let Meaning { scope, payload_words, marker } = meaning;
             action = Action { opens: word.enter, marks: !word.enter, scope, payload_words, marker, ..action };
         }
-        if word.id.0 < DENSE_IDS {
-            let index = word.to_bits() as usize;
-            self.actions.resize(self.actions.len().max(index + 1), None);
-            self.actions[index] = Some(action);
-            if action.opens && action.payload_words == 0 {
-                self.opened.resize(self.actions.len(), ScopeId::UNRESOLVED);
-                self.opened[index] = action.scope;
-            }
-        }
+        self.known.insert(word, action);
         action
     }
 

@@ -1,13 +1,15 @@
 //! Reads one GPU trace: from the decoder's records to spans.
 //!
-//! [`sink`] keeps a [`wave`] for each slot. A wave's [`words`] go straight to its stack. If its instructions are traced
-//! too, [`rows`] first merges words and rows in order of time. It sums each basic [`block`] by the [`regions`] of its
-//! instructions, and [`nesting`] fits those around the markers.
+//! [`sink`] keeps a [`wave`] for each slot. A wave's [`words`] go straight to its stack, or in [`pairs`] to a visitor that
+//! only sums. If its instructions are traced too, [`rows`] first merges words and rows in order of time. It sums each
+//! basic [`block`] by the [`regions`] of its instructions, and [`nesting`] fits those around the markers.
 
 mod block;
 mod kernels;
+mod known_words;
 mod marker_table;
 mod nesting;
+mod pairs;
 mod regions;
 mod rows;
 mod shared;

@@ -92,7 +92,13 @@ impl<'a> ActiveWave<'a> {
         loop {
             let WaveStack { stack, open, reader, latest, .. } = &mut self.spans;
             let table = &shared.tables[reader.table];
-            let taken = reader.read_plain(&words[..in_life], (stack, open, latest), table, &mut shared.out);
+            let taken = reader.read_plain(
+                &words[..in_life],
+                (stack, open, latest),
+                table,
+                &mut shared.pairing,
+                &mut shared.out,
+            );
             let Some((word, later)) = words[taken..].split_first() else { return };
             (words, in_life) = (later, in_life.saturating_sub(taken + 1));
 

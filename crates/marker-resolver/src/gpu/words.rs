@@ -5,7 +5,9 @@ use capture::{Markers, ObjectId, ProblemKind};
 use marker_format::Word;
 use trace_decoder::ShaderData;
 
+use super::known_words::KnownWord;
 use super::marker_table::{Action, MarkerTable, MarkerTables};
+use super::pairs::Pairing;
 use crate::diagnosis;
 use crate::emitter::Emitter;
 use crate::scope::ScopeId;
@@ -74,14 +76,20 @@ impl<'a> WordReader<'a> {
         words: &[ShaderData],
         (stack, open, latest): (&mut Stack, &mut usize, &mut u64),
         table: &MarkerTable<'a>,
+        pairing: &mut Option<Box<Pairing>>,
         out: &mut Emitter<'_, V>,
     ) -> usize {
         if self.expecting != Expecting::Marker {
             return 0;
         }
         let floor = stack.depth() - *open;
-        let take = if out.needs.paths { plain_words::<V, true> } else { plain_words::<V, false> };
-        let taken = take(words, stack, floor, latest, table, out);
+        let taken = match out.needs.paths {
+            true => plain_words::<V, true>(words, stack, floor, latest, table, out),
+            false if Pairing::suits::<V>(words, stack, floor, *latest, table) => {
+                pairing.get_or_insert_default().take(words, stack, floor, latest, table, out)
+            }
+            false => plain_words::<V, false>(words, stack, floor, latest, table, out),
+        };
         *open = stack.depth() - floor;
         self.count(taken, out);
         taken
@@ -183,12 +191,13 @@ fn plain_words<V: Visitor, const PATHS: bool>(
     table: &MarkerTable<'_>,
     out: &mut Emitter<'_, V>,
 ) -> usize {
-    let (opened, mut nest) = (table.opened_scopes(), Unchecked::<PATHS> { stack, rest: words, latest: *time });
+    let mut nest = Unchecked::<PATHS> { stack, rest: words, latest: *time };
     while let Some((data, later)) = nest.next() {
         // Each call is compiled for the parts of its action that are constant.
         let is_taken = if data.value == Word::EXIT.to_bits() {
             nest.take(&Action::EXIT, data.time.0, later, floor, table, out)
-        } else if let Some(&scope) = opened.get(data.value as usize)
+        } else if let Some(&KnownWord { scope, is_plain: true, .. }) = table.known.get(data.value)
+            && Word::from_bits(data.value).enter
             && nest.stack.has_room(scope)
         {
             let action = Action { closes: Word::from_bits(data.value).exit, opens: true, scope, ..Action::NOTHING };
@@ -266,7 +275,7 @@ impl<V: Visitor, const PATHS: bool> Nest<V> for Unchecked<'_, '_, PATHS> {
 }
 
 #[inline(always)]
-fn point<V: Visitor>(
+pub(super) fn point<V: Visitor>(
     action: &Action<'_>,
     time: u64,
     payload: &[u32],

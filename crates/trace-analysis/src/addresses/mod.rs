@@ -173,6 +173,8 @@ pub struct AddressVisitor {
 impl Visitor for AddressVisitor {
     type Output = Addresses;
 
+    const ONLY_SUMS: bool = true;
+
     fn needs(&self) -> Needs {
         Needs { points: true, ..Needs::default() }
     }
