@@ -9,7 +9,7 @@ use trace_decoder::{
 use super::facts::Facts;
 use super::launch::LaunchFollower;
 use super::parts::{PartNumbers, Sampler};
-use super::simds::SIMDS;
+use super::simds::{Blame, SIMDS};
 use super::tally::entry;
 use super::wave::{BarrierVisit, Follower, Tables};
 use super::{CodeCache, Execution};
@@ -51,7 +51,7 @@ pub struct ExecutionVisitor<'a> {
     started: Option<usize>,
     /// The samples since then, by the counter's number.
     counters: Vec<u64>,
-    rows_until_batch: usize,
+    rows_in_batch: usize,
     takes_samples: bool,
 }
 
@@ -69,7 +69,7 @@ impl<'a> ExecutionVisitor<'a> {
             announced: Vec::new(),
             started: None,
             counters: Vec::new(),
-            rows_until_batch: BATCH,
+            rows_in_batch: 0,
             takes_samples: false,
         }
     }
@@ -130,20 +130,27 @@ impl<'a> ExecutionVisitor<'a> {
         }
     }
 
-    /// Settles all time up to which every wave has been delivered, and more where too much is held.
+    /// Once a batch is full, settles all time up to which every wave has been delivered, and more where too much is held.
     fn settle_batch(&mut self) {
+        // Growing with what is held keeps the time linear when little can be settled.
+        let unswept = self.tables.settler.unswept();
+        if self.rows_in_batch < unswept.min(MOST_HELD / 2) {
+            return;
+        }
+        // A wave adds three rows to its track that are no instructions.
+        let most_unswept = unswept + 4 * std::mem::take(&mut self.rows_in_batch);
         let delivered = self.live.iter().map(|&(_, reached)| reached).min().unwrap_or(self.latest).0;
         self.settle([delivered; SIMDS]);
-        if self.tables.simds.unswept() > MOST_HELD {
-            let overdue = self.tables.simds.overdue(MOST_HELD / (2 * SIMDS));
+        if most_unswept > MOST_HELD && self.tables.settler.unswept() > MOST_HELD {
+            let overdue = self.tables.settler.simds().overdue(MOST_HELD / (2 * SIMDS));
             self.settle(overdue.map(|time| time.unwrap_or(0).max(delivered)));
         }
-        // Growing with what is held keeps the time linear when little can be settled.
-        self.rows_until_batch = self.tables.simds.unswept().clamp(BATCH, MOST_HELD / 2);
     }
 
     fn settle(&mut self, until: [u64; SIMDS]) {
-        let Tables { execution, simds, presence, barriers, .. } = &mut self.tables;
+        let Tables { execution, settler, presence, barriers, .. } = &mut self.tables;
+        presence.iter_mut().zip(until).for_each(|(presence, until)| presence.settle(until, &mut execution.loops));
+        let mut blames = Vec::new();
         barriers.settle(until.into_iter().max().unwrap_or(0), |stays, last| {
             for stay in stays {
                 let BarrierVisit { barrier, row, lost, .. } = stay.about;
@@ -154,18 +161,14 @@ impl<'a> ExecutionVisitor<'a> {
                     *entry(&mut causes.partners, other.about.barrier) += 1;
                 }
                 if stay.slot != last.slot {
-                    simds.track(stay.slot).blame(row, last.slot);
+                    blames.push(Blame { slot: stay.slot, row, last: last.slot });
                 }
             }
         });
         // The meetings of the last few cycles are not known yet.
         let known = |time: u64| time.saturating_sub(Barriers::<BarrierVisit>::RELEASE_CYCLES + 1);
-        simds.settle(
-            until.map(|time| if time == u64::MAX { time } else { known(time) }),
-            BATCH / 2,
-            &mut execution.charges,
-        );
-        presence.iter_mut().zip(until).for_each(|(presence, until)| presence.settle(until, &mut execution.loops));
+        let until = until.map(|time| if time == u64::MAX { time } else { known(time) });
+        settler.settle(until, BATCH / 2, blames, execution.tallies.len());
     }
 }
 
@@ -234,18 +237,20 @@ impl Visitor for ExecutionVisitor<'_> {
             Some(end) => self.finish_wave(index, end, cx),
             None => *entry(&mut self.live, slot) = follower.reached(),
         }
-        self.rows_until_batch = self.rows_until_batch.saturating_sub(segment.rows.len());
-        if self.rows_until_batch == 0 {
+        self.rows_in_batch += segment.rows.len();
+        if self.rows_in_batch >= BATCH {
             self.settle_batch();
         }
     }
 
     fn finish(mut self, ending: &Ending, cx: &Context) -> Execution {
         // A pass that is stopped early leaves waves without an end.
-        self.live.iter().for_each(|&(slot, _)| self.tables.simds.track(slot).vacate());
+        self.live.iter().for_each(|&(slot, _)| self.tables.settler.simds().track(slot).vacate());
         self.settle([u64::MAX; SIMDS]);
         self.hand_over_counters();
+        let (charges, estimated) = self.tables.settler.finish();
         let mut execution = self.tables.execution;
+        execution.charges = charges;
         let (dispatch, header) = (cx.trace().dispatch, cx.header().filter(|header| header.is_architecture_certain()));
         for (index, (kernel, tally)) in self.kernels.into_iter().zip(&mut execution.kernels).enumerate() {
             let launched = ending.sites.locate(kernel.entry);
@@ -268,7 +273,7 @@ impl Visitor for ExecutionVisitor<'_> {
                 *tally.counters.entry(capture.counter_name(label, number)).or_default() += sum;
             }
             if tally.waves > 0 {
-                tally.estimated = self.tables.simds.estimated();
+                tally.estimated = estimated;
             }
         }
         execution

@@ -12,7 +12,7 @@ use super::accesses::{self, CounterRow};
 use super::facts::{Approach, Facts};
 use super::parts::WaveCycles;
 use super::presence::Presence;
-use super::simds::{SIMDS, Simds, Track};
+use super::simds::{SIMDS, Settler, Track};
 use super::tally::{StandIns, Tally};
 use super::visits::{Moment, Visits};
 use super::{Execution, Id};
@@ -29,7 +29,7 @@ pub(super) struct Tables {
     pub loop_table: LoopTable,
     /// By [`LoopId::index`](marker_resolver::loops::LoopId): the kernel that last ran the loop, and its tally.
     loop_tallies: Vec<(usize, u32)>,
-    pub simds: Simds,
+    pub settler: Settler,
     pub presence: [Presence; SIMDS],
     pub barriers: Barriers<BarrierVisit>,
     /// Those of the current segment, which are replayed at its end.
@@ -116,7 +116,7 @@ impl Follower {
     ) {
         tables.facts.resize(sites.program().site_count(), Facts::unknown(usize::MAX));
         let ((mut rows, ending), limit) = (split_end(segment), segment.end.map_or(Cycles(u64::MAX), |end| end.time));
-        let mut track = std::mem::take(tables.simds.track(self.wave.slot));
+        let mut track = std::mem::take(tables.settler.track(self.wave.slot));
         let first = track.next_row();
         track.reserve(segment.rows.len() + 2);
         tables.counter_rows.reserve(segment.rows.len());
@@ -134,7 +134,7 @@ impl Follower {
         if self.keeps_cycles {
             self.keep_cycles(&track, first);
         }
-        *tables.simds.track(self.wave.slot) = track;
+        *tables.settler.track(self.wave.slot) = track;
         let Tables { counter_rows, facts, awaited, execution, .. } = tables;
         accesses::replay(counter_rows, facts, &mut self.buffers.pending, awaited, &mut execution.tallies);
         counter_rows.clear();
@@ -150,10 +150,19 @@ impl Follower {
         while let [row, later @ ..] = rest
             && let Some(facts) = by_site.get(row.site.index())
             && facts.usual_approach == Approach::new(self.kernel, from)
+            && row.issued() <= limit
             && track.has_room()
             && tables.counter_rows.len() != tables.counter_rows.capacity()
         {
-            count(row, &states.step(row, limit), facts, &mut delays, track, tallies, &mut tables.counter_rows);
+            count(
+                row,
+                &states.step(row, Cycles(u64::MAX)),
+                facts,
+                &mut delays,
+                track,
+                tallies,
+                &mut tables.counter_rows,
+            );
             let (id, is_longest) = (facts.id, row.duration > longest.0);
             longest = (longest.0.max(row.duration), select_unpredictable(is_longest, id, longest.1));
             (rest, from) = (later, row.site);
@@ -279,7 +288,7 @@ impl Follower {
     /// Ends a wave that has rows, and returns its life.
     pub fn finish(&mut self, end: WaveEnd, tables: &mut Tables) -> Range<Cycles> {
         let (step, id) = (self.states.finish(end), self.stand_ins.end());
-        let track = tables.simds.track(self.wave.slot);
+        let track = tables.settler.track(self.wave.slot);
         track.push(&step, id, None, 0);
         if self.keeps_cycles {
             self.keep_cycles(track, track.last_row());

@@ -12,6 +12,7 @@
 
 mod claims;
 mod order;
+mod settler;
 mod sweep;
 mod track;
 mod walk;
@@ -23,6 +24,7 @@ use trace_decoder::{Cycles, Slot};
 use crate::pipeline::SimdUnit;
 use claims::Claim;
 use order::IssueOrder;
+pub(super) use settler::{Blame, Settler};
 use sweep::Simd;
 pub(super) use track::Track;
 use walk::Walked;
@@ -76,19 +78,12 @@ pub(super) struct Simds {
 
 impl Simds {
     pub fn track(&mut self, slot: Slot) -> &mut Track {
-        let (tracks, index) = (&mut self.simds[usize::from(slot.simd())].tracks, usize::from(slot.wave()));
-        tracks.resize_with(tracks.len().max(index + 1), Track::default);
-        &mut tracks[index]
+        Track::of(&mut self.simds[usize::from(slot.simd())].tracks, slot.wave().into())
     }
 
     /// The rows that wait to be settled.
-    pub fn unswept(&self) -> usize {
+    fn unswept(&self) -> usize {
         self.simds.iter().map(Simd::unswept).sum()
-    }
-
-    /// Cycles of waiting whose exposure is an estimate.
-    pub fn estimated(&self) -> u64 {
-        self.simds.iter().map(|simd| simd.estimated).sum()
     }
 
     /// For each SIMD that holds over `most` rows: a time that leaves just the last tenth for the waves that still run.
@@ -104,10 +99,9 @@ impl Simds {
     ///
     /// A unit may stay idle for longer than rows can be held. So after a batch of `long_batch` rows or more, a unit
     /// that was idle for its whole second half is taken to have no next operation.
-    pub fn settle(&mut self, until: [u64; SIMDS], long_batch: usize, charges: &mut [Charges]) {
-        let batches: [Vec<_>; SIMDS] = std::array::from_fn(|index| {
-            self.simds[index].tracks.iter().map(|track| track.due(until[index], order::MOST_ROWS)).collect()
-        });
+    fn settle(&mut self, until: [u64; SIMDS], long_batch: usize, charges: &mut [Charges]) {
+        let batches: [Vec<_>; SIMDS] =
+            std::array::from_fn(|index| self.simds[index].tracks.iter().map(|track| track.due(until[index])).collect());
         let mut walked = std::mem::take(&mut self.walked);
         walked.resize(charges.len(), Walked::default());
         let is_long = batches.iter().flatten().map(Range::len).sum::<usize>() >= long_batch;

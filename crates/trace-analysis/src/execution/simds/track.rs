@@ -5,10 +5,13 @@ use std::ops::Range;
 use marker_resolver::time::Step;
 use trace_decoder::{Cycles, Slot};
 
+use super::order::MOST_ROWS;
 use crate::execution::Id;
 use crate::pipeline::SimdUnit;
 
 pub(super) const SLOT_BITS: u32 = 5;
+/// One slot after another may hold most of the rows, so each gives back its room for many more than this.
+const SPARE_ROWS: usize = 4 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -77,6 +80,28 @@ pub(in crate::execution) struct Track {
 }
 
 impl Track {
+    /// That of `slot`, which is added if it is new.
+    pub(super) fn of(tracks: &mut Vec<Track>, slot: usize) -> &mut Track {
+        tracks.resize_with(tracks.len().max(slot + 1), Track::default);
+        &mut tracks[slot]
+    }
+
+    /// Makes an empty track number its rows as the next ones of `earlier`.
+    pub(super) fn follow(&mut self, earlier: &Track) {
+        self.dropped = earlier.next_row();
+    }
+
+    /// Takes the rows of a track that [follows](Self::follow) it.
+    pub(super) fn append(&mut self, later: &mut Track) {
+        if let Some(first) = later.rows.first() {
+            self.occupy(Cycles(first.begin()));
+        }
+        self.rows.append(&mut later.rows);
+        if later.rows.capacity() > 8 * SPARE_ROWS {
+            later.rows.shrink_to(SPARE_ROWS);
+        }
+    }
+
     /// Adds an instruction that holds `unit` for `unit_cycles`. Those are 0 without a unit.
     #[inline(always)]
     pub fn push(&mut self, step: &Step, id: Id, unit: Option<SimdUnit>, unit_cycles: u32) {
@@ -143,9 +168,9 @@ impl Track {
         }
     }
 
-    /// The rows that the sweep has not passed and that issued before `until`, among the first `most`.
-    pub(super) fn due(&self, until: u64, most: usize) -> Range<usize> {
-        let unswept = &self.rows[self.swept..self.rows.len().min(most)];
+    /// The rows that the sweep has not passed and that issued before `until`, as far as one batch can hold them.
+    pub(super) fn due(&self, until: u64) -> Range<usize> {
+        let unswept = &self.rows[self.swept..self.rows.len().min(MOST_ROWS)];
         self.swept..self.swept + unswept.partition_point(|row| row.issued < until)
     }
 
@@ -158,8 +183,7 @@ impl Track {
         let count = self.rows_before(time).min(self.swept).saturating_sub(1);
         self.rows.drain(..count);
         (self.swept, self.dropped) = (self.swept - count, self.dropped + count);
-        // One slot after another may hold most of the rows.
-        if self.rows.capacity() > 64 << 10 {
+        if self.rows.capacity() > 16 * SPARE_ROWS {
             self.rows.shrink_to(4 * self.rows.len());
         }
     }
