@@ -19,11 +19,6 @@ pub(super) const PAUSE: Shape = LAYOUT.shapes[LAYOUT.prefix(Kind::Status) as usi
 pub(super) const WORDS: usize = BLOCK_BYTES / 2;
 pub(super) const NIBBLES_PER_WORD: usize = 4;
 
-#[inline(always)]
-pub(super) fn is_pause(word: u64) -> bool {
-    word & (KIND.mask() | LAYOUT.status.mask()) == u64::from(PAUSE.prefix)
-}
-
 /// Sorts the listed `tokens`. `deltas` makes up the block's sum before the first; the result does so after the last.
 #[inline(never)]
 pub(super) fn sort(window: &Window, keep: Keep, mut tokens: &[WalkState], mut deltas: u32, block: &mut Block) -> u32 {

@@ -19,6 +19,7 @@ mod strips;
 #[cfg(test)]
 mod tests;
 pub(crate) mod usual;
+mod window;
 mod words;
 
 pub(crate) use ahead::CutChunk;
@@ -27,7 +28,8 @@ pub use prefetch::prefetch;
 pub(crate) use queues::{Queues, Tag};
 pub(crate) use reports::{Link, Report, Reports, USUAL_WAVES};
 use strips::{Strips, WalkState};
-pub(crate) use words::{MOST_WORDS, Run, Word, Words};
+use window::Window;
+pub(crate) use words::{Run, Word, Words};
 
 use crate::token::layout::{LAYOUTS, Layout};
 use crate::token::{Kind, Position, soundness};
@@ -99,64 +101,6 @@ impl Keep {
     }
 }
 
-/// A copy of a block's bytes. It has room for any position of a walk, so that no read needs a bounds check.
-#[derive(Debug, bytemuck::Zeroable)]
-struct Window {
-    bytes: [u8; WalkState::POSITION_LIMIT / 2 + OVERHANG],
-    /// The byte that starts at each nibble, for the generations whose tokens can start at any.
-    by_nibble: [u8; WalkState::POSITION_LIMIT + OVERHANG],
-}
-
-impl Window {
-    /// Takes the first `length` bytes of `rest`, and the overhang behind them.
-    fn fill(&mut self, layout: &Layout, rest: &[u8], length: usize) {
-        let bytes = &rest[..rest.len().min(length + OVERHANG)];
-        // glibc copies over 2 kB with `rep movsb`, which on Zen 3 crawls when both places lie alike in their pages.
-        for (to, from) in self.bytes.chunks_mut(2 << 10).zip(bytes.chunks(2 << 10)) {
-            to[..from.len()].copy_from_slice(from);
-        }
-        self.bytes[bytes.len()..length + OVERHANG].fill(0);
-        if layout.alignment == 1 {
-            let (bytes, pairs) = (&self.bytes[..=length + OVERHANG], self.by_nibble.as_chunks_mut().0);
-            fearless_simd::dispatch!(crate::vectors::level(), _ => spread(bytes, pairs));
-        }
-    }
-
-    /// The byte from the nibble `position` on.
-    #[inline(always)]
-    fn byte<const GENERATION: usize>(&self, position: Position) -> u8 {
-        if LAYOUTS[GENERATION].alignment == 1 { self.by_nibble[position] } else { self.bytes[position / 2] }
-    }
-
-    /// Four bytes from `byte` on.
-    #[inline(always)]
-    fn bits(&self, byte: usize) -> u32 {
-        u32::from_le_bytes(*self.bytes[byte..].first_chunk().unwrap_or(&[0; 4]))
-    }
-
-    /// Eight bytes from `byte` on.
-    #[inline(always)]
-    fn long_bits(&self, byte: usize) -> u64 {
-        u64::from_le_bytes(*self.bytes[byte..].first_chunk().unwrap_or(&[0; 8]))
-    }
-
-    /// At least 60 bits from the nibble `position` on.
-    #[inline(always)]
-    fn word<const GENERATION: usize>(&self, position: Position) -> u64 {
-        let word = self.long_bits(position / 2);
-        if LAYOUTS[GENERATION].alignment == 1 { word >> (position % 2 * 4) } else { word }
-    }
-}
-
-/// Writes each of `bytes` but the last, and then the byte that starts in its middle.
-#[inline(always)]
-fn spread(bytes: &[u8], pairs: &mut [[u8; 2]]) {
-    for ((pair, &byte), &next) in pairs.iter_mut().zip(bytes).zip(&bytes[1..]) {
-        let (byte, next) = (u16::from(byte), u16::from(next));
-        *pair = (byte | byte >> 4 << 8 | next << 12).to_le_bytes();
-    }
-}
-
 /// The working memory of one thread.
 #[derive(Debug, bytemuck::Zeroable)]
 pub(crate) struct Cutter {
@@ -205,13 +149,16 @@ impl Cutter {
         let (origin, available) = (block.origin(), 2 * rest.len());
         // Near the end of the trace, each token must be checked for being whole; that is left to the last loop.
         let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
-        let mut walk = self.strips.walk::<GENERATION>(&self.window, keep);
         let mut state = WalkState::new(block.start.position - origin, block.start.is_extending);
 
         let uses_masks = LAYOUTS[GENERATION].is_gfx9() && !self.prefers_strips;
         if uses_masks {
             state = WalkState::new(masks::cut(&self.window, keep, unchecked, rest, block), false);
         }
+        if LAYOUTS[GENERATION].is_gfx9() {
+            self.window.find_gfx9_keys(state.position().min(length)..length);
+        }
+        let mut walk = self.strips.walk::<GENERATION>(&self.window, keep);
         let mut sort = |tokens: &[WalkState], from: WalkState, to: WalkState| {
             let deltas = block.deltas.wrapping_sub(from.deltas());
             let deltas = if LAYOUTS[GENERATION].is_gfx9() {

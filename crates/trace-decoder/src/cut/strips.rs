@@ -5,8 +5,6 @@
 //! with the true walk within a few tokens; the true walk is carried on from the previous strip until it does, so the
 //! result is exact even if it never does.
 
-use std::hint::select_unpredictable;
-
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
@@ -130,14 +128,21 @@ impl WalkState {
     }
 }
 
-/// By generation, by [`Keep`], by whether extensions may follow, and by the token's first byte.
-static ADVANCES: [[[[u64; 256]; 2]; 3]; 5] = {
-    let mut tables = [[[[0; 256]; 2]; 3]; 5];
+/// What a token adds to a state, by its [key](Window::key).
+type Advances = [u64; Window::KEYS];
+
+/// By generation, by [`Keep`], and by whether extensions may follow.
+static ADVANCES: [[[Advances; 2]; 3]; 5] = {
+    let mut tables = [[[[0; _]; 2]; 3]; 5];
     let mut index = 0;
     while index < 5 * 3 * 2 * 256 {
         let (generation, keep, is_extending, byte) = (index / (6 * 256), index / 512 % 3, index / 256 % 2, index % 256);
-        tables[generation][keep][is_extending][byte] =
-            WalkState::advance(&LAYOUTS[generation], Keep::ALL[keep], is_extending == 1, byte as u8);
+        let advances = &mut tables[generation][keep][is_extending];
+        advances[byte] = WalkState::advance(&LAYOUTS[generation], Keep::ALL[keep], is_extending == 1, byte as u8);
+        // gfx9's pauses are too common to be listed.
+        let cycles = gfx9::LAYOUT.cycles(gfx9::PAUSE, gfx9::PAUSE.delta.put(byte as u64));
+        advances[Window::PAUSES + byte] =
+            (gfx9::PAUSE.length as u64) << WalkState::POSITION | cycles << WalkState::DELTAS;
         index += 1;
     }
     tables
@@ -174,7 +179,7 @@ impl Strips {
 pub(super) struct Walk<'a, const GENERATION: usize> {
     strips: &'a mut Strips,
     window: &'a Window,
-    advances: &'static [[u64; 256]; 2],
+    advances: &'static [Advances; 2],
 }
 
 impl<const GENERATION: usize> Walk<'_, GENERATION> {
@@ -303,7 +308,7 @@ impl<const GENERATION: usize> Walk<'_, GENERATION> {
 fn walk_together<const GENERATION: usize>(
     strips: &mut Strips,
     window: &Window,
-    advances: &[u64; 256],
+    advances: &Advances,
     mut walks: [WalkState; STRIPS],
     limits: &[WalkState; STRIPS],
     rest: &[u8],
@@ -321,15 +326,6 @@ fn walk_together<const GENERATION: usize>(
 
 /// The state after the token at `state`, whose top bit must be clear.
 #[inline(always)]
-fn after<const GENERATION: usize>(window: &Window, advances: &[u64; 256], state: WalkState) -> WalkState {
-    let (layout, position) = (const { &LAYOUTS[GENERATION] }, state.plain_position());
-    let word = window.word::<GENERATION>(position);
-    let mut advance = advances[usize::from(window.byte::<GENERATION>(position))];
-    if layout.is_gfx9() {
-        // Pauses are too common to be listed.
-        let pause =
-            (gfx9::PAUSE.length as u64) << WalkState::POSITION | layout.cycles(gfx9::PAUSE, word) << WalkState::DELTAS;
-        advance = select_unpredictable(gfx9::is_pause(word), pause, advance);
-    }
-    WalkState(state.0.wrapping_add(advance))
+fn after<const GENERATION: usize>(window: &Window, advances: &Advances, state: WalkState) -> WalkState {
+    WalkState(state.0.wrapping_add(advances[window.key::<GENERATION>(state.plain_position())]))
 }

@@ -14,7 +14,7 @@ use crate::vectors;
 
 const LANES: usize = 8;
 /// No data token is shorter than three bytes.
-pub(crate) const MOST_WORDS: usize = BLOCK_BYTES / 3 + 2 * LANES;
+const MOST_WORDS: usize = BLOCK_BYTES / 3 + 2 * LANES;
 
 /// A word that a wave wrote, without its slot: a count of cycles, whether it is immediate, and its value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable, bytemuck::Pod)]

@@ -1,7 +1,7 @@
 //! Words that wait for more of their slot.
 
 use super::unpacked::Unpacked;
-use crate::cut::{MOST_WORDS, Word};
+use crate::cut::Word;
 use crate::token::layout::Layout;
 use crate::{Cycles, ShaderData, Slot};
 
@@ -54,8 +54,6 @@ pub(super) struct Bins {
     words: Vec<Word>,
     /// From when their cycles count. It may change only while all bins are empty.
     pub(super) origin: Cycles,
-    /// Those of the words that are being added.
-    places: [Cursor; MOST_WORDS],
     taken: Unpacked<{ CAPACITY as usize / 4 }>,
 }
 
@@ -66,7 +64,6 @@ impl Bins {
             slots: Vec::new(),
             words: Vec::new(),
             origin: Cycles(0),
-            places: [Cursor::NONE; _],
             taken: Unpacked::EMPTY,
         }
     }
@@ -95,21 +92,27 @@ impl Bins {
     /// Adds `words`, which count from `start`, for as long as each of `labels` names a bin with room. Returns how many.
     #[inline(never)]
     pub(super) fn fill(&mut self, words: &[Word], labels: &[u32], start: Cycles) -> usize {
-        // In one loop, each read of a cursor would wait until the last word's place is known.
-        let mut count = 0;
-        for (place, &label) in self.places.iter_mut().zip(labels) {
+        const AT_ONCE: usize = 6;
+        let (all, later, mut count) = (&mut self.words[..], start.0.wrapping_sub(self.origin.0), 0);
+        let mut advance = |label: u32| {
             let cursor = &mut self.cursors[label as usize % Slot::COUNT];
-            if cursor.room() == 0 {
-                break;
+            (cursor.room() > 0).then(|| std::mem::replace(cursor, cursor.next()).place() as usize)
+        };
+        // After a word is stored, the next read of a cursor waits until its place is known. So several come first.
+        let (whole, rest) = labels.as_chunks::<AT_ONCE>();
+        for (labels, words) in whole.iter().zip(words.as_chunks::<AT_ONCE>().0) {
+            let mut places = [0; AT_ONCE];
+            let found =
+                places.iter_mut().zip(labels).map_while(|(place, &label)| advance(label).map(|it| *place = it)).count();
+            if found < AT_ONCE {
+                (0..found).for_each(|index| all[places[index]] = words[index].later(later));
+                return count + found;
             }
-            *place = std::mem::replace(cursor, cursor.next());
-            count += 1;
+            (0..AT_ONCE).for_each(|index| all[places[index]] = words[index].later(later));
+            count += AT_ONCE;
         }
-        let (all, later) = (&mut self.words[..], start.0.wrapping_sub(self.origin.0));
-        for (place, word) in self.places[..count].iter().zip(words) {
-            all[place.place() as usize] = word.later(later);
-        }
-        count
+        let places = rest.iter().zip(&words[count..]).map_while(|(&label, word)| Some((advance(label)?, word)));
+        count + places.map(|(place, word)| all[place] = word.later(later)).count()
     }
 
     /// Empties a bin, and returns its words.
