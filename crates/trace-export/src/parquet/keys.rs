@@ -27,7 +27,7 @@ impl Keyed {
             Cells::Narrow(numbers) => of_numbers(numbers, texts),
             Cells::Runs(runs) => Some(of_runs(runs)),
             Cells::Lookup { indices, table } => {
-                Some(of_rows(indices, table.len(), |index| index as usize, |index| table[index as usize]))
+                Some(of_rows(indices, table.len(), |index| index as usize, |index| table[index]))
             }
         }
     }
@@ -68,7 +68,8 @@ fn of_numbers<T: Copy + Into<u64>>(numbers: &[T], texts: usize) -> Option<Keyed>
         return Some(of_runs(&[(first, numbers.len())]));
     }
     let mask = (varying <= u16::MAX.into() || texts > 0).then(|| usize::MAX >> varying.leading_zeros())?;
-    Some(of_rows(numbers, mask + 1, |number| number.into() as usize & mask, |number| Some(number.into())))
+    let common = first? & !(mask as u64);
+    Some(of_rows(numbers, mask + 1, |number| number.into() as usize & mask, |index| Some(common | index as u64)))
 }
 
 fn of_runs(runs: &[(Cell, usize)]) -> Keyed {
@@ -84,13 +85,13 @@ fn of_runs(runs: &[(Cell, usize)]) -> Keyed {
     Keyed { values: numbering.values, keys, nulls }
 }
 
-/// Rows that have the same `index`, which is below `range`, have the same `cell`.
-fn of_rows<T: Copy>(rows: &[T], range: usize, index: impl Fn(T) -> usize, cell: impl Fn(T) -> Cell) -> Keyed {
-    let mut examples = vec![None; range];
-    rows.iter().for_each(|&row| examples[index(row)] = Some(row));
+/// A row's `cell` follows from its `index`, which is below `range`.
+fn of_rows<T: Copy>(rows: &[T], range: usize, index: impl Fn(T) -> usize, cell: impl Fn(usize) -> Cell) -> Keyed {
+    let mut is_used = vec![false; range];
+    rows.iter().for_each(|&row| is_used[index(row)] = true);
     let (mut numbering, mut has_null) = (Numbering::default(), false);
-    let known = examples.into_iter().map(|example| {
-        let value = cell(example?);
+    let known = (0..range).map(|index| {
+        let value = is_used[index].then(|| cell(index))?;
         has_null |= value.is_none();
         value.map(|value| numbering.key(value))
     });
