@@ -1,4 +1,4 @@
-//! Compares what markers and the user have named, on GPUs and CPUs alike.
+//! Compares what markers and the user have named, on GPUs and CPUs alike, and the phases of loops.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -48,9 +48,11 @@ fn named(report: &Report) -> BTreeMap<(Arc<str>, ScopeKind), ScopeRun> {
     let waves: u64 = report.functions.iter().filter(|row| row.kind == ScopeKind::Kernel).map(|row| row.calls).sum();
     let mut runs: BTreeMap<_, ScopeRun> = BTreeMap::new();
     for row in &report.functions {
-        if row.origins.iter().any(|origin| matches!(origin, Origin::Marker | Origin::User)) {
-            // An edit moves a scope's line, so rows of one name are taken together.
-            let run = runs.entry((row.name.clone(), row.kind)).or_default();
+        if row.origins.iter().any(|origin| matches!(origin, Origin::Marker | Origin::User | Origin::Phase)) {
+            // An edit moves lines, so rows of one name are taken together, and a phase's name loses its place.
+            let placeless = row.name.split_once(" at ").filter(|_| row.kind == ScopeKind::Phase);
+            let name = placeless.map_or_else(|| row.name.clone(), |(name, _)| name.into());
+            let run = runs.entry((name, row.kind)).or_default();
             let [calls, total, own] = [row.calls, row.total, row.own].map(|sum| sum as f64 / waves.max(1) as f64);
             *run = ScopeRun { calls: run.calls + calls, total: run.total + total, own: run.own + own };
         }

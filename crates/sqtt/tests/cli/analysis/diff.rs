@@ -263,6 +263,20 @@ fn markers_and_the_users_scopes_are_compared_by_name() {
 }
 
 #[test]
+fn phases_are_compared_though_an_edit_moved_them() {
+    let of = |padding: &str, stall| {
+        let (first, second) = ("ds_read_b32 v1, v0\n".repeat(8), "v_add_f32 v0, v0, v1\n".repeat(8));
+        let body = format!("{padding} top: {first} s_barrier \n {second} s_barrier \n s_cbranch_scc1 top \n s_endpgm");
+        let kernel = assemble("gfx942", &body);
+        Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default().trips("s_cbranch", 10).stall("ds_read", stall))])
+    };
+    let comparison = diff(&of("", 4), &of("s_mov_b32 s0, 0 \n", 24), &["--json", "--loops", "all"]).ok().json();
+    let [reads, other] = items(&comparison["scopes"]) else { panic!("{comparison:#}") };
+    assert_eq!(reads["name"], "phase 1: LDS reads");
+    assert_eq!([&reads["difference"], &other["difference"]], [10.0 * 8.0 * 20.0, 0.0]);
+}
+
+#[test]
 fn cpu_captures_are_judged_by_the_time_from_their_first_marker_to_their_last() {
     use marker_format::cpu::Record::{Enter, Exit};
     let program = |threads: u32, each: u64| {
