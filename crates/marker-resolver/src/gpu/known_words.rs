@@ -18,7 +18,7 @@ const MOST_ENTRIES: usize = 1 << 18;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct KnownWord {
     bits: u32,
-    /// That of its action.
+    /// The scope that it opens, if it is plain; else [`ScopeId::UNRESOLVED`].
     pub scope: ScopeId,
     /// It has no payload, and does just what its flags say: with neither, it is a point.
     pub is_plain: bool,
@@ -72,7 +72,8 @@ impl<'a> KnownWords<'a> {
         }
         let is_as_flagged = action.opens == word.enter && action.marks == (!word.enter && !word.exit);
         let (is_plain, index) = (is_as_flagged && action.payload_words == 0, self.actions.len() as u32);
-        if self.place(KnownWord { bits: word.to_bits(), scope: action.scope, is_plain, action: index }) {
+        let scope = if is_plain && action.opens { action.scope } else { ScopeId::UNRESOLVED };
+        if self.place(KnownWord { bits: word.to_bits(), scope, is_plain, action: index }) {
             self.actions.push(action);
         }
     }

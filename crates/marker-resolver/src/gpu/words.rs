@@ -196,8 +196,7 @@ fn plain_words<V: Visitor, const PATHS: bool>(
         // Each call is compiled for the parts of its action that are constant.
         let is_taken = if data.value == Word::EXIT.to_bits() {
             nest.take(&Action::EXIT, data.time.0, later, floor, table, out)
-        } else if let Some(&KnownWord { scope, is_plain: true, .. }) = table.known.get(data.value)
-            && Word::from_bits(data.value).enter
+        } else if let Some(&KnownWord { scope, .. }) = table.known.get(data.value)
             && nest.stack.has_room(scope)
         {
             let action = Action { closes: Word::from_bits(data.value).exit, opens: true, scope, ..Action::NOTHING };

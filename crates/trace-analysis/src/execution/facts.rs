@@ -2,9 +2,11 @@
 
 use trace_decoder::SiteId;
 
-use super::Id;
+use super::{Id, Tally};
 use crate::isa::{Class, Effect};
 use crate::pipeline::{Operation, SimdUnit, UnitCycles};
+
+const NO_KERNEL: u32 = u32::MAX;
 
 /// A kernel, and the site that one of its waves comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +25,7 @@ impl Approach {
 #[repr(align(64))]
 pub(super) struct Facts {
     /// The kernel whose instruction `id` is. Kernels seldom share code.
-    pub kernel: usize,
+    kernel: u32,
     /// The last approach on which its row needed only to be counted: no loop turned, and it is no barrier.
     pub usual_approach: Approach,
     pub id: Id,
@@ -37,13 +39,19 @@ pub(super) struct Facts {
     pub affects_counters: bool,
     /// A gfx9 barrier, which is a row for the arrival and a row for the wait.
     pub takes_two_rows: bool,
+    /// What its rows have yet to add to the [`Tally`] of `id`. Here, they share its cache line.
+    pub hits: u64,
+    pub stalled: u64,
+    pub waited: u64,
 }
+
+const _: () = assert!(size_of::<Facts>() == 64);
 
 impl Facts {
     pub fn new(kernel: usize, id: Id, operation: Operation, is_gfx9: bool) -> Facts {
         let (Operation { class, effect, .. }, unit) = (operation, operation.unit());
         Facts {
-            kernel,
+            kernel: kernel as u32,
             usual_approach: Approach::NONE,
             id,
             is_known: true,
@@ -53,6 +61,29 @@ impl Facts {
             effect,
             affects_counters: matches!(effect, Effect::Access(_) | Effect::Wait(_)),
             takes_two_rows: is_gfx9 && effect == Effect::Barrier,
+            hits: 0,
+            stalled: 0,
+            waited: 0,
+        }
+    }
+
+    /// Of a site that no kernel has run.
+    pub fn unvisited() -> Facts {
+        Facts::unknown(NO_KERNEL as usize)
+    }
+
+    #[inline]
+    pub fn is_of(&self, kernel: usize) -> bool {
+        self.kernel == kernel as u32
+    }
+
+    /// Adds its sums to its tally.
+    #[inline]
+    pub fn hand_in(self, tallies: &mut [Tally]) {
+        if let Some(tally) = tallies.get_mut(self.id.index()) {
+            tally.hits += self.hits;
+            tally.stalled += self.stalled;
+            tally.waited += self.waited;
         }
     }
 

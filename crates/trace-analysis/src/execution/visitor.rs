@@ -248,8 +248,8 @@ impl Visitor for ExecutionVisitor<'_> {
         self.live.iter().for_each(|&(slot, _)| self.tables.settler.simds().track(slot).vacate());
         self.settle([u64::MAX; SIMDS]);
         self.hand_over_counters();
+        let mut execution = self.tables.take_execution();
         let (charges, estimated) = self.tables.settler.finish();
-        let mut execution = self.tables.execution;
         execution.charges = charges;
         let (dispatch, header) = (cx.trace().dispatch, cx.header().filter(|header| header.is_architecture_certain()));
         for (index, (kernel, tally)) in self.kernels.into_iter().zip(&mut execution.kernels).enumerate() {

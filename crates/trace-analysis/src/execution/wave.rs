@@ -13,7 +13,7 @@ use super::facts::{Approach, Facts};
 use super::parts::WaveCycles;
 use super::presence::Presence;
 use super::simds::{SIMDS, Settler, Track};
-use super::tally::{StandIns, Tally};
+use super::tally::StandIns;
 use super::visits::{Moment, Visits};
 use super::{Execution, Id};
 use crate::explain::TimeSplit;
@@ -35,6 +35,14 @@ pub(super) struct Tables {
     /// Those of the current segment, which are replayed at its end.
     counter_rows: Vec<CounterRow>,
     awaited: Vec<Awaited<Id>>,
+}
+
+impl Tables {
+    /// The sums, once every wave has ended.
+    pub fn take_execution(&mut self) -> Execution {
+        self.facts.drain(..).for_each(|facts| facts.hand_in(&mut self.execution.tallies));
+        std::mem::take(&mut self.execution)
+    }
 }
 
 /// What is kept of a wave's stay at a barrier until its meeting is known.
@@ -114,7 +122,7 @@ impl Follower {
         (sites, cx): (&Sites, &Context),
         identify: impl Fn(&mut Execution, SiteId) -> Facts,
     ) {
-        tables.facts.resize(sites.program().site_count(), Facts::unknown(usize::MAX));
+        tables.facts.resize(sites.program().site_count(), Facts::unvisited());
         let ((mut rows, ending), limit) = (split_end(segment), segment.end.map_or(Cycles(u64::MAX), |end| end.time));
         let mut track = std::mem::take(tables.settler.track(self.wave.slot));
         let first = track.next_row();
@@ -145,24 +153,16 @@ impl Follower {
     #[inline(never)]
     fn usual_rows<'r>(&mut self, rows: &'r [Row], limit: Cycles, track: &mut Track, tables: &mut Tables) -> &'r [Row] {
         let (mut states, mut delays, mut longest, mut from) = (self.states, self.delays, self.longest, self.last_site);
-        let (by_site, tallies) = (&tables.facts[..], &mut tables.execution.tallies[..]);
+        let by_site = &mut tables.facts[..];
         let mut rest = rows;
         while let [row, later @ ..] = rest
-            && let Some(facts) = by_site.get(row.site.index())
+            && let Some(facts) = by_site.get_mut(row.site.index())
             && facts.usual_approach == Approach::new(self.kernel, from)
             && row.issued() <= limit
             && track.has_room()
             && tables.counter_rows.len() != tables.counter_rows.capacity()
         {
-            count(
-                row,
-                &states.step(row, Cycles(u64::MAX)),
-                facts,
-                &mut delays,
-                track,
-                tallies,
-                &mut tables.counter_rows,
-            );
+            count(row, &states.step(row, Cycles(u64::MAX)), facts, &mut delays, track, &mut tables.counter_rows);
             let (id, is_longest) = (facts.id, row.duration > longest.0);
             longest = (longest.0.max(row.duration), select_unpredictable(is_longest, id, longest.1));
             (rest, from) = (later, row.site);
@@ -192,8 +192,9 @@ impl Follower {
         let Buffers { trips, events, .. } = &mut self.buffers;
         let went_straight = trips.row(row, &mut tables.loop_table, sites, cx, |event| events.push(event));
         let from = std::mem::replace(&mut self.last_site, row.site);
-        if tables.facts[row.site.index()].kernel != self.kernel {
-            tables.facts[row.site.index()] = identify(&mut tables.execution, row.site);
+        if !tables.facts[row.site.index()].is_of(self.kernel) {
+            let facts = identify(&mut tables.execution, row.site);
+            std::mem::replace(&mut tables.facts[row.site.index()], facts).hand_in(&mut tables.execution.tallies);
         }
         if !events.is_empty() {
             self.follow_loops(step.idle_from, tables);
@@ -204,12 +205,12 @@ impl Follower {
             facts = stand_in.insert(Facts::stand_in(self.kernel, self.stand_ins.of_class(operation.class), operation));
             self.at_barrier = None;
         }
-        count(row, &step, facts, &mut self.delays, track, &mut tables.execution.tallies, &mut tables.counter_rows);
+        count(row, &step, facts, &mut self.delays, track, &mut tables.counter_rows);
         let (id, waited) = (facts.id, step.cycles().waiting);
         match facts.effect {
             Effect::BarrierSignal => self.arrive(step.tried, 0),
             Effect::Barrier if facts.takes_two_rows && row.category == Category::Message => {
-                tables.execution.tallies[id.index()].hits -= 1;
+                facts.hits -= 1;
                 self.arrive(step.tried, waited);
             }
             Effect::Barrier | Effect::BarrierWait => {
@@ -222,6 +223,9 @@ impl Follower {
                     facts.usual_approach = Approach::new(self.kernel, from);
                 }
             }
+        }
+        if let Some(stand_in) = stand_in {
+            stand_in.hand_in(&mut tables.execution.tallies);
         }
     }
 
@@ -315,21 +319,19 @@ impl Follower {
 fn count(
     row: &Row,
     step: &Step,
-    facts: &Facts,
+    facts: &mut Facts,
     delays: &mut TimeSplit,
     track: &mut Track,
-    tallies: &mut [Tally],
     counter_rows: &mut Vec<CounterRow>,
 ) {
     track.push(step, facts.id, facts.unit, facts.unit_cycles.of(row));
-    let tally = &mut tallies[facts.id.index()];
-    tally.hits += 1;
+    facts.hits += 1;
     delays.idle += step.idle();
     if step.is_wait {
-        tally.waited += step.held();
+        facts.waited += step.held();
         *delays.waits_in(facts.class) += step.held();
     } else {
-        tally.stalled += step.held();
+        facts.stalled += step.held();
         delays.stalled += step.held();
     }
     if facts.affects_counters {

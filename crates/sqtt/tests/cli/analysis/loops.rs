@@ -187,6 +187,23 @@ fn engines_and_dispatches_add_up_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn batches_that_other_threads_settle_add_up_the_same() {
+    let body = "top: ds_read_b32 v1, v0 \n s_waitcnt lgkmcnt(0) \n s_barrier \n v_add_f32 v0, v0, v1
+        s_cbranch_scc1 top \n s_endpgm";
+    let kernel = assemble("gfx942", body);
+    let plan = |index: u8| Plan {
+        waves: 12,
+        ..wave(&kernel, index % 4, index / 4, Seeded::new(index.into()).with_trips(300))
+    };
+    let scene = Scene::new(&kernel, (0..12).map(plan));
+    let [one, three] =
+        ["1", "3"].map(|threads| sqtt(["explain", "--json", "--threads", threads]).arg(scene.path()).ok());
+    assert_eq!(one.stdout, three.stdout);
+    // Only a file of some size gets more than one thread.
+    assert!(std::fs::read_dir(scene.path()).unwrap().any(|file| file.unwrap().metadata().unwrap().len() > 1 << 20));
+}
+
+#[test]
 fn a_wave_without_instructions_counts_for_occupancy_alone() {
     let kernel = assemble("gfx1201", NESTED);
     let mut trace = kernel.trace();

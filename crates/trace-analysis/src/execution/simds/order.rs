@@ -8,6 +8,7 @@ use super::track::{Held, SLOT_BITS};
 // A row's key is its time, its slot and its index there.
 const INDEX_BITS: u32 = 21;
 const TIME_SHIFT: u32 = INDEX_BITS + SLOT_BITS;
+const LATEST: u64 = u64::MAX >> TIME_SHIFT;
 /// The counts of one pass stay in the first-level cache.
 const MOST_DIGIT_BITS: u32 = 13;
 
@@ -28,8 +29,12 @@ impl IssueOrder {
     pub fn of(&mut self, slots: &[&mut [Held]], first: u64) -> impl Iterator<Item = (usize, usize)> + use<'_> {
         self.keys.clear();
         for (slot, rows) in (0u64..).zip(slots) {
-            let time = |row: &Held| (row.issued - first).min(u64::MAX >> TIME_SHIFT);
-            self.keys.extend(rows.iter().zip(slot << INDEX_BITS..).map(|(row, place)| time(row) << TIME_SHIFT | place));
+            // Only a damaged trace has times that do not fit. Those rows come last.
+            let (near, far) = rows.split_at(rows.partition_point(|row| row.issued - first <= LATEST));
+            let places = slot << INDEX_BITS..;
+            self.keys
+                .extend(near.iter().zip(places.clone()).map(|(row, place)| (row.issued - first) << TIME_SHIFT | place));
+            self.keys.extend(places.skip(near.len()).take(far.len()).map(|place| LATEST << TIME_SHIFT | place));
         }
         if slots.iter().filter(|rows| !rows.is_empty()).count() > 1 {
             self.sort_by_time();
@@ -81,7 +86,7 @@ mod tests {
     proptest! {
         #[test]
         fn counting_sorts_as_comparing_does(
-            times in prop::collection::vec(0..u64::MAX >> TIME_SHIFT, 1..3000),
+            times in prop::collection::vec(0..LATEST, 1..3000),
             high in 0..38u32,
             low in 0..3u32,
         ) {

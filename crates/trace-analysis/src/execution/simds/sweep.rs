@@ -53,9 +53,17 @@ impl Simd {
         }
         let (mut units, mut worked_until, mut workless) = (self.units, self.worked_until.max(origin), self.workless);
         let usual_share = workless as f64 / (worked_until - origin).max(1) as f64;
-        for (slot, index) in order.of(&slots, first) {
+        // A row says where its sums go. Processors wait for such addresses, so those are read one row ahead.
+        let mut places = order.of(&slots, first);
+        let look_ahead = |slots: &[&mut [Held]; SLOTS], (slot, index): (usize, usize)| {
+            let Held { id, unit, .. } = slots[slot][index];
+            (slot, index, id, unit)
+        };
+        let mut next = places.next().map(|place| look_ahead(&slots, place));
+        while let Some((slot, index, id, unit)) = next {
+            next = places.next().map(|place| look_ahead(&slots, place));
             let row = &mut slots[slot][index];
-            let (issued, charges) = (row.issued, &mut charges[row.id.index()]);
+            let (issued, charges) = (row.issued, &mut charges[id.index()]);
             let work_resumes = worked_until.max(issued);
             workless += work_resumes - worked_until;
 
@@ -65,8 +73,8 @@ impl Simd {
             charges.exposed += since_last_issue.min(row.held.into());
             self.workless_at_issue[slot] = workless_then;
 
-            let free = units.free_from(row.unit).0;
-            let busy = units.take(row.unit, Cycles(issued), row.unit_cycles);
+            let free = units.free_from(unit).0;
+            let busy = units.take(unit, Cycles(issued), row.unit_cycles);
             worked_until = work_resumes.max(busy.end.0);
             charges.busy += busy.end.0 - busy.start.0;
             charges.worked += worked_until - work_resumes;
