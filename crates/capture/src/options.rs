@@ -38,7 +38,7 @@ pub struct Options {
     pub unpack_limit: Option<u64>,
     /// Ends the work from another thread.
     pub cancel: Cancel,
-    /// How many traces to read at once; by default, one for each core. A trace that would leave threads idle gets two.
+    /// How many threads read; by default, one for each core. A trace that would leave some idle gets several.
     pub threads: Option<NonZeroUsize>,
     /// Where to derive frames from PCs.
     pub frames: Frames,

@@ -32,7 +32,7 @@ impl Capture {
         self.outlines.get_or_init(make).as_deref().map_err(Error::clone)
     }
 
-    fn outline(&self, mut job: Job<'_>) -> Outcome<Outline> {
+    fn outline(&self, job: Job<'_>) -> Outcome<Outline> {
         let (trace, mut findings, mut outline) = (job.trace, Findings::default(), Outline::default());
         if let Some((recording, thread)) = self.cpu_thread(trace) {
             let mut end = 0;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use file_bytes::Bytes;
-use trace_decoder::{Decoder, Generation, Header, Pass, Program, Sink, Summary};
+use trace_decoder::{Decoder, Generation, Header, Lane, Pass, Program, Sink, Summary};
 
 use crate::capture::Origin;
 use crate::input::InputFile;
@@ -58,6 +58,14 @@ impl OpenTrace {
     /// Its tokens, header included. A viewer folder has none.
     pub(crate) fn bytes(&self) -> &[u8] {
         if let Records::Tokens(_, bytes) = &self.records { bytes } else { &[] }
+    }
+
+    /// How many [`Lane`]s pay, with the threads that it has. Each looks up the code for itself.
+    pub fn lanes(&self) -> usize {
+        const BYTES_PER_LANE: usize = 1 << 20;
+        /// No compute unit traces more waves.
+        const MOST: usize = 32;
+        1 << workers::threads().next_power_of_two().min(self.bytes().len() / BYTES_PER_LANE).clamp(1, MOST).ilog2()
     }
 
     /// For [`Sink::release`]: takes these bytes out of resident memory.
@@ -135,23 +143,26 @@ impl Reader {
         }
     }
 
-    /// The same on all the threads that the trace has. It leaves an index, if those are kept.
-    pub fn read_with_threads(
-        &mut self,
-        trace: &OpenTrace,
-        mut code: CodeMap<'_>,
-        sink: &mut (dyn Sink + Send),
-    ) -> Summary {
-        let Records::Tokens(_, bytes) = &trace.records else { return self.read(trace, code, sink) };
+    /// The same on all the threads that the trace has, with a sink for each of [`OpenTrace::lanes`] at most. It leaves
+    /// an index, if those are kept.
+    pub fn read_in_lanes(&mut self, trace: &OpenTrace, code: CodeMap<'_>, sinks: &mut [impl Sink + Send]) -> Summary {
+        let Records::Tokens(_, bytes) = &trace.records else { return self.read(trace, code, &mut sinks[0]) };
+        let mut codes = vec![code; sinks.len()];
+        let lanes = codes.iter_mut().zip(sinks).map(|(code, sink)| Lane { code, sink }).collect();
         let mut index = trace.index.get();
         let pass = Pass { index: index.as_mut(), release: &|range| bytes.release(range), ..Pass::default() };
-        let summary = self.decoder.decode_with(bytes, &mut code, sink, pass).unwrap_or_default();
+        let summary = self.decoder.decode_with(bytes, lanes, pass).unwrap_or_default();
         index.into_iter().for_each(|index| trace.index.offer(index));
         summary
     }
 
     /// The instructions that it has met.
     pub fn program(&self) -> &Program {
-        self.listed.as_ref().unwrap_or(self.decoder.program())
+        self.program_of(0)
+    }
+
+    /// The instructions that one lane has met.
+    pub fn program_of(&self, lane: usize) -> &Program {
+        self.listed.as_ref().unwrap_or(self.decoder.program_of(lane))
     }
 }

@@ -29,7 +29,7 @@ impl Capture {
         let meter = Meter { capture: self, done: AtomicU64::new(0), total };
         let read = |state: &mut State, index: usize, stop: &AtomicBool| {
             let trace = &self.traces[index];
-            let job = Job { trace, meter: &meter, stop, reached: 0 };
+            let job = Job { trace, meter: &meter, stop, reached: &AtomicU64::new(0) };
             let outcome = workers::with_threads(threads_for(trace.size, total, threads), || read(state, job));
             if self.options.cancel.is_raised() { Err(Error::Cancelled) } else { outcome }
         };
@@ -98,20 +98,20 @@ struct Meter<'a> {
 }
 
 /// One trace to read, and its line to the run.
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     /// The trace.
     pub trace: &'a Trace,
     meter: &'a Meter<'a>,
     stop: &'a AtomicBool,
-    reached: u64,
+    reached: &'a AtomicU64,
 }
 
 impl Job<'_> {
     /// Reports that the trace is read up to this byte.
     #[inline(never)]
-    pub fn reach(&mut self, offset: u64) {
-        let more = offset.saturating_sub(self.reached);
-        self.reached += more;
+    pub fn reach(&self, offset: u64) {
+        let more = offset.saturating_sub(self.reached.fetch_max(offset, Ordering::Relaxed));
         let done = self.meter.done.fetch_add(more, Ordering::Relaxed) + more;
         if let Some(report) = self.meter.capture.progress.as_ref().filter(|_| done < self.meter.total) {
             report(done, self.meter.total);

@@ -79,6 +79,10 @@ pub struct Findings {
     pub(crate) has_counters: bool,
     problems: BTreeMap<ProblemKind, Vec<Problem>>,
     omitted: u64,
+    /// In a trace that is read in lanes: the number of the decoder's present call.
+    pub call: u64,
+    /// The call in which each listed problem was first met, with its kind.
+    first_calls: Vec<(u64, ProblemKind)>,
 }
 
 impl Findings {
@@ -90,6 +94,7 @@ impl Findings {
         if let Some(same) = listed.iter_mut().find(|known| known.subject == problem.subject) {
             same.count += if problem.kind.is_counted() { problem.count } else { 0 };
         } else if listed.len() < Self::LISTED_PER_KIND {
+            self.first_calls.push((self.call, problem.kind));
             listed.push(problem);
         } else {
             self.omitted += 1;
@@ -123,7 +128,8 @@ impl Findings {
         self.waves == 0 && self.markers == 0
     }
 
-    pub(crate) fn merge(&mut self, other: Findings) {
+    /// Adds what was found later.
+    pub fn merge(&mut self, other: Findings) {
         self.all_waves += other.all_waves;
         self.used_traced_unit |= other.used_traced_unit;
         self.has_counters |= other.has_counters;
@@ -135,6 +141,30 @@ impl Findings {
         self.omitted += other.omitted;
         self.other_kernels.extend(other.other_kernels);
         other.problems.into_values().flatten().for_each(|problem| self.add(problem));
+    }
+
+    /// Whether [`join`](Self::join) can make of it what a single lane would have found. A flaw in the code or the
+    /// funcmap is counted once in a trace, but each lane meets it anew.
+    pub fn can_be_joined(&self) -> bool {
+        use ProblemKind::*;
+        self.omitted == 0
+            && ![UnknownInstruction, CollidingIds, BadFuncmap, Overflow].into_iter().any(|kind| self.has(kind))
+    }
+
+    /// Those of one trace, from those of its lanes. Each problem keeps the place where it was first met.
+    pub fn join(lanes: impl IntoIterator<Item = Findings>) -> Findings {
+        let (mut all, mut problems) = (Findings::default(), Vec::new());
+        for mut lane in lanes {
+            let mut listed = std::mem::take(&mut lane.problems);
+            let latest_first =
+                lane.first_calls.iter().rev().filter_map(|(call, kind)| Some((*call, listed.get_mut(kind)?.pop()?)));
+            problems.extend(latest_first);
+            all.merge(lane);
+        }
+        problems.reverse();
+        problems.sort_by_key(|&(call, _)| call);
+        problems.into_iter().for_each(|(_, problem)| all.add(problem));
+        all
     }
 
     pub(crate) fn into_verdict(mut self) -> Verdict {

@@ -16,7 +16,7 @@ pub(crate) fn read<V: Visitor>(
     recording: &Recording,
     thread: &cpu::Thread,
     mut out: Emitter<'_, V>,
-) -> Result<Outcome<V::Output>, Error> {
+) -> Result<Outcome<Vec<V::Output>>, Error> {
     const EVENTS_BETWEEN_REPORTS: u64 = 1 << 18;
     const LEAST_EVENT_BYTES: u64 = 4;
     let track = Track::Thread { process: thread.pid, thread: thread.tid };

@@ -51,7 +51,8 @@ impl<'a, V: Visitor> Emitter<'a, V> {
         self.failure.get_or_insert(error);
     }
 
-    pub fn finish(mut self, ending: &Ending<'_>) -> Result<Outcome<V::Output>, Error> {
+    /// The output comes in a list, to which those of the trace's other lanes can be added.
+    pub fn finish(mut self, ending: &Ending<'_>) -> Result<Outcome<Vec<V::Output>>, Error> {
         self.job.reach(self.cx.trace.size);
         if let Some(error) = self.failure {
             return Err(error);
@@ -59,6 +60,6 @@ impl<'a, V: Visitor> Emitter<'a, V> {
         if self.cx.paths.overflowed {
             self.findings.add(diagnosis::too_many_paths(&self.cx.trace.path));
         }
-        Ok(Outcome { output: self.visitor.finish(ending, &self.cx), findings: self.findings })
+        Ok(Outcome { output: vec![self.visitor.finish(ending, &self.cx)], findings: self.findings })
     }
 }

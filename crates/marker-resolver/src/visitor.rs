@@ -107,6 +107,12 @@ pub trait Visitor: Send {
         true
     }
 
+    /// Whether it has met something whose result depends on the order of different waves. A trace that is being read
+    /// [in lanes](crate::Run::run_in_lanes) is then read again, in one.
+    fn depends_on_order(&self) -> bool {
+        false
+    }
+
     /// The trace has ended, and every span is closed.
     fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output;
 }
@@ -146,6 +152,10 @@ impl<A: Visitor, B: Visitor> Visitor for (A, B) {
 
     fn wants_more(&self) -> bool {
         self.0.wants_more() && self.1.wants_more()
+    }
+
+    fn depends_on_order(&self) -> bool {
+        self.0.depends_on_order() || self.1.depends_on_order()
     }
 
     fn finish(self, ending: &Ending<'_>, cx: &Context<'_>) -> Self::Output {

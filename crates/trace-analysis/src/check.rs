@@ -6,7 +6,7 @@ use marker_resolver::{Capture, Context, Ending, Error, Needs, Run, Verdict, Visi
 
 /// Stitches every instruction and reads every marker, to find all that is wrong with a capture.
 pub fn check(capture: &Capture) -> Result<Verdict, Error> {
-    capture.run(|_| Checker, |_, ()| ControlFlow::Continue(()))
+    capture.run_in_lanes(|_| Checker, |_, ()| ControlFlow::Continue(()))
 }
 
 struct Checker;

@@ -50,7 +50,7 @@ impl Costs {
     /// Of all selected traces.
     pub(crate) fn of(capture: &Capture) -> Result<(Costs, Verdict), Error> {
         let mut costs = Costs::default();
-        let verdict = capture.run(
+        let verdict = capture.run_in_lanes(
             |_| CostVisitor::default(),
             |_, more| {
                 costs.merge(more);

@@ -135,7 +135,7 @@ pub struct OtherWaves {
 /// Sums the spans and points of all selected traces.
 pub fn report(capture: &Capture) -> Result<Report, Error> {
     let (mut profile, mut addresses) = (Profile::default(), Addresses::default());
-    let verdict = capture.run(
+    let verdict = capture.run_in_lanes(
         |_| (ReportVisitor::default(), AddressVisitor::default()),
         |_, more| {
             profile.merge(more.0);

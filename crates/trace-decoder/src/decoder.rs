@@ -2,22 +2,23 @@
 
 use std::ops::Range;
 
-use crate::cut::Cutter;
-use crate::engine::Buffers;
-use crate::index::WindowSink;
-use crate::{Code, Cycles, Error, Index, Program, Sink, Summary};
+use crate::engine::{EarlyLoads, Output};
+use crate::index::{Checkpoints, WindowSink};
+use crate::segments::Stitching;
+use crate::walk::{Walk, Workspace};
+use crate::{Code, Cycles, Error, Header, Index, Program, Sink, Summary};
 
 /// Decodes traces, one at a time. It keeps its buffers and its [`Program`] from one to the next.
 #[derive(Debug)]
 pub struct Decoder {
-    pub(crate) program: Program,
-    pub(crate) cutter: Box<Cutter>,
-    pub(crate) buffers: Box<Buffers>,
+    pub(crate) workspace: Workspace,
+    /// By lane. There is always a first.
+    pub(crate) stitching: Vec<Stitching>,
 }
 
 impl Default for Decoder {
     fn default() -> Decoder {
-        Decoder { program: Program::default(), cutter: Cutter::new(), buffers: Buffers::new() }
+        Decoder { workspace: Workspace::default(), stitching: vec![Stitching::default()] }
     }
 }
 
@@ -31,8 +32,9 @@ impl Decoder {
     ///
     /// Only a missing header is an error; any other flaw is a [`Problem`](crate::Problem).
     pub fn decode(&mut self, trace: &[u8], code: &mut dyn Code, sink: &mut dyn Sink) -> Result<Summary, Error> {
-        let mut walk = self.start(trace)?;
-        Ok(self.go_on(trace, code, sink, &mut walk, |walk| walk.run()).continue_value().unwrap_or_default())
+        let summary =
+            self.walk((trace, Header::parse(trace)?), &EarlyLoads::new(), code, sink).run(&mut Checkpoints::new(false));
+        Ok(summary.continue_value().unwrap_or_default())
     }
 
     /// Gives [`Sink::wave`] every row that overlaps or touches `times`, equal to that of the pass that made `index`.
@@ -49,18 +51,36 @@ impl Decoder {
         sink: &mut dyn Sink,
     ) -> Result<(), Error> {
         let mut sink = WindowSink { times: times.clone(), needs: index.needs, sink };
-        let mut walk = self.start(trace)?;
-        let _ = self.go_on(trace, code, &mut sink, &mut walk, |walk| walk.run_window(index, times));
+        let _ = self
+            .walk((trace, Header::parse(trace)?), &index.early_loads.clone(), code, &mut sink)
+            .run_window(index, times);
         Ok(())
+    }
+
+    pub(crate) fn walk<'a>(
+        &'a mut self,
+        (trace, header): (&'a [u8], Header),
+        early_loads: &'a EarlyLoads,
+        code: &'a mut dyn Code,
+        sink: &'a mut dyn Sink,
+    ) -> Walk<'a> {
+        let stitching = &mut self.stitching[0];
+        stitching.prepare(header);
+        Walk::new((trace, header), early_loads, &mut self.workspace, Output::Direct { sink, code, stitching })
     }
 
     /// The sites of every trace since the last [`forget_code`](Decoder::forget_code).
     pub fn program(&self) -> &Program {
-        &self.program
+        self.program_of(0)
+    }
+
+    /// The same for one of the lanes that [`decode_with`](Decoder::decode_with) has had. Each has its own.
+    pub fn program_of(&self, lane: usize) -> &Program {
+        &self.stitching[lane].program
     }
 
     /// Forgets all sites. Needed before a trace in which the same PCs mean other code.
     pub fn forget_code(&mut self) {
-        self.program.clear();
+        self.stitching.iter_mut().for_each(|stitching| stitching.program.clear());
     }
 }

@@ -45,7 +45,6 @@
 //! The layers below can be used alone: [`Tokens`] lists a trace token by token, and a [`Scanner`] finds its
 //! dispatches and cuts them out.
 
-mod batch;
 mod bits;
 mod calibration;
 mod classify;
@@ -66,6 +65,7 @@ mod record;
 mod registers;
 mod rules;
 mod scan;
+mod segments;
 mod sink;
 mod states;
 mod stitch;
@@ -83,12 +83,13 @@ pub use header::Header;
 pub use index::Index;
 #[doc(hidden)]
 pub use list::List;
-pub use parallel::Pass;
+pub use parallel::{Lane, Pass};
 pub use place::{Cycles, GpuAddress, LoadId, Pc, Queue, Slot};
 pub use problem::{Error, Problem, ProblemKind};
 pub use program::{Flow, Program, Site, SiteId};
 pub use record::{Category, Change, Launch, Occupancy, Row, ShaderData, Wave, WaveEnd, WaveSegment};
 pub use scan::Scanner;
+pub use segments::MOST_CODE_PROBLEMS;
 pub use sink::{Code, Needs, NoCode, ShaderDataNeed, Sink, Summary};
 pub use states::{State, States};
 pub use token::{Kind as TokenKind, Token, Tokens};

@@ -65,6 +65,13 @@ impl<T: Copy + Default> List<T> {
         self.length = 0;
     }
 
+    /// Makes it a copy of `items`, and keeps its room.
+    pub fn assign(&mut self, items: &[T]) {
+        self.clear();
+        self.spare(items.len()).copy_from_slice(items);
+        self.commit(items.len());
+    }
+
     /// Puts each item before the one at its index. The indices must not fall.
     pub fn insert_all(&mut self, items: impl DoubleEndedIterator<Item = (usize, T)> + ExactSizeIterator) {
         let mut end = self.length;
@@ -87,6 +94,12 @@ impl<T: Copy + Default> List<T> {
 impl<T: Clone> Clone for List<T> {
     fn clone(&self) -> List<T> {
         List { storage: self.to_vec(), length: self.length }
+    }
+}
+
+impl<T: PartialEq> PartialEq for List<T> {
+    fn eq(&self, other: &List<T>) -> bool {
+        **self == **other
     }
 }
 

@@ -38,7 +38,7 @@ const IS_FROM_START: Field = Field::new(1, 1);
 const SHORT_ID: Field = Field::new(2, 30);
 
 /// Which code object lies where.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Loads {
     by_base: BTreeMap<GpuAddress, Load>,
     bases: FxHashMap<LoadId, GpuAddress>,
@@ -76,7 +76,7 @@ impl Loads {
 }
 
 /// Follows the profiler's notes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Profiler {
     has_greeted: bool,
     expected_part: Option<usize>,

@@ -141,11 +141,6 @@ impl Program {
         self.unknown_mnemonics.get(&id).cloned().unwrap_or_default()
     }
 
-    /// Adds sites to a copy that a sink reads. It cannot be stitched against.
-    pub(crate) fn mirror(&mut self, sites: impl Iterator<Item = Site>) {
-        self.sites.extend(sites);
-    }
-
     pub(crate) fn clear(&mut self) {
         self.sites.truncate(1);
         self.links.truncate(1);

@@ -75,7 +75,7 @@ impl RegisterWrite {
 }
 
 /// Follows registers, and turns the engine's own tokens into [`Event`]s.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Registers {
     header: Header,
     compute: [[u32; SAVED]; Queue::COUNT],

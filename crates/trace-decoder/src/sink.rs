@@ -63,6 +63,10 @@ pub trait Sink {
     /// Asked once, before anything is delivered.
     fn needs(&self) -> Needs;
 
+    /// The next call has this number. The numbers order the calls of different [`Lane`](crate::Lane)s; a sink that is
+    /// alone may get none.
+    fn number_call(&mut self, number: u64) {}
+
     /// A stretch of a traced wave. `program` explains the sites of its rows.
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {}
 

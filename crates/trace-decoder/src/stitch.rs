@@ -18,7 +18,7 @@ const LOOK_AHEAD: usize = 32;
 const LONGEST_SILENCE: usize = 8;
 
 /// The address of a row, as a PC token gives it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Anchor {
     pub(crate) row: usize,
     /// `None` while the PC token is awaited.

@@ -1,18 +1,15 @@
 //! Takes numbered items through stages, on all threads of the pool.
 //!
 //! A thread takes its item through one stage after the other, so the item stays in that core's cache. If the item must
-//! wait for its turn, the thread runs a task or begins another item. Only then does it take over another thread's.
+//! wait for its turn, the thread runs a task. Only if there is none does it take over another thread's item.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use crate::pool::{Pool, lock};
-
-/// One to work on, and one that waits for its turn.
-const ITEMS_PER_THREAD: usize = 2;
 
 type ParallelWork<'a, T> = dyn Fn(usize, &mut T) + Sync + 'a;
 type SerialWork<'a, T> = dyn FnMut(usize, &mut T) -> ControlFlow<()> + Send + 'a;
@@ -56,7 +53,7 @@ struct Item<T> {
 
 struct Schedule<T> {
     /// The items that are not begun.
-    numbers: std::ops::Range<usize>,
+    numbers: Range<usize>,
     /// By stage: the item whose turn it is, or `None` if the stage is parallel.
     turns: Vec<Option<usize>>,
     /// In order of number.
@@ -101,10 +98,16 @@ impl<T> Schedule<T> {
     }
 }
 
-/// Takes the items `0..count` through `stages`, the first of which must be parallel. A few buffers for each thread are
-/// used again and again. Returns `Break` if a stage did.
-pub fn pipeline<T: Default + Send>(count: usize, stages: Vec<Stage<'_, T>>) -> ControlFlow<()> {
+/// Takes the items with these `numbers` through `stages`, the first of which must be parallel. Returns `Break` if a stage did.
+///
+/// One of `buffers` for each thread is used again and again. It makes those that are lacking.
+pub fn pipeline<T: Default + Send>(
+    numbers: Range<usize>,
+    buffers: &mut Vec<T>,
+    stages: Vec<Stage<'_, T>>,
+) -> ControlFlow<()> {
     assert!(matches!(stages.first(), Some(Stage(Work::Parallel(_)))));
+    let count = numbers.len();
     let pool = &Pool::current().unwrap_or_else(|| Pool::new(1));
     let helpers = {
         let mut queue = lock(&pool.queue);
@@ -113,10 +116,10 @@ pub fn pipeline<T: Default + Send>(count: usize, stages: Vec<Stage<'_, T>>) -> C
         helpers
     };
     let schedule = Mutex::new(Schedule {
-        numbers: 0..count,
-        turns: stages.iter().map(|stage| matches!(stage.0, Work::Serial(_)).then_some(0)).collect(),
+        turns: stages.iter().map(|stage| matches!(stage.0, Work::Serial(_)).then_some(numbers.start)).collect(),
+        numbers,
         waiting: VecDeque::new(),
-        spares: (0..(helpers + 1) * ITEMS_PER_THREAD).map(|index| (index / ITEMS_PER_THREAD, T::default())).collect(),
+        spares: (0..=helpers).map(|thread| (thread, buffers.pop().unwrap_or_default())).collect(),
         unfinished: count,
         is_stopped: false,
     });
@@ -138,7 +141,9 @@ pub fn pipeline<T: Default + Send>(count: usize, stages: Vec<Stage<'_, T>>) -> C
     if let Some(payload) = lock(&panic).take() {
         resume_unwind(payload);
     }
-    if lock(&schedule).is_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    let Schedule { spares, waiting, is_stopped, .. } = schedule.into_inner().unwrap_or_else(PoisonError::into_inner);
+    buffers.extend(spares.into_iter().map(|(_, buffer)| buffer).chain(waiting.into_iter().map(|item| item.buffer)));
+    if is_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
 /// The schedule changes only under the lock of the pool's queue, so that one condition variable serves both.
@@ -164,10 +169,9 @@ fn work<T>(pool: &Pool, schedule: &Mutex<Schedule<T>>, stages: &[Stage<'_, T>], 
             drop(queue);
             let flow = stages[item.stage].run(item.number, &mut item.buffer);
             queue = lock(&pool.queue);
-            match flow {
-                ControlFlow::Continue(()) => lock(schedule).advance(Item { thread, ..item }),
-                ControlFlow::Break(()) => lock(schedule).is_stopped = true,
-            }
+            let mut plan = lock(schedule);
+            plan.is_stopped |= flow.is_break();
+            plan.advance(Item { thread, ..item });
         } else if let Some(job) = job {
             drop(queue);
             job();
@@ -205,9 +209,9 @@ mod tests {
                     if number == 499 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 }),
             ];
-            assert!(with_threads(threads, || pipeline(10_000, stages)).is_break());
+            assert!(with_threads(threads, || pipeline(0..10_000, &mut Vec::new(), stages)).is_break());
             assert_eq!(sums, (1..=500).map(|root| root * root).collect::<Vec<_>>());
-            assert!(begun.into_inner() < 500 + threads * ITEMS_PER_THREAD);
+            assert!(begun.into_inner() < 500 + threads);
         }
     }
 
@@ -215,7 +219,7 @@ mod tests {
     fn every_thread_takes_part() {
         let all_here = Barrier::new(4);
         let stages = vec![Stage::parallel(|_, (): &mut ()| _ = all_here.wait())];
-        assert!(with_threads(4, || pipeline(4, stages)).is_continue());
+        assert!(with_threads(4, || pipeline(0..4, &mut Vec::new(), stages)).is_continue());
     }
 
     #[test]
@@ -225,6 +229,6 @@ mod tests {
             Stage::parallel(|number, (): &mut ()| assert!(number != 50, "the stage gave up")),
             Stage::serial(|_, _| ControlFlow::Continue(())),
         ];
-        let _ = with_threads(3, || pipeline(100, stages));
+        let _ = with_threads(3, || pipeline(0..100, &mut Vec::new(), stages));
     }
 }

@@ -12,7 +12,7 @@ use crate::scope::{Anchor, Scope, ScopeId, ScopeKind};
 use crate::visitor::Visitor;
 
 /// Garbage can hold any number of entry points.
-const MAX_UNNAMED: usize = 4096;
+pub(super) const MAX_UNNAMED: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct KernelEntry {
@@ -28,7 +28,7 @@ pub(super) struct KernelEntry {
 #[derive(Default)]
 pub(super) struct Kernels {
     by_entry: FxHashMap<Pc, KernelEntry>,
-    unnamed: usize,
+    pub unnamed: usize,
 }
 
 impl Kernels {

@@ -59,7 +59,7 @@ pub(super) struct MarkerTable<'a> {
     pub known: KnownWords<'a>,
     meanings: FxHashMap<MarkerId, Meaning<'a>>,
     contradicted: FxHashMap<MarkerId, Meaning<'static>>,
-    numeric: usize,
+    pub numeric: usize,
 }
 
 impl<'a> MarkerTable<'a> {

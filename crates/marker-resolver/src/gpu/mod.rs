@@ -18,7 +18,7 @@ mod wave;
 mod wave_stack;
 mod words;
 
-use capture::{Error, Outcome, Reader, diagnosis};
+use capture::{Error, Findings, Outcome, Reader, diagnosis};
 
 use self::regions::RegionTable;
 use self::sink::TraceSink;
@@ -29,12 +29,19 @@ use crate::visitor::{Ending, Sites, Visitor};
 #[derive(Default)]
 pub(crate) struct Worker {
     reader: Option<Reader>,
-    regions: RegionTable,
+    /// By lane.
+    regions: Vec<RegionTable>,
 }
 
 impl Worker {
-    pub fn read<V: Visitor>(&mut self, mut out: Emitter<'_, V>) -> Result<Outcome<V::Output>, Error> {
-        let (capture, trace) = (out.cx.capture, out.cx.trace);
+    /// Reads a trace into the emitters from `start`, one for each lane.
+    pub fn read<'a, V: Visitor>(
+        &mut self,
+        start: impl Fn() -> Emitter<'a, V>,
+        may_split: bool,
+    ) -> Result<Outcome<Vec<V::Output>>, Error> {
+        let mut out = start();
+        let (capture, trace, job) = (out.cx.capture, out.cx.trace, out.job);
         let reader = self.reader.get_or_insert_default();
         let opened = match trace.open() {
             Ok(opened) => opened,
@@ -44,16 +51,32 @@ impl Worker {
                 return out.finish(&Ending { sites, end: 0, clock: None, samples: &[], reference_hertz: None });
             }
         };
-        out.cx.header = Some(opened.header);
         let code = capture.code_map(trace, Some(opened.header.generation));
-        out.cx.architecture = code.architecture(opened.header);
         if !reader.prepare(&code) {
-            self.regions = RegionTable::default();
+            self.regions.clear();
         }
-        self.regions.begin_trace();
+        let count = if may_split { opened.lanes() } else { 1 };
+        self.regions.resize_with(count.max(self.regions.len()), RegionTable::default);
+        let outs = std::iter::once(out).chain(std::iter::repeat_with(&start));
+        let lanes = self.regions[..count].iter_mut().zip(outs).enumerate();
+        let mut sinks: Vec<_> =
+            lanes.map(|(lane, (regions, out))| TraceSink::new(out, code, &opened, regions, (lane, count))).collect();
 
-        let mut sink = TraceSink::new(out, code, &opened, &mut self.regions);
-        let summary = reader.read_with_threads(&opened, code, &mut sink);
-        sink.finish(&summary, Sites { program: reader.program(), code })
+        let summary = reader.read_in_lanes(&opened, code, &mut sinks);
+        sinks.iter_mut().for_each(|sink| sink.retire_all(&summary));
+        let can_join = sinks.iter().all(TraceSink::can_be_joined);
+        let mut findings = Findings::join(sinks.iter_mut().map(TraceSink::take_findings));
+        if count > 1 && !(can_join && findings.can_be_joined()) && !job.is_stopped() {
+            drop(sinks);
+            return self.read(start, false);
+        }
+        opened.conclude(trace, &summary, &mut findings);
+        let mut outputs = Vec::new();
+        for (lane, sink) in sinks.into_iter().enumerate() {
+            let outcome = sink.finish(&summary, Sites { program: reader.program_of(lane), code })?;
+            outputs.extend(outcome.output);
+            findings.merge(outcome.findings);
+        }
+        Ok(Outcome { output: outputs, findings })
     }
 }

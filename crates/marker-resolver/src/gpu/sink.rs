@@ -2,13 +2,13 @@
 
 use std::ops::{ControlFlow, Range};
 
-use capture::{Clock, CodeMap, Error, OpenTrace, Outcome, ProblemKind, Samples};
+use capture::{Clock, CodeMap, Error, Findings, OpenTrace, Outcome, ProblemKind, Samples, limits};
 use trace_decoder::{
-    Category, Change, ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Program, ShaderData, ShaderDataNeed,
-    Sink, SiteId, Slot, Summary, WaveSegment,
+    Category, Change, ClockSample, CounterSample, Event, MOST_CODE_PROBLEMS, Occupancy, OtherSimd, Pc, Program,
+    ShaderData, ShaderDataNeed, Sink, SiteId, Slot, Summary, WaveSegment,
 };
 
-use super::kernels::{KernelEntry, Kernels};
+use super::kernels::{KernelEntry, Kernels, MAX_UNNAMED};
 use super::regions::RegionTable;
 use super::shared::Shared;
 use super::wave::ActiveWave;
@@ -29,15 +29,31 @@ pub(super) struct TraceSink<'a, 'w, V> {
     spares: Vec<Option<Box<ActiveWave<'a>>>>,
     /// By slot: whether its wave's kernel is not selected.
     is_skipped: Vec<bool>,
-    used_slots: Vec<Slot>,
+    /// Each with the call in which it was first used.
+    used_slots: Vec<(Slot, u64)>,
     next_actor: u64,
+    /// How many flaws in the code the decoder has reported.
+    code_problems: usize,
     samples: Samples,
     follows_instructions: bool,
     follows_markers: bool,
+    /// Its lane, and how many the trace has.
+    lane: usize,
+    lanes: usize,
 }
 
 impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
-    pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w OpenTrace, regions: &'w mut RegionTable) -> Self {
+    pub fn new(
+        mut out: Emitter<'a, V>,
+        code: CodeMap<'a>,
+        bytes: &'w OpenTrace,
+        regions: &'w mut RegionTable,
+        (lane, lanes): (usize, usize),
+    ) -> Self {
+        (out.cx.header, out.cx.architecture) = (Some(bytes.header), code.architecture(bytes.header));
+        // The room of the other lanes is taken.
+        out.stack_room = 2 * (limits::OPEN_SCOPES - limits::OPEN_SCOPES / lanes);
+        regions.begin_trace();
         let needs = out.needs;
         TraceSink {
             shared: Shared::new(out, code, bytes, regions),
@@ -47,16 +63,46 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             is_skipped: vec![false; Slot::COUNT],
             used_slots: Vec::new(),
             next_actor: 0,
+            code_problems: 0,
             samples: Samples::default(),
             follows_instructions: needs.instructions || needs.spans,
             follows_markers: needs.spans || needs.points,
+            lane,
+            lanes,
         }
     }
 
-    pub fn finish(mut self, summary: &Summary, sites: Sites<'_>) -> Result<Outcome<V::Output>, Error> {
-        std::mem::take(&mut self.used_slots).iter().for_each(|slot| self.retire(slot.index(), summary.end.0, false));
-        let Shared { mut out, bytes, .. } = self.shared;
-        bytes.conclude(out.cx.trace, summary, &mut out.findings);
+    /// Closes the spans that the trace leaves open.
+    pub fn retire_all(&mut self, summary: &Summary) {
+        const AFTER_ALL_CALLS: u64 = 1 << 63;
+        for (slot, first_call) in std::mem::take(&mut self.used_slots) {
+            self.shared.out.findings.call = AFTER_ALL_CALLS + first_call;
+            self.retire(slot.index(), summary.end.0, false);
+        }
+    }
+
+    /// Whether a single lane would make the same of its waves. The limits are for a trace, so each lane has a share.
+    pub fn can_be_joined(&self) -> bool {
+        let Shared { out, tables, .. } = &self.shared;
+        let numeric = tables.iter().map(|table| table.numeric).max().unwrap_or(0);
+        let counts = [
+            (numeric, limits::NUMERIC_MARKERS),
+            (out.cx.paths().len(), limits::PATHS),
+            (self.kernels.unnamed, MAX_UNNAMED),
+            (self.code_problems, MOST_CODE_PROBLEMS),
+        ];
+        counts.iter().all(|&(count, limit)| count * self.lanes < limit)
+            && out.failure.is_none()
+            && out.findings.can_be_joined()
+            && !out.visitor.depends_on_order()
+    }
+
+    pub fn take_findings(&mut self) -> Findings {
+        std::mem::take(&mut self.shared.out.findings)
+    }
+
+    pub fn finish(self, summary: &Summary, sites: Sites<'_>) -> Result<Outcome<Vec<V::Output>>, Error> {
+        let out = self.shared.out;
         let samples = self.samples.as_slice();
         let reference_hertz = summary.reference_hertz.or_else(|| out.cx.architecture?.reference_hertz);
         out.finish(&Ending {
@@ -80,7 +126,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             let actor = Actor { track: Track::Slot(slot), number: self.next_actor, kernel: Some(kernel.scope), begin };
             self.next_actor += 1;
             let previous = self.spares[slot.index()].take();
-            self.used_slots.extend(previous.is_none().then_some(slot));
+            self.used_slots.extend(previous.is_none().then_some((slot, self.shared.out.findings.call)));
             self.waves[slot.index()] = Some(ActiveWave::begin(previous, actor, kernel, &mut self.shared));
         }
     }
@@ -114,7 +160,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             _ => losses.push(loss),
         }
         // Batched words are in step with the stream, so their waves must take the loss now.
-        for &slot in &self.used_slots {
+        for &(slot, _) in &self.used_slots {
             if !self.is_followed(slot)
                 && let Some(wave) = &mut self.waves[slot.index()]
             {
@@ -131,6 +177,10 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         let shader_data =
             if self.follows_markers || needs.shader_data { ShaderDataNeed::WithWaves } else { ShaderDataNeed::None };
         trace_decoder::Needs { instructions: self.follows_instructions, shader_data, hardware: needs.hardware }
+    }
+
+    fn number_call(&mut self, number: u64) {
+        self.shared.out.findings.call = number;
     }
 
     fn wave(&mut self, segment: &WaveSegment<'_>, program: &Program) {
@@ -213,15 +263,18 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         use trace_decoder::ProblemKind as Flaw;
         let out = &mut self.shared.out;
         let describe = || capture::diagnosis::flaw(&out.cx.trace.path, &problem, &self.shared.code);
+        self.code_problems += usize::from(problem.slot.is_some());
+        // Every lane hears of a problem of the whole trace, and the first reports it.
+        let reports = problem.slot.is_some() || self.lane == 0;
         let (begin, cause) = match problem.kind {
             Flaw::PacketLoss { since } => (since.0, LossCause::PacketLoss),
             Flaw::Garbage { .. } => (problem.time.0, LossCause::Garbage),
             Flaw::UnfinishedWaves { .. } => (problem.time.0, LossCause::CutShort),
-
-            _ if problem.slot.is_some_and(|slot| self.is_skipped[slot.index()]) => return,
+            _ if !reports || problem.slot.is_some_and(|slot| self.is_skipped[slot.index()]) => return,
             _ => return out.findings.add(describe()),
         };
         match cause {
+            _ if !reports => {}
             LossCause::PacketLoss => out.findings.count(ProblemKind::PacketLoss, describe),
             LossCause::Garbage => out.findings.count(ProblemKind::Garbage, describe),
             LossCause::CutShort => out.findings.add(describe()),
@@ -234,9 +287,10 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
     }
 
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
-        let out = &mut self.shared.out;
+        let out = &self.shared.out;
         out.job.reach(offset);
-        let goes_on = out.failure.is_none() && !out.job.is_stopped() && out.visitor.wants_more();
+        let is_useful = out.failure.is_none() && (self.lanes == 1 || self.can_be_joined());
+        let goes_on = is_useful && !out.job.is_stopped() && out.visitor.wants_more();
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 

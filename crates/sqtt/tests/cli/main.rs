@@ -12,6 +12,7 @@ mod frames;
 mod gpus;
 mod input;
 mod intel;
+mod lanes;
 mod limits;
 mod markers;
 mod stats;

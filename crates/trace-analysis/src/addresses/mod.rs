@@ -215,6 +215,11 @@ impl Visitor for AddressVisitor {
         pattern::strides(&self.lanes).flatten().for_each(|stride| sums.count_stride(stride, 1));
     }
 
+    /// Only a few strides are counted, and a new one displaces another.
+    fn depends_on_order(&self) -> bool {
+        !self.traced.is_empty()
+    }
+
     fn finish(self, _: &Ending<'_>, _: &Context<'_>) -> Addresses {
         let mut addresses = Addresses::default();
         self.traced.into_iter().for_each(|traced| addresses.0.entry(traced.key).or_default().merge(traced.sums));

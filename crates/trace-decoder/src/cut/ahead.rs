@@ -1,50 +1,132 @@
-//! Cuts blocks ahead of the engine, on any number of threads.
+//! Cuts a chunk of the trace ahead of the engine, and keeps its blocks in little memory.
 //!
-//! A thread takes a chunk of the trace, guesses where its first token starts, and cuts its blocks. The engine takes a
-//! block only if it starts where the last one ended, and else cuts its own. So a wrong guess costs time, and nothing else.
+//! The place of a chunk's first token is guessed. The engine takes a block only if it starts where the last one ended,
+//! and else cuts its own. So a wrong guess costs time, and nothing else.
 
 use std::ops::Range;
 
-use super::{Block, Cutter, Keep, Place};
+use super::queues::PackedQueues;
+use super::{Block, Cutter, Keep, KeptToken, Link, Place, Run, Words};
+use crate::list::List;
 use crate::token::layout::Layout;
-use crate::token::{FIRST_TOKEN, RawTokens};
+use crate::token::{FIRST_TOKEN, Kind, Position, RawTokens};
 
 /// A walk that starts this far before a chunk is nearly always in step by then.
 const WARM_UP_BYTES: usize = 256;
 
-/// The blocks of one chunk.
+/// A [`Block`] without its spare room.
 #[derive(Default)]
-pub(crate) struct CutChunk {
-    /// Those outside `unread` are spare.
-    blocks: Vec<Block>,
-    unread: Range<usize>,
-    cutter: Option<Box<Cutter>>,
+struct PackedBlock {
+    start: Place,
+    end: Place,
+    /// The byte up to which it was cut.
+    limit: usize,
+    deltas: u32,
+    cut_token: Option<Position>,
+    others: List<KeptToken>,
+    /// Those of `others` that are neither shader data nor PCs.
+    rare: Vec<KeptToken>,
+    runs: List<Run>,
+    /// Made when it first has a run.
+    words: Option<Box<Words>>,
+    queues: PackedQueues,
+    /// Whether it has all of its tokens.
+    is_whole: bool,
 }
 
-impl CutChunk {
-    /// Cuts the tokens that start in `bytes`, up to any hole.
-    pub(crate) fn cut(&mut self, trace: &[u8], format: (&'static Layout, Keep), bytes: Range<usize>) {
-        self.unread = 0..0;
-        let mut start = guess(trace, format.0, bytes.start);
-        while start.position < 2 * bytes.end
-            && let Some(end) = start.block_end(trace)
-        {
-            if self.unread.end == self.blocks.len() {
-                self.blocks.push(Block::new());
-            }
-            let block = &mut self.blocks[self.unread.end];
-            self.cutter.get_or_insert_with(Cutter::new).cut(trace, format, start, end, block);
-            (start, self.unread.end) = (block.end, self.unread.end + 1);
+impl PackedBlock {
+    fn swap_lists(&mut self, block: &mut Block) {
+        std::mem::swap(&mut self.others, &mut block.others);
+        std::mem::swap(&mut self.runs, &mut block.runs);
+        if !(self.runs.is_empty() && block.runs.is_empty()) {
+            std::mem::swap(self.words.get_or_insert_with(bytemuck::zeroed_box), &mut block.words);
         }
     }
 
-    /// The block at `start`, if it has that. Each call must start further on.
-    pub(crate) fn take(&mut self, start: Place) -> Option<&mut Block> {
-        self.unread.start +=
-            self.blocks[self.unread.clone()].partition_point(|block| block.start.position < start.position);
-        let block = self.blocks[self.unread.clone()].first_mut().filter(|block| block.start == start)?;
-        self.unread.start += 1;
-        Some(block)
+    /// Gives `block` its place, and no tokens.
+    fn begin(&self, block: &mut Block) {
+        block.clear(self.start);
+        (block.end, block.deltas, block.cut_token) = (self.end, self.deltas, self.cut_token);
+        block.reports.heads.fill(Link::END);
+    }
+}
+
+/// The blocks of one chunk.
+#[derive(Default)]
+pub(crate) struct CutChunk {
+    /// Those from `length` on are spare.
+    blocks: Vec<PackedBlock>,
+    length: usize,
+    has_instructions: bool,
+}
+
+impl CutChunk {
+    /// Cuts the tokens that start in `bytes`, up to any hole, by way of `block`.
+    ///
+    /// gfx9's instruction tokens are left out. Their tables take many times the trace's size, and are made again sooner
+    /// than they come back from memory.
+    pub(crate) fn cut(
+        &mut self,
+        trace: &[u8],
+        (layout, mut keep): (&'static Layout, Keep),
+        bytes: Range<usize>,
+        (cutter, block): (&mut Cutter, &mut Block),
+    ) {
+        (self.length, self.has_instructions) = (0, false);
+        let (mut start, mut is_whole) = (guess(trace, layout, bytes.start), true);
+        while start.position < 2 * bytes.end
+            && let Some(limit) = start.block_end(trace)
+        {
+            cutter.cut(trace, (layout, keep), start, limit, block);
+            if block.reports.issues.length + block.reports.instructions.length > 0 {
+                (keep, is_whole) = (Keep::Waves, false);
+            }
+            self.has_instructions |= !is_whole || block.queues.length > 0;
+            self.blocks.resize_with(self.blocks.len().max(self.length + 1), PackedBlock::default);
+            let packed = &mut self.blocks[self.length];
+            (packed.start, packed.end, packed.limit, packed.is_whole) = (start, block.end, limit, is_whole);
+            (packed.deltas, packed.cut_token) = (block.deltas, block.cut_token);
+            let rare = block
+                .others
+                .iter()
+                .filter(|token| !matches!(token.kind(layout), Kind::Data | Kind::DataByte | Kind::Pc));
+            packed.rare.clear();
+            packed.rare.extend(rare.map(|&token| KeptToken { queued: 0, ..token }));
+            if is_whole {
+                packed.swap_lists(block);
+                packed.queues.pack(&block.queues);
+            }
+            (start, self.length) = (block.end, self.length + 1);
+        }
+    }
+
+    /// Whether any traced wave ran an instruction in it.
+    pub(crate) fn has_instructions(&self) -> bool {
+        self.has_instructions
+    }
+
+    fn find(&self, start: Place) -> Option<usize> {
+        let blocks = &self.blocks[..self.length];
+        let index = blocks.partition_point(|block| block.start.position < start.position);
+        (blocks.get(index)?.start == start).then_some(index)
+    }
+
+    /// Fills `block` with the rare tokens of the one at `start`, if it has that. Returns the byte up to which it was cut.
+    pub(crate) fn copy_rare(&self, start: Place, block: &mut Block) -> Option<usize> {
+        let packed = &self.blocks[self.find(start)?];
+        packed.begin(block);
+        block.others.assign(&packed.rare);
+        Some(packed.limit)
+    }
+
+    /// The same with all its tokens, which can be taken only once.
+    pub(crate) fn take_whole(&mut self, start: Place, block: &mut Block) -> Option<usize> {
+        let packed = self.find(start).map(|index| &mut self.blocks[index]).filter(|packed| packed.is_whole)?;
+        packed.is_whole = false;
+        packed.begin(block);
+        packed.swap_lists(block);
+        packed.queues.unpack(&mut block.queues);
+        Some(packed.limit)
     }
 }
 
@@ -72,11 +154,13 @@ fn blocks_that_are_cut_ahead_join_up() {
         let mut code = Listing::new("loop: v_nop \n s_waitcnt 0 \n s_cbranch_scc1 loop \n s_endpgm");
         synthetic.write(&mut code, &mut trace, |_| {}).unwrap();
 
-        let (mut chunk, mut start) = (CutChunk::default(), Place::at(FIRST_TOKEN));
+        let (mut chunk, mut cutter, mut block) = (CutChunk::default(), Cutter::new(), Block::new());
+        let (format, mut start) = ((Layout::of(generation), Keep::Instructions), Place::at(FIRST_TOKEN));
         for first in (0..12).map(|number| number * CHUNK_BYTES) {
-            chunk.cut(&trace, (Layout::of(generation), Keep::Instructions), first..first + CHUNK_BYTES);
+            chunk.cut(&trace, format, first..first + CHUNK_BYTES, (&mut cutter, &mut block));
             while start.position < 2 * (first + CHUNK_BYTES) {
-                start = chunk.take(start).unwrap_or_else(|| panic!("{generation} at {start:?}")).end;
+                assert!(chunk.copy_rare(start, &mut block).is_some(), "{generation} at {start:?}");
+                start = block.end;
             }
         }
     }

@@ -74,6 +74,14 @@ impl Block {
         self.runs.clear();
     }
 
+    /// Makes a block that is cut ready for the engine.
+    pub(crate) fn link_queues(&mut self, layout: &Layout) {
+        // Ranks depend on earlier blocks, so the engine links those queues.
+        if !layout.rules.has_ranks && !layout.is_gfx9() {
+            self.queues.link();
+        }
+    }
+
     /// Where its first byte starts.
     pub(crate) fn origin(&self) -> Position {
         self.start.position / 2 * 2

@@ -117,7 +117,8 @@ impl Cutter {
         bytemuck::zeroed_box()
     }
 
-    /// Fills `block` with the tokens that start from `start` up to the byte `end`, at most a block further on.
+    /// Fills `block` with the tokens that start from `start` up to the byte `end`, at most a block further on. Its
+    /// queues are not yet linked.
     pub(crate) fn cut(
         &mut self,
         trace: &[u8],
@@ -138,10 +139,6 @@ impl Cutter {
         };
         block.clear(start);
         cut(self, keep, 2 * length, rest, block);
-        // Ranks depend on earlier blocks, so the engine links those queues.
-        if !layout.rules.has_ranks && !layout.is_gfx9() {
-            block.queues.link();
-        }
     }
 
     /// Cuts the first `length` nibbles of the window, with which the `rest` of the trace begins.

@@ -77,3 +77,23 @@ impl Queues {
         (self.tags[index].code(), self.deltas[index], self.next[index])
     }
 }
+
+/// The entries of [`Queues`], unlinked and without spare room.
+#[derive(Default)]
+pub(super) struct PackedQueues {
+    deltas: Vec<u32>,
+    tags: Vec<Tag>,
+}
+
+impl PackedQueues {
+    pub(super) fn pack(&mut self, queues: &Queues) {
+        queues.deltas[..queues.length.into()].clone_into(&mut self.deltas);
+        queues.tags[..queues.length.into()].clone_into(&mut self.tags);
+    }
+
+    pub(super) fn unpack(&self, queues: &mut Queues) {
+        queues.deltas[..self.deltas.len()].copy_from_slice(&self.deltas);
+        queues.tags[..self.tags.len()].copy_from_slice(&self.tags);
+        queues.length = self.tags.len() as u16;
+    }
+}

@@ -48,7 +48,7 @@ pub(super) fn label(layout: &Layout, slot: Slot) -> u32 {
 pub(super) struct Bins {
     /// By [`label`].
     cursors: [Cursor; Slot::COUNT],
-    /// With their labels, in the order of their bins.
+    /// With their labels, in order.
     slots: Vec<(Slot, u32)>,
     /// They are half the size of [`ShaderData`], so that the bins of a whole engine stay in the cache.
     words: Vec<Word>,
@@ -73,9 +73,11 @@ impl Bins {
         self.words.clear();
     }
 
-    /// The slot of the bin that was opened as the `index`th.
-    pub(super) fn slot(&self, index: usize) -> Option<Slot> {
-        self.slots.get(index).map(|&(slot, _)| slot)
+    /// The first slot from the `index`th on whose bin has words. Moves `index` past it.
+    pub(super) fn next_filled(&self, index: &mut usize) -> Option<Slot> {
+        *index +=
+            1 + self.slots[*index..].iter().position(|&(_, label)| self.cursors[label as usize].room() < CAPACITY)?;
+        Some(self.slots[*index - 1].0)
     }
 
     /// Makes sure that `slot` has a bin, and says whether that is full.
@@ -84,7 +86,8 @@ impl Bins {
         if *cursor == Cursor::NONE {
             *cursor = Cursor::empty(self.words.len() as u32);
             self.words.resize(self.words.len() + CAPACITY as usize, Word::default());
-            self.slots.push((slot, label));
+            // So the order in which bins are emptied does not depend on where the engine began.
+            self.slots.insert(self.slots.partition_point(|(other, _)| other.index() < slot.index()), (slot, label));
         }
         cursor.room() == 0
     }

@@ -7,7 +7,7 @@ use crate::{CounterSample, Cycles, Sink};
 const CYCLES_PER_UNIT: u64 = 4;
 
 /// When each bank of each compute unit last reported.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Counters([[Option<Cycles>; 4]; 16]);
 
 impl Counters {

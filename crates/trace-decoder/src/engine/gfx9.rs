@@ -28,7 +28,7 @@ const SLOT: u64 = 4;
 
 /// The cycle within a slot at which SIMD 0 issues. The trace does not say, so it starts at the last and moves on
 /// whenever it has made one instruction overlap the next.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Phase(u8);
 
 impl Default for Phase {
@@ -333,7 +333,7 @@ impl TracedSlot {
         };
         // The phase moves on if it overlaps the wave's last row but one.
         if let (false, [.., before_last, _]) = (is_followed, &*rows) {
-            phase.0 = phase.0.wrapping_add((issued < before_last.end()).into());
+            phase.0 = (phase.0 + u8::from(issued < before_last.end())) % SLOT as u8;
         }
         let free = rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued));
         let (naming, tried) = (naming(phase.namings(), word), Cycles(issued.0.saturating_sub(stall.into())));

@@ -5,6 +5,7 @@ mod bins;
 mod counters;
 mod gfx9;
 pub(crate) mod opcodes;
+mod output;
 mod ranks;
 mod rdna;
 mod rdna_rows;
@@ -15,9 +16,7 @@ mod waves;
 mod words;
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
-
-use rustc_hash::FxHashSet;
+use std::sync::{Arc, OnceLock};
 
 use crate::cut::{Block, KeptToken, Queues, Report};
 use crate::profiler::Loads;
@@ -28,20 +27,24 @@ use crate::token::{self, Kind, Position, soundness};
 use crate::*;
 use bins::Bins;
 use counters::Counters;
+pub(crate) use output::Output;
 pub(crate) use ranks::Ranks;
 pub(crate) use snapshot::{Bookmark, Snapshot};
 use traced_slot::TracedSlot;
 use waves::{Presence, Tally};
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.
-const TRACED_SLOTS: usize = 64;
+pub(crate) const TRACED_SLOTS: usize = 64;
+
+/// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
+pub(crate) type EarlyLoads = OnceLock<Arc<Loads>>;
 
 /// The memory of an [`Engine`], kept from one trace to the next.
 #[derive(Debug)]
 pub(crate) struct Buffers {
     traced: [TracedSlot; TRACED_SLOTS],
     /// The one that is being read.
-    block: Block,
+    pub(crate) block: Block,
     opcodes: rdna::Opcodes,
     presence: [Presence; Slot::COUNT],
     /// Valid where `presence` says that a wave is there.
@@ -50,9 +53,6 @@ pub(crate) struct Buffers {
     words: Vec<ShaderData>,
     bins: Bins,
     other_simd: Vec<OtherSimd>,
-    /// Rows that stitching adds.
-    added: Vec<(usize, Row)>,
-    stitch_problems: Vec<(Cycles, ProblemKind)>,
 }
 
 impl Buffers {
@@ -66,17 +66,7 @@ impl Buffers {
             words: Vec::new(),
             bins: Bins::new(),
             other_simd: Vec::new(),
-            added: Vec::new(),
-            stitch_problems: Vec::new(),
         })
-    }
-
-    /// Gets ready for a trace with this header.
-    pub(crate) fn prepare(&mut self, header: Header) {
-        self.clear();
-        if !header.layout().is_gfx9() {
-            self.opcodes.fill(header);
-        }
     }
 
     /// A cancelled trace leaves things behind.
@@ -85,7 +75,6 @@ impl Buffers {
         self.presence.fill(Presence::Free);
         self.words.clear();
         self.bins.clear();
-        self.stitch_problems.clear();
     }
 }
 
@@ -102,13 +91,9 @@ pub(crate) struct Engine<'a> {
     header: Header,
     layout: &'static Layout,
     needs: Needs,
-    pub(crate) sink: &'a mut dyn Sink,
-    code: &'a mut dyn Code,
-    program: &'a mut Program,
+    pub(crate) output: Output<'a>,
     buffers: &'a mut Buffers,
-    /// Objects loaded before the trace began, from all over it. Looked for when an address is first unknown.
-    pub(crate) early_loads: Option<Arc<Loads>>,
-    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
+    early_loads: &'a EarlyLoads,
     state: State,
     reading: Reading,
 }
@@ -129,7 +114,7 @@ struct Reading {
 }
 
 /// What an [`Engine`] knows apart from its waves.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct State {
     clock: Clock,
     registers: Registers,
@@ -147,15 +132,18 @@ struct State {
     rdna: rdna::State,
 }
 
-/// An [`Engine`] between two blocks, without what it borrows.
-pub(crate) struct Paused {
-    pub(crate) early_loads: Option<Arc<Loads>>,
-    reported: FxHashSet<(std::mem::Discriminant<ProblemKind>, Pc)>,
-    state: State,
-}
-
-impl Paused {
-    pub(crate) fn at_start(header: Header) -> Paused {
+impl<'a> Engine<'a> {
+    pub(crate) fn new(
+        (trace, header): (&'a [u8], Header),
+        early_loads: &'a EarlyLoads,
+        buffers: &'a mut Buffers,
+        mut output: Output<'a>,
+    ) -> Engine<'a> {
+        let (layout, needs) = (header.layout(), output.sink().needs());
+        buffers.clear();
+        if !layout.is_gfx9() {
+            buffers.opcodes.fill(header);
+        }
         let state = State {
             clock: Clock::default(),
             registers: Registers::new(header),
@@ -168,24 +156,7 @@ impl Paused {
             phase: gfx9::Phase::default(),
             rdna: rdna::State::default(),
         };
-        Paused { early_loads: None, reported: FxHashSet::default(), state }
-    }
-}
-
-impl<'a> Engine<'a> {
-    pub(crate) fn new(
-        (trace, header): (&'a [u8], Header),
-        sink: &'a mut dyn Sink,
-        code: &'a mut dyn Code,
-        (program, buffers): (&'a mut Program, &'a mut Buffers),
-        Paused { early_loads, reported, state }: Paused,
-    ) -> Engine<'a> {
-        let (layout, needs, reading) = (header.layout(), sink.needs(), Reading::default());
-        Engine { trace, header, layout, needs, sink, code, program, buffers, early_loads, reported, state, reading }
-    }
-
-    pub(crate) fn pause(self) -> Paused {
-        Paused { early_loads: self.early_loads, reported: self.reported, state: self.state }
+        Engine { trace, header, layout, needs, output, buffers, early_loads, state, reading: Reading::default() }
     }
 
     pub(crate) fn needs(&self) -> Needs {
@@ -228,7 +199,6 @@ impl<'a> Engine<'a> {
             let run = self.buffers.block.runs[index];
             self.take_others::<GENERATION>(&others[std::mem::replace(&mut taken, run.others)..run.others])?;
             self.reach(layout, run.position, run.queued);
-            self.state.offset = (self.buffers.block.origin() + usize::from(run.position)) as u64 / 2;
             self.data_run(layout, run);
         }
         self.take_others::<GENERATION>(&others[taken..])?;
@@ -323,7 +293,10 @@ impl<'a> Engine<'a> {
         if soundness::is_impossible(layout, kind, word) {
             return ControlFlow::Break(Flaw { position, deltas });
         }
-        self.state.offset = position as u64 / 2;
+        // Whether a data token comes this way or in a run depends on how its block was cut.
+        if !kind.is_data() {
+            self.state.offset = position as u64 / 2;
+        }
         let time = self.state.clock.at(deltas);
         match kind {
             Kind::WaveStart | Kind::WaveStartExtended => self.wave_start(layout, kind, word, time),
@@ -341,7 +314,12 @@ impl<'a> Engine<'a> {
             }
             Kind::Data | Kind::DataByte => self.data_token(layout, kind, word, time),
             Kind::Counters if self.needs.hardware => {
-                self.state.counters.read(word, time, self.state.registers.profiler.counter_interval, self.sink);
+                self.state.counters.read(
+                    word,
+                    time,
+                    self.state.registers.profiler.counter_interval,
+                    self.output.sink(),
+                );
             }
             Kind::Timestamp if !layout.is_gfx9() => {
                 let stamp = Stamp::read(layout, word);
@@ -392,7 +370,7 @@ impl<'a> Engine<'a> {
             *entry = self.resolve(GpuAddress(entry.address));
         }
         self.deliver_batch();
-        self.sink.event(&event);
+        self.output.sink().event(&event);
         if event.kind == EventKind::PacketLoss {
             self.problem(event.time, ProblemKind::PacketLoss { since });
             self.lose_track();
@@ -407,7 +385,7 @@ impl<'a> Engine<'a> {
                 self.state.clock_sample =
                     Some(ClockSample { time, reference: last.reference.midpoint(sample.reference) });
             }
-            Some(last) => self.sink.clock(last),
+            Some(last) => self.output.sink().clock(last),
             None => {}
         }
     }
@@ -415,7 +393,7 @@ impl<'a> Engine<'a> {
     fn resolve(&mut self, address: GpuAddress) -> Pc {
         let known = self.state.registers.profiler.loads.resolve(address).or_else(|| {
             let early =
-                self.early_loads.get_or_insert_with(|| scan::early_loads(self.trace, self.header, self.sink).into());
+                self.early_loads.get_or_init(|| scan::early_loads(self.trace, self.header, self.output.sink()).into());
             early.resolve(address)
         });
         known.unwrap_or(Pc::raw(address))
@@ -425,7 +403,7 @@ impl<'a> Engine<'a> {
     fn problem(&mut self, time: Cycles, kind: ProblemKind) {
         self.deliver_batch();
         self.deliver_all_slots();
-        self.sink.problem(Problem { offset: self.state.offset, time, slot: None, kind });
+        self.output.sink().problem(Problem { offset: self.state.offset, time, slot: None, kind });
     }
 
     /// A problem of the stream as a whole, at a byte of the caller's choosing.
@@ -439,7 +417,7 @@ impl<'a> Engine<'a> {
         self.state.offset = offset as u64;
         self.deliver_batch();
         if self.needs.instructions {
-            self.deliver_segments(TracedSlot::has_full_segment);
+            self.deliver_full_segments();
         }
     }
 
@@ -449,9 +427,9 @@ impl<'a> Engine<'a> {
         self.deliver(length);
         self.deliver_all_slots();
         self.finish_waves(end);
-        self.state.counters.finish(self.state.registers.profiler.counter_interval, self.sink);
+        self.state.counters.finish(self.state.registers.profiler.counter_interval, self.output.sink());
         if let Some(sample) = self.state.clock_sample {
-            self.sink.clock(sample);
+            self.output.sink().clock(sample);
         }
         Summary { end, reference_hertz: self.state.registers.profiler.reference_hertz, padding }
     }

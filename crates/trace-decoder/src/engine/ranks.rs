@@ -1,7 +1,7 @@
 //! gfx1250's one-byte vector tokens, which name a wave by how recently it issued.
 
 /// The waves that last issued a vector instruction, most recent first.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Ranks([Option<u8>; 5]);
 
 impl Ranks {

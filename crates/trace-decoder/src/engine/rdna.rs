@@ -37,7 +37,7 @@ impl Opcodes {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct State {
     ranks: Ranks,
     cluster: u8,
@@ -102,6 +102,6 @@ impl Engine<'_> {
             at = next;
         }
         queues.heads[NEIGHBOUR] = at;
-        self.sink.other_simd(records);
+        self.output.sink().other_simd(records);
     }
 }

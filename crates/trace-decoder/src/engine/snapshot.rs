@@ -1,47 +1,34 @@
 //! Saves an engine between two blocks, and resumes it.
 
-use super::traced_slot::{Life, TracedSlot};
+use super::traced_slot::{Life, TAIL, TracedSlot};
 use super::waves::Presence;
 use super::{Engine, State};
-use crate::stitch::Cursor;
-use crate::{Cycles, Launch, Pc, Slot};
+use crate::segments::Stitching;
+use crate::{Cycles, Launch, Slot};
 
-/// All that later records depend on. It names no site, so any decoder can resume it.
-#[derive(Debug)]
+/// All that later records depend on: engines with equal snapshots make the same of the rest of a trace.
+#[derive(Debug, PartialEq)]
 pub(crate) struct Snapshot {
     state: State,
     /// The waves of the whole engine.
     residents: Vec<(Slot, Presence, Launch)>,
-    traced: Vec<SavedSlot>,
+    traced: Vec<(usize, TracedSlot)>,
     /// No row that was delivered before it ends later.
     pub(crate) delivered_until: Cycles,
-}
-
-#[derive(Debug)]
-struct SavedSlot {
-    index: usize,
-    slot: TracedSlot,
-    /// Stands for the site of the slot's cursor.
-    pc: Pc,
 }
 
 /// How far a traced wave has been delivered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Bookmark {
-    wave: u64,
-    segments: u64,
-}
-
-impl TracedSlot {
-    fn bookmark(&self) -> Bookmark {
-        Bookmark { wave: self.wave.number, segments: self.segments }
-    }
+    pub(crate) index: usize,
+    pub(crate) wave: u64,
+    pub(crate) segments: u64,
 }
 
 impl Snapshot {
     /// About how much memory it takes.
     pub(crate) fn bytes(&self) -> usize {
-        let lists = |SavedSlot { slot, .. }: &SavedSlot| {
+        let lists = |(_, slot): &(usize, TracedSlot)| {
             size_of_val(&*slot.rows) + size_of_val(&*slot.anchors) + size_of_val(&*slot.words)
         };
         size_of::<Snapshot>()
@@ -51,30 +38,24 @@ impl Snapshot {
             + self.traced.iter().map(lists).sum::<usize>()
     }
 
-    /// Whether the wave of `bookmark` has had no further segment up to here.
-    pub(crate) fn is_at(&self, bookmark: Bookmark) -> bool {
-        self.traced.iter().any(|saved| saved.slot.bookmark() == bookmark)
+    /// Whether the traced wave with this number has not been delivered in full.
+    pub(crate) fn holds(&self, wave: u64) -> bool {
+        self.traced.iter().any(|(_, slot)| slot.wave.number == wave)
     }
 }
 
 impl Engine<'_> {
-    /// Delivers all that need not be held back, and saves the rest. `deltas` is the sum up to here.
-    pub(crate) fn save(&mut self, deltas: u64) -> Snapshot {
-        self.deliver_all_slots();
-        self.deliver_segments(TracedSlot::has_due_rows);
+    /// `deltas` is the sum up to here. Shader data in bins is left out, so only a snapshot at a seam is exact.
+    pub(crate) fn save(&self, deltas: u64) -> Snapshot {
         let buffers = &*self.buffers;
         let residents = buffers.presence.iter().enumerate().filter(|&(_, &presence)| presence != Presence::Free);
         let traced = buffers.traced.iter().enumerate().filter(|(_, slot)| slot.life != Life::Vacant);
-        let save_slot = |(index, slot): (usize, &TracedSlot)| {
-            let pc = slot.cursor.site().map_or(Pc::UNKNOWN, |site| self.program.site(site).pc);
-            SavedSlot { index, slot: slot.clone(), pc }
-        };
         Snapshot {
-            state: self.state.clone(),
+            state: State { entries: [None; _], ..self.state.clone() },
             residents: residents
                 .map(|(at, &presence)| (Slot::from_index(at), presence, buffers.launches[at]))
                 .collect(),
-            traced: traced.map(save_slot).collect(),
+            traced: traced.map(|(index, slot)| (index, slot.saved())).collect(),
             delivered_until: self.state.clock.latest(deltas) + self.longest_execution(),
         }
     }
@@ -86,14 +67,17 @@ impl Engine<'_> {
         for &(slot, presence, launch) in &snapshot.residents {
             (self.buffers.presence[slot.index()], self.buffers.launches[slot.index()]) = (presence, launch);
         }
-        for SavedSlot { index, slot, pc } in &snapshot.traced {
-            let cursor = match slot.cursor.site() {
-                Some(_) => self.program.find(*pc, self.code).map_or(Cursor::Lost, |site| slot.cursor.with_site(site)),
-                None => slot.cursor,
-            };
-            self.buffers.traced[*index].clone_from(slot);
-            self.buffers.traced[*index].cursor = cursor;
-        }
+        snapshot.traced.iter().for_each(|(index, slot)| self.buffers.traced[*index].restore(slot));
+    }
+
+    /// Instruction tokens are about to be skipped, so no wave may wait for one.
+    pub(crate) fn expect_nothing(&mut self) {
+        self.buffers.traced.iter_mut().for_each(TracedSlot::expect_nothing);
+    }
+
+    /// How many rows a snapshot holds when all traced waves are under way.
+    pub(crate) fn tail_rows(&self) -> usize {
+        TAIL * self.buffers.traced.iter().filter(|slot| slot.life != Life::Vacant).count()
     }
 
     /// How far a row can last past its last token.
@@ -106,12 +90,18 @@ impl Engine<'_> {
     }
 
     /// The waves that may still deliver a row that begins before `time`; `None` if the trace itself has not passed it.
-    pub(crate) fn waves_before(&self, time: Cycles, deltas: u64) -> Option<Vec<Bookmark>> {
-        let is_behind = |slot: &&TracedSlot| {
-            let delivered = slot.delivered.unwrap_or(slot.wave.begin);
-            slot.life != Life::Vacant && slot.rows.first().map_or(delivered, |row| row.time.min(delivered)) <= time
-        };
-        (self.state.clock.at(deltas) > time)
-            .then(|| self.buffers.traced.iter().filter(is_behind).map(TracedSlot::bookmark).collect())
+    pub(crate) fn waves_before(&self, time: Cycles, deltas: u64, stitching: &Stitching) -> Option<Vec<Bookmark>> {
+        let behind =
+            self.buffers.traced.iter().zip(&stitching.waves).enumerate().filter_map(|(index, (slot, stitch))| {
+                let (earliest, segments) =
+                    stitch.map_or((slot.wave.begin, 0), |stitch| (stitch.earliest(), stitch.segments));
+                let earliest = slot.rows.first().map_or(earliest, |row| row.time.min(earliest));
+                (slot.life != Life::Vacant && earliest <= time).then_some(Bookmark {
+                    index,
+                    wave: slot.wave.number,
+                    segments,
+                })
+            });
+        (self.state.clock.at(deltas) > time).then(|| behind.collect())
     }
 }

@@ -2,13 +2,13 @@
 
 use crate::cut::Link;
 use crate::list::List;
-use crate::stitch::{Anchor, Cursor, narrow};
+use crate::stitch::{Anchor, narrow};
 use crate::{Category, Cycles, Pc, Row, ShaderData, SiteId, Wave};
 
 /// A wave is delivered in part once it holds this many rows or words. Small segments stay in the cache.
 const SEGMENT: usize = 768;
 /// Later tokens revise the last rows, and stitching looks ahead into them, so these are held back.
-const TAIL: usize = 64;
+pub(super) const TAIL: usize = 64;
 /// "Not stalled": later than any issue.
 pub(crate) const NEVER: Cycles = Cycles(u64::MAX);
 
@@ -24,7 +24,7 @@ pub(crate) enum Life {
     Ended(Cycles),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[repr(align(64))]
 pub(crate) struct TracedSlot {
     pub(crate) rows: List<Row>,
@@ -56,12 +56,6 @@ pub(crate) struct TracedSlot {
     pub(crate) anchors: Vec<Anchor>,
     /// Its shader data, but for what is still in its slot's bin.
     pub(crate) words: Vec<ShaderData>,
-
-    pub(crate) cursor: Cursor,
-    /// When the last delivered row ended; `None` before the first segment.
-    pub(crate) delivered: Option<Cycles>,
-    /// How many segments were delivered.
-    pub(crate) segments: u64,
 }
 
 impl TracedSlot {
@@ -70,16 +64,30 @@ impl TracedSlot {
         self.rows.clear();
         self.anchors.clear();
         self.words.clear();
-        (self.unnamed, self.delivered, self.segments) = (0, None, 0);
+        self.unnamed = 0;
         (self.in_barrier, self.loads_scales, self.replays) = (false, false, false);
         self.set_life(Life::Vacant);
     }
 
     pub(crate) fn open(&mut self, wave: Wave, offset: u64) {
         self.offset = offset;
-        (self.wave, self.cursor, self.stalled) = (wave, Cursor::at(wave.launch.entry), NEVER);
+        (self.wave, self.stalled) = (wave, NEVER);
         self.ignores_pc_tokens = wave.launch.entry == Pc::UNKNOWN;
         self.set_life(Life::Running);
+    }
+
+    /// A copy without what holds only within a block.
+    pub(super) fn saved(&self) -> TracedSlot {
+        TracedSlot { reports: Link::END, named: 0, free: u32::MAX, ..self.clone() }
+    }
+
+    /// Becomes a copy of `saved`, and keeps the room in its lists.
+    pub(super) fn restore(&mut self, saved: &TracedSlot) {
+        let TracedSlot { mut rows, mut anchors, mut words, .. } = std::mem::take(self);
+        rows.assign(&saved.rows);
+        anchors.clone_from(&saved.anchors);
+        words.clone_from(&saved.words);
+        *self = TracedSlot { rows, anchors, words, ..*saved };
     }
 
     pub(crate) fn set_life(&mut self, life: Life) {
@@ -118,7 +126,7 @@ impl TracedSlot {
     }
 
     /// Stops waiting for PC and instruction tokens, so that a later one is not taken for the answer.
-    fn expect_nothing(&mut self) {
+    pub(super) fn expect_nothing(&mut self) {
         let awaited = self.anchors.iter_mut().rev().take_while(|anchor| anchor.pc.is_none());
         awaited.for_each(|anchor| anchor.pc = Some(Pc::UNKNOWN));
         (self.unnamed, self.stalled) = (0, NEVER);
@@ -163,11 +171,6 @@ impl TracedSlot {
         self.life != Life::Vacant && self.rows.len().max(self.words.len()).max(self.anchors.len()) >= SEGMENT
     }
 
-    /// Whether it holds any row that need not be held back.
-    pub(crate) fn has_due_rows(&self) -> bool {
-        self.rows.len() > TAIL
-    }
-
     /// How many rows and words can be delivered before the wave's end.
     pub(crate) fn due(&self) -> (usize, usize) {
         let words = &self.words;
@@ -177,9 +180,9 @@ impl TracedSlot {
         (rows, if words.len() - due >= SEGMENT { words.len() } else { due })
     }
 
-    /// Drops what was delivered. Anchors do not count the rows that stitching `added`.
-    pub(crate) fn discard(&mut self, rows: usize, added: usize, words: usize) {
-        self.rows.remove(0..rows + added);
+    /// Drops what was delivered.
+    pub(crate) fn discard(&mut self, rows: usize, words: usize) {
+        self.rows.remove(0..rows);
         self.words.drain(..words);
         let is_all = self.rows.is_empty();
 

@@ -1,15 +1,12 @@
 //! The life of waves: who is in which slot, and when a traced wave is handed over.
 
-use super::traced_slot::{Life, TracedSlot};
+use super::traced_slot::{Life, TAIL, TracedSlot};
 use super::{Engine, TRACED_SLOTS};
-use crate::stitch::Stitcher;
+use crate::cut::BLOCK_BYTES;
+use crate::segments::{RawSegment, SegmentHead};
 use crate::token::Kind;
 use crate::token::layout::{Layout, rdna};
 use crate::*;
-
-/// Flaws in the code are reported once per address. Past this many, only mismatches are still reported, since the size
-/// of the code bounds their number.
-const MOST_CODE_PROBLEMS: usize = 1000;
 
 /// What is known about a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +17,7 @@ pub(super) enum Presence {
     Saved,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Tally {
     traced: u64,
     unstarted: u64,
@@ -184,7 +181,7 @@ impl Engine<'_> {
         if self.needs.shader_data == ShaderDataNeed::WithWaves {
             self.deliver_slot(slot);
         }
-        self.sink.occupancy(&Occupancy { time, slot, change, traced: self.header.traces(slot), launch });
+        self.output.sink().occupancy(&Occupancy { time, slot, change, traced: self.header.traces(slot), launch });
     }
 
     /// Tokens were lost: no traced wave's place in its code is known any more. The queues must be drained.
@@ -227,11 +224,28 @@ impl Engine<'_> {
         }
     }
 
-    /// Delivers a segment of each wave that `is_due`.
-    pub(super) fn deliver_segments(&mut self, is_due: impl Fn(&TracedSlot) -> bool) {
+    /// Delivers a segment of each wave that has enough for one.
+    pub(super) fn deliver_full_segments(&mut self) {
         for index in 0..TRACED_SLOTS {
-            if is_due(&self.buffers.traced[index]) {
+            if self.buffers.traced[index].has_full_segment() {
                 let (rows, words) = self.with_all_words(index).due();
+                self.deliver_segment(index, rows, words, false);
+            }
+        }
+    }
+
+    /// Delivers all that need not be held back. What stays then depends only on each wave's last rows.
+    pub(crate) fn cross_seam(&mut self) {
+        self.deliver_all_slots();
+        for index in 0..TRACED_SLOTS {
+            let traced = &self.buffers.traced[index];
+            let (rows, words) = match traced.rows.len() {
+                // A wave that has run for a whole block without a row will get none.
+                0 if traced.offset + (BLOCK_BYTES as u64) < self.state.offset => (0, traced.words.len()),
+                length if length > TAIL => traced.due(),
+                _ => continue,
+            };
+            if rows + words > 0 {
                 self.deliver_segment(index, rows, words, false);
             }
         }
@@ -267,46 +281,12 @@ impl Engine<'_> {
     }
 
     fn deliver_segment(&mut self, index: usize, rows: usize, words: usize, is_last: bool) {
-        let buffers = &mut *self.buffers;
-        let traced = &mut buffers.traced[index];
-        let since = traced.delivered.unwrap_or(traced.wave.begin);
-        let mut stitcher = Stitcher {
-            header: self.header,
-            program: self.program,
-            code: self.code,
-            cursor: &mut traced.cursor,
-            since,
-            rows: &mut traced.rows,
-            added: &mut buffers.added,
-            problems: &mut buffers.stitch_problems,
-        };
+        let traced = &mut self.buffers.traced[index];
         let ended = if let (true, Life::Ended(time)) = (is_last, traced.life) { Some(time) } else { None };
-        stitcher.stitch(rows, &traced.anchors, ended);
-        let added = buffers.added.len();
-        traced.rows.insert_all(buffers.added.drain(..));
-        let stitched = &traced.rows[..rows + added];
-        let reached = stitched.last().map_or(since, Row::end);
-        let end = is_last.then(|| match ended {
-            Some(time) => WaveEnd { time: time.max(traced.wave.begin), cut_off: false },
-            _ => WaveEnd { time: traced.words.last().map_or(reached, |word| word.time.max(reached)), cut_off: true },
-        });
-        traced.segments += 1;
-        let is_first = traced.delivered.replace(reached).is_none();
+        let head = SegmentHead { index, wave: traced.wave, offset: traced.offset, rows, is_last, ended };
         let segment =
-            WaveSegment { wave: &traced.wave, is_first, rows: stitched, shader_data: &traced.words[..words], end };
-        self.sink.wave(&segment, self.program);
-        traced.discard(rows, added, words);
-
-        let (slot, offset) = (Some(traced.wave.slot), traced.offset);
-        for (time, kind) in std::mem::take(&mut buffers.stitch_problems) {
-            if let ProblemKind::MissingCode { pc }
-            | ProblemKind::CodeMismatch { pc }
-            | ProblemKind::UnknownInstruction { pc, .. } = kind
-                && (self.reported.len() < MOST_CODE_PROBLEMS || matches!(kind, ProblemKind::CodeMismatch { .. }))
-                && self.reported.insert((std::mem::discriminant(&kind), pc))
-            {
-                self.sink.problem(Problem { offset, time, slot, kind });
-            }
-        }
+            RawSegment { head, rows: &mut traced.rows, anchors: &traced.anchors, words: &traced.words[..words] };
+        self.output.segment(self.header, segment);
+        traced.discard(rows, words);
     }
 }

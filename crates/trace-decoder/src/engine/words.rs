@@ -44,8 +44,8 @@ impl Engine<'_> {
     fn bring_bins_up_to_date(&mut self) {
         let origin = Cycles(self.block_time(0).0 & !(Word::REACH / 2 - 1));
         if origin != self.buffers.bins.origin {
-            for index in 0.. {
-                let Some(slot) = self.buffers.bins.slot(index) else { break };
+            let mut index = 0;
+            while let Some(slot) = self.buffers.bins.next_filled(&mut index) {
                 self.drain_slot(slot);
                 self.deliver_slot(slot);
             }
@@ -104,7 +104,7 @@ impl Engine<'_> {
             match index {
                 _ if words.is_empty() => {}
                 Some(index) => self.buffers.traced[index].words.extend_from_slice(words),
-                None => self.sink.shader_data(words),
+                None => self.output.sink().shader_data(words),
             }
         }
     }
@@ -114,14 +114,14 @@ impl Engine<'_> {
         let words = self.buffers.bins.take(slot, label(self.layout, slot));
         let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
         if !earlier.is_empty() {
-            self.sink.shader_data(earlier);
+            self.output.sink().shader_data(earlier);
         }
         self.buffers.traced[index].words.extend_from_slice(own);
     }
 
     pub(super) fn deliver_all_slots(&mut self) {
-        for index in 0.. {
-            let Some(slot) = self.buffers.bins.slot(index) else { break };
+        let mut index = 0;
+        while let Some(slot) = self.buffers.bins.next_filled(&mut index) {
             self.deliver_slot(slot);
         }
     }
@@ -129,7 +129,7 @@ impl Engine<'_> {
     #[inline]
     pub(super) fn deliver_batch(&mut self) {
         if !self.buffers.words.is_empty() {
-            self.sink.shader_data(&self.buffers.words);
+            self.output.sink().shader_data(&self.buffers.words);
             self.buffers.words.clear();
         }
     }

@@ -57,7 +57,7 @@ const RESET_REACH: usize = 512;
 const LATEST: u64 = 1 << 53;
 
 /// Turns the sum of short deltas into time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Clock {
     jumped: u64,
     /// The latest time from which it has jumped. A damaged gfx9 trace can set it back.

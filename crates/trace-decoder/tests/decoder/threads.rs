@@ -4,10 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 
 use proptest::prelude::*;
-use trace_decoder::encode::{Happening, Listing};
+use trace_decoder::encode::{Happening, Listing, Plan, Script, Synthetic, Timing, Visit};
 use trace_decoder::*;
 
 use crate::support::*;
+
+const BY_WAVE: Needs = Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::ALL };
 
 /// Notes every call with its arguments, in order.
 #[derive(Debug, PartialEq)]
@@ -79,9 +81,11 @@ impl Sink for Log {
 fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
-    for (threads, chunk_bytes) in [(2, 128 << 10), (5, 8 << 10)] {
+    for (threads, chunk_bytes) in [(2, 300 << 10), (5, 1)] {
         let pass = Pass { chunk_bytes, ..Pass::default() };
-        let summary = workers::with_threads(threads, || second.decode_with(trace, &mut code, &mut ahead, pass));
+        let summary = workers::with_threads(threads, || {
+            second.decode_with(trace, vec![Lane { code: &mut code, sink: &mut ahead }], pass)
+        });
         assert_eq!(first.decode(trace, &mut code, &mut alone), summary);
     }
     assert!(alone == ahead);
@@ -108,24 +112,85 @@ proptest! {
     }
 }
 
-proptest! {
-    #![proptest_config(seeded(6))]
+/// Chunks start at multiples of this.
+const SEAM: usize = 256 << 10;
 
-    /// Threads start at multiples of 128 KiB.
+/// A trace with three seams.
+fn with_seams<'a>(generation: Generation, trips: u64) -> Synthetic<'a> {
+    let mut synthetic = busy(generation, u64::MAX, trips);
+    synthetic.size_limit = 3 * SEAM as u64 + 40_000;
+    synthetic
+}
+
+/// When the trace of `synthetic` reaches its first seam.
+fn time_of_seam(synthetic: Synthetic<'_>) -> Cycles {
+    Decoder::new()
+        .decode(&encode(synthetic, KERNEL).bytes[..SEAM], &mut NoCode, &mut Log::new(Needs::default(), u64::MAX))
+        .unwrap()
+        .end
+}
+
+proptest! {
+    #![proptest_config(seeded(8))]
+
     #[test]
-    fn damage_where_threads_meet_changes_nothing(
+    fn damage_at_a_seam_changes_nothing(
         generation in generations(),
         instructions: bool,
         // A repeated byte keeps a wrong guess out of step, and zeros make a hole.
-        damage in prop::collection::vec((1..4usize, -600..100isize, 1..1000usize, prop::sample::select(&[0u8, 0x33, 0xdd, 0xff][..])), 1..4),
+        damage in prop::collection::vec((1..4usize, -9000..100isize, 1..10_000usize, prop::sample::select(&[0u8, 0x33, 0xdd, 0xff][..])), 1..4),
     ) {
-        let mut synthetic = busy(generation, u64::MAX, 50);
-        synthetic.size_limit = 450 << 10;
-        let mut trace = encode(synthetic, KERNEL).bytes;
+        let mut trace = encode(with_seams(generation, 50), KERNEL).bytes;
         for (seam, offset, length, byte) in damage {
-            trace[(seam << 17).saturating_add_signed(offset)..][..length].fill(byte);
+            trace[(seam * SEAM).saturating_add_signed(offset)..][..length].fill(byte);
         }
         assert_same_calls(&trace, Needs { instructions, ..Needs::ALL }, u64::MAX);
+    }
+
+    #[test]
+    fn loss_at_a_seam_changes_nothing(
+        generation in generations(),
+        trips in prop::sample::select(&[20, u64::MAX][..]),
+        before in 0..3000u64,
+        length in 1..3000u64,
+    ) {
+        let mut synthetic = with_seams(generation, trips);
+        synthetic.at(Cycles(time_of_seam(with_seams(generation, trips)).0 - before), Happening::Loss(length));
+        let log = assert_same_calls(&encode(synthetic, KERNEL).bytes, BY_WAVE, u64::MAX);
+        assert!(log.calls.iter().any(|call| call.contains("PacketLoss")));
+    }
+}
+
+#[test]
+fn zeros_can_cover_whole_chunks() {
+    let whole = encode(with_seams(Generation::Gfx12, 50), KERNEL).bytes;
+    for zeros in [SEAM / 2..3 * SEAM, SEAM / 2..whole.len(), 8..whole.len()] {
+        let mut trace = whole.clone();
+        trace[zeros].fill(0);
+        assert_same_calls(&trace, BY_WAVE, u64::MAX);
+    }
+}
+
+/// No warm-up can find the last rows of such a wave, so every guess fails.
+#[test]
+fn a_wave_that_sleeps_through_every_warm_up_changes_nothing() {
+    struct Sleeper;
+
+    impl Script for Sleeper {
+        fn is_taken(&mut self, visit: &Visit<'_>, target: Pc) -> bool {
+            (target <= visit.pc) != visit.should_finish
+        }
+
+        fn timing(&mut self, _: &Visit<'_>) -> Timing {
+            Timing { idle: 40_000, ..Timing::default() }
+        }
+    }
+
+    for generation in [Generation::Gfx9, Generation::Gfx12] {
+        let mut synthetic = with_seams(generation, 50);
+        synthetic.size_limit = 8 * SEAM as u64;
+        synthetic.run(Plan::new(Slot::new(HOME.array(), HOME.cu(), HOME.simd(), 5), Listing::ENTRY, Sleeper));
+        assert_same_calls(&encode(synthetic, KERNEL).bytes, BY_WAVE, u64::MAX);
     }
 }
 
@@ -169,6 +234,6 @@ fn a_sink_that_panics_leaves_no_thread_waiting() {
     }
 
     let _ = workers::with_threads(2, || {
-        Decoder::new().decode_with(&long_trace(), &mut NoCode, &mut GivesUp, Pass::default())
+        Decoder::new().decode_with(&long_trace(), vec![Lane { code: &mut NoCode, sink: &mut GivesUp }], Pass::default())
     });
 }

@@ -47,7 +47,9 @@ fn whole_pass(trace: &[u8], shader_data: ShaderDataNeed) -> (Rows, Index, Cycles
     let (mut rows, mut index) =
         (Rows { needs: Needs { shader_data, ..Needs::ALL }, ..Rows::default() }, Index::default());
     let pass = Pass { index: Some(&mut index), ..Pass::default() };
-    let summary = Decoder::new().decode_with(trace, &mut Listing::new(KERNEL), &mut rows, pass).unwrap();
+    let summary = Decoder::new()
+        .decode_with(trace, vec![Lane { code: &mut Listing::new(KERNEL), sink: &mut rows }], pass)
+        .unwrap();
     (rows, index, summary.end)
 }
 

@@ -29,7 +29,7 @@ pub enum FlameFormat<'a> {
 pub fn flame_graph(capture: &Capture, path: &Path, format: FlameFormat<'_>, lines: bool) -> Result<Verdict> {
     OutputFile::write(path, |file| {
         let mut stacks = Stacks::default();
-        let verdict = capture.run(
+        let verdict = capture.run_in_lanes(
             |_| StackVisitor { lines, ..StackVisitor::default() },
             |_, more| {
                 stacks.merge(more);
