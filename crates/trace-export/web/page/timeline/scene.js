@@ -21,7 +21,7 @@ const MOST_PARTS = 40;
 /** A server is asked for close-ups instead of more tiles than this, which would keep the user waiting. */
 const MOST_SERVED_TILES = 2;
 /** The close-ups of a frame span no more tiles than this, for the same reason. */
-const MOST_CLOSE_UP_TILES = 48;
+const MOST_CLOSE_UP_TILES = 40;
 /** How many pixels the pointer may be off. */
 const SLACK = 3;
 
