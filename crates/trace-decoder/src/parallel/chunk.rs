@@ -26,7 +26,7 @@ impl Input<'_> {
         number * self.chunk_bytes..self.trace.len().min((number + 1) * self.chunk_bytes)
     }
 
-    /// A walk that goes on from `saved`, for the chunk with this `number`. Its calls are dropped.
+    /// A walk that goes on from `saved`, or else starts the trace, for the chunk with this `number`. Its calls are dropped.
     fn walk<'w>(
         &'w self,
         number: usize,
@@ -41,8 +41,7 @@ impl Input<'_> {
     }
 }
 
-/// A chunk on its way through the stages, and the memory that they need for it. A walk that goes on from `None` starts
-/// at the start of the trace.
+/// A chunk on its way through the stages, and the memory that they need for it.
 #[derive(Default)]
 pub(super) struct Chunk {
     workspace: Option<Workspace>,

@@ -131,7 +131,7 @@ fn time_of_seam(synthetic: Synthetic<'_>) -> Cycles {
 }
 
 proptest! {
-    #![proptest_config(seeded(8))]
+    #![proptest_config(seeded(6))]
 
     #[test]
     fn damage_at_a_seam_changes_nothing(
