@@ -9,7 +9,7 @@ use trace_decoder::{
 use super::facts::Facts;
 use super::launch::LaunchFollower;
 use super::parts::{PartNumbers, Sampler};
-use super::simds::{Blame, SIMDS};
+use super::simds::{Batch, Blame, SIMDS};
 use super::tally::entry;
 use super::wave::{BarrierVisit, Follower, Tables};
 use super::{CodeCache, Execution};
@@ -32,6 +32,13 @@ struct Kernel {
     counters: Vec<u64>,
 }
 
+#[derive(Debug)]
+struct HeldSegment {
+    simd: u8,
+    begin: Cycles,
+    rows: usize,
+}
+
 /// Gathers the [`Execution`] of one trace.
 #[derive(Debug)]
 pub struct ExecutionVisitor<'a> {
@@ -52,6 +59,9 @@ pub struct ExecutionVisitor<'a> {
     /// The samples since then, by the counter's number.
     counters: Vec<u64>,
     rows_in_batch: usize,
+    /// The segments that no batch has reached, and their rows at the last batch. Asking the settler would mean waiting.
+    ahead: Vec<HeldSegment>,
+    rows_ahead: usize,
     takes_samples: bool,
 }
 
@@ -70,6 +80,8 @@ impl<'a> ExecutionVisitor<'a> {
             started: None,
             counters: Vec::new(),
             rows_in_batch: 0,
+            ahead: Vec::new(),
+            rows_ahead: 0,
             takes_samples: false,
         }
     }
@@ -133,15 +145,13 @@ impl<'a> ExecutionVisitor<'a> {
     /// Once a batch is full, settles all time up to which every wave has been delivered, and more where too much is held.
     fn settle_batch(&mut self) {
         // Growing with what is held keeps the time linear when little can be settled.
-        let unswept = self.tables.settler.unswept();
-        if self.rows_in_batch < unswept.min(MOST_HELD / 2) {
+        if self.rows_in_batch < self.rows_ahead.min(MOST_HELD / 2) {
             return;
         }
-        // A wave adds three rows to its track that are no instructions.
-        let most_unswept = unswept + 4 * std::mem::take(&mut self.rows_in_batch);
+        self.rows_in_batch = 0;
         let delivered = self.live.iter().map(|&(_, reached)| reached).min().unwrap_or(self.latest).0;
         self.settle([delivered; SIMDS]);
-        if most_unswept > MOST_HELD && self.tables.settler.unswept() > MOST_HELD {
+        if self.rows_ahead > MOST_HELD {
             let overdue = self.tables.settler.simds().overdue(MOST_HELD / (2 * SIMDS));
             self.settle(overdue.map(|time| time.unwrap_or(0).max(delivered)));
         }
@@ -168,7 +178,9 @@ impl<'a> ExecutionVisitor<'a> {
         // The meetings of the last few cycles are not known yet.
         let known = |time: u64| time.saturating_sub(Barriers::<BarrierVisit>::RELEASE_CYCLES + 1);
         let until = until.map(|time| if time == u64::MAX { time } else { known(time) });
-        settler.settle(until, BATCH / 2, blames, execution.tallies.len());
+        settler.settle(Batch { until, long_batch: BATCH / 2, blames, instructions: execution.tallies.len() });
+        self.ahead.retain(|segment| segment.begin.0 >= until[usize::from(segment.simd)]);
+        self.rows_ahead = self.ahead.iter().map(|segment| segment.rows).sum();
     }
 }
 
@@ -231,13 +243,16 @@ impl Visitor for ExecutionVisitor<'_> {
         let (index, slot) = (self.follower(actor, segment, cx), segment.wave.slot);
         let follower = &mut self.followers[index];
         let (kernel, cache) = (follower.kernel, self.cache);
+        // A wave adds three rows to its track that are no instructions.
+        let rows = segment.rows.len() + if segment.is_first { 3 } else { 0 };
+        self.ahead.push(HeldSegment { simd: slot.simd(), begin: follower.reached(), rows });
         let identify = |execution: &mut Execution, site| identify(execution, kernel, site, sites, cache, cx);
         follower.segment(segment, &mut self.tables, (sites, cx), identify);
         match segment.end {
             Some(end) => self.finish_wave(index, end, cx),
             None => *entry(&mut self.live, slot) = follower.reached(),
         }
-        self.rows_in_batch += segment.rows.len();
+        self.rows_in_batch += rows;
         if self.rows_in_batch >= BATCH {
             self.settle_batch();
         }

@@ -24,7 +24,7 @@ use trace_decoder::{Cycles, Slot};
 use crate::pipeline::SimdUnit;
 use claims::Claim;
 use order::IssueOrder;
-pub(super) use settler::{Blame, Settler};
+pub(super) use settler::{Batch, Blame, Settler};
 use sweep::Simd;
 pub(super) use track::Track;
 use walk::Walked;
@@ -79,11 +79,6 @@ pub(super) struct Simds {
 impl Simds {
     pub fn track(&mut self, slot: Slot) -> &mut Track {
         Track::of(&mut self.simds[usize::from(slot.simd())].tracks, slot.wave().into())
-    }
-
-    /// The rows that wait to be settled.
-    fn unswept(&self) -> usize {
-        self.simds.iter().map(Simd::unswept).sum()
     }
 
     /// For each SIMD that holds over `most` rows: a time that leaves just the last tenth for the waves that still run.

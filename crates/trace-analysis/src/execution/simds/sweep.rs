@@ -1,5 +1,6 @@
 //! Gives a SIMD's units to its operations in the order of their issue, which shows when each unit had fallen idle.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use trace_decoder::Cycles;
@@ -55,14 +56,15 @@ impl Simd {
         let usual_share = workless as f64 / (worked_until - origin).max(1) as f64;
         // A row says where its sums go. Processors wait for such addresses, so those are read one row ahead.
         let mut places = order.of(&slots, first);
-        let look_ahead = |slots: &[&mut [Held]; SLOTS], (slot, index): (usize, usize)| {
-            let Held { id, unit, .. } = slots[slot][index];
-            (slot, index, id, unit)
+        let slots = slots.map(|rows| Cell::from_mut(rows).as_slice_of_cells());
+        let look_ahead = |(slot, index): (usize, usize)| {
+            let cell = &slots[slot][index];
+            (slot, cell, cell.get().id, cell.get().unit)
         };
-        let mut next = places.next().map(|place| look_ahead(&slots, place));
-        while let Some((slot, index, id, unit)) = next {
-            next = places.next().map(|place| look_ahead(&slots, place));
-            let row = &mut slots[slot][index];
+        let mut next = places.next().map(look_ahead);
+        while let Some((slot, cell, id, unit)) = next {
+            next = places.next().map(look_ahead);
+            let row = cell.get();
             let (issued, charges) = (row.issued, &mut charges[id.index()]);
             let work_resumes = worked_until.max(issued);
             workless += work_resumes - worked_until;
@@ -79,8 +81,8 @@ impl Simd {
             charges.busy += busy.end.0 - busy.start.0;
             charges.worked += worked_until - work_resumes;
             match busy.start.0 - free {
-                idle @ ..LONG_IDLE => row.unit_idle = idle as u32,
-                _ => note_long_idle(&mut long_idles, slot, row, free),
+                idle @ ..LONG_IDLE => cell.set(Held { unit_idle: idle as u32, ..cell.get() }),
+                _ => note_long_idle(&mut long_idles, slot, cell, free),
             }
         }
         (self.units, self.worked_until, self.workless) = (units, worked_until, workless);
@@ -98,6 +100,7 @@ fn estimate(workless: u64, late: u64, usual_share: f64) -> u64 {
 
 #[cold]
 #[inline(never)]
-fn note_long_idle(list: &mut Vec<LongIdle>, slot: usize, row: &Held, free: u64) {
+fn note_long_idle(list: &mut Vec<LongIdle>, slot: usize, row: &Cell<Held>, free: u64) {
+    let row = row.get();
     list.extend(row.unit.map(|unit| LongIdle { slot, unit, time: free..row.issued }));
 }

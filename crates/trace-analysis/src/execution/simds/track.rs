@@ -35,7 +35,7 @@ pub(super) struct Held {
     pub unit_idle: u32,
     pub unit: Option<SimdUnit>,
     /// With `unit`, its [`Role`] in a form that the sweep can use without a branch.
-    link: u8,
+    pub link: u8,
 }
 
 impl Held {
