@@ -1,14 +1,14 @@
 //! Words that wait for more of their slot.
 
-use super::unpacked::Unpacked;
+use super::unpacked::{Packed, Unpacked};
 use crate::cut::Word;
 use crate::token::layout::Layout;
-use crate::{Cycles, ShaderData, Slot};
+use crate::{Cycles, Slot};
 
 /// A bin holds this many words: enough to pay for handing them over, few enough for the cache. Waves tend to fill
 /// their bins in step, and an odd number of cache lines keeps those from competing for the same sets.
 /// It must fit a [`Cursor`]'s byte.
-const CAPACITY: u32 = 31 * 8;
+pub(super) const CAPACITY: u32 = 31 * 8;
 
 /// Where a bin's next word goes, above a byte that counts the room left. A slot without a bin has zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub(super) struct Bins {
     words: Vec<Word>,
     /// From when their cycles count. It may change only while all bins are empty.
     pub(super) origin: Cycles,
-    taken: Unpacked<{ CAPACITY as usize / 4 }>,
+    taken: Unpacked,
 }
 
 impl Bins {
@@ -64,7 +64,7 @@ impl Bins {
             slots: Vec::new(),
             words: Vec::new(),
             origin: Cycles(0),
-            taken: Unpacked::EMPTY,
+            taken: Unpacked::default(),
         }
     }
 
@@ -118,16 +118,15 @@ impl Bins {
         count + places.map(|(place, word)| all[place] = word.later(later)).count()
     }
 
-    /// Empties a bin, and returns its words.
+    /// Empties a bin. Returns its words, if it has any, and room to unpack them.
     #[inline]
-    pub(super) fn take(&mut self, slot: Slot, label: u32) -> &[ShaderData] {
+    pub(super) fn take(&mut self, slot: Slot, label: u32) -> Option<(Packed<'_>, &mut Unpacked)> {
         let cursor = &mut self.cursors[label as usize];
         if *cursor == Cursor::NONE || cursor.room() == CAPACITY {
-            return &[];
+            return None;
         }
         let (start, end) = (cursor.place() + cursor.room() - CAPACITY, cursor.place());
         *cursor = Cursor::empty(start);
-        let words = self.words[start as usize..].as_chunks().0.first_chunk().expect("a bin has its whole capacity");
-        self.taken.fill(words, (end - start) as usize, self.origin, slot)
+        Some((Packed::new(&self.words[start as usize..], (end - start) as usize, self.origin, slot), &mut self.taken))
     }
 }

@@ -6,33 +6,55 @@ use std::mem::offset_of;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u64x4};
 
+use super::bins::CAPACITY;
 use crate::cut::Word;
-use crate::{Cycles, ShaderData, Slot, vectors};
+use crate::{Cycles, ShaderData, Slot};
 
 const LANES: usize = 4;
 
-/// Room for `COUNT` times [`LANES`] words.
+/// Some words of one slot, as a bin holds them.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    /// Filled up to a whole vector.
+    pub(crate) vectors: &'a [[Word; LANES]],
+    pub(crate) head: PackedHead,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct PackedHead {
+    pub(crate) slot: Slot,
+    pub(crate) length: usize,
+    /// From when the words' cycles count.
+    origin: Cycles,
+}
+
+impl<'a> Packed<'a> {
+    /// The first `length` of `words`.
+    pub(super) fn new(words: &'a [Word], length: usize, origin: Cycles, slot: Slot) -> Packed<'a> {
+        Packed { vectors: &words.as_chunks().0[..length.div_ceil(LANES)], head: PackedHead { slot, length, origin } }
+    }
+}
+
+/// Room for the words of one bin.
 #[derive(Debug)]
-pub(super) struct Unpacked<const COUNT: usize>([[u64; 2 * LANES]; COUNT]);
+pub(crate) struct Unpacked([[u64; 2 * LANES]; CAPACITY as usize / LANES]);
 
-impl<const COUNT: usize> Unpacked<COUNT> {
-    pub(super) const EMPTY: Self = Unpacked([[0; _]; _]);
+impl Default for Unpacked {
+    fn default() -> Self {
+        Unpacked([[0; _]; _])
+    }
+}
 
-    /// The first `length` of `words`, whose cycles count from `origin`.
-    pub(super) fn fill(
-        &mut self,
-        words: &[[Word; LANES]; COUNT],
-        length: usize,
-        origin: Cycles,
-        slot: Slot,
-    ) -> &[ShaderData] {
+impl Unpacked {
+    pub(crate) fn fill(&mut self, Packed { vectors, head }: Packed<'_>) -> &[ShaderData] {
+        let PackedHead { slot, length, origin } = head;
         const {
             assert!(cfg!(target_endian = "little") && size_of::<ShaderData>() == 16 && align_of::<ShaderData>() == 8);
             assert!(offset_of!(ShaderData, value) == 8 && offset_of!(ShaderData, slot) == 12);
             assert!(offset_of!(ShaderData, immediate) == 14 && offset_of!(ShaderData, privileged) == 15);
         };
-        dispatch!(vectors::level(), simd => {
-            for (place, words) in self.0.iter_mut().zip(words).take(length.div_ceil(LANES)) {
+        dispatch!(crate::vectors::level(), simd => {
+            for (place, words) in self.0.iter_mut().zip(vectors) {
                 let words = u64x4::load_array(simd, bytemuck::cast(*words));
                 let rest = words & u64::from(u32::MAX) | (slot.index() as u64) << 32 | (words & 1 << u32::BITS) << 16u32;
                 let (front, back) = ((words >> Word::CYCLES) + origin.0).interleave(rest);

@@ -100,18 +100,23 @@ impl Engine<'_> {
     #[inline(always)]
     fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
         let index = self.occupied_index(slot);
-        for words in [self.buffers.bins.take(slot, label(self.layout, slot)), more] {
+        if let Some((packed, room)) = self.buffers.bins.take(slot, label(self.layout, slot)) {
             match index {
-                _ if words.is_empty() => {}
-                Some(index) => self.buffers.traced[index].words.extend_from_slice(words),
-                None => self.output.sink().shader_data(words),
+                Some(index) => self.buffers.traced[index].words.extend_from_slice(room.fill(packed)),
+                None => self.output.words(packed, room),
             }
+        }
+        match index {
+            _ if more.is_empty() => {}
+            Some(index) => self.buffers.traced[index].words.extend_from_slice(more),
+            None => self.output.sink().shader_data(more),
         }
     }
 
     /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
     pub(super) fn share_words(&mut self, index: usize, slot: Slot, time: Cycles) {
-        let words = self.buffers.bins.take(slot, label(self.layout, slot));
+        let Some((packed, room)) = self.buffers.bins.take(slot, label(self.layout, slot)) else { return };
+        let words = room.fill(packed);
         let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
         if !earlier.is_empty() {
             self.output.sink().shader_data(earlier);

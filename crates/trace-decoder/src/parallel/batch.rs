@@ -3,6 +3,8 @@
 use std::ops::{ControlFlow, Range};
 
 use super::Lane;
+use crate::cut::Word;
+use crate::engine::{Packed, PackedHead, Unpacked};
 use crate::segments::{RawSegment, SegmentHead, Stitching};
 use crate::stitch::Anchor;
 use crate::*;
@@ -12,6 +14,7 @@ enum Call {
     Wave { head: SegmentHead, rows: Range<usize>, anchors: Range<usize>, words: Range<usize> },
     Occupancy(Occupancy),
     ShaderData(Range<usize>),
+    Packed(PackedHead, Range<usize>),
     Clock(ClockSample),
     Counters(CounterSample),
     OtherSimd(Range<usize>),
@@ -48,6 +51,9 @@ pub(super) struct Batch {
     rows: Vec<Row>,
     anchors: Vec<Anchor>,
     words: Vec<ShaderData>,
+    /// Half the size of `words`, which counts where a trace has little else.
+    packed: Vec<[Word; 4]>,
+    unpacked: Box<Unpacked>,
     other_simd: Vec<OtherSimd>,
 }
 
@@ -58,6 +64,7 @@ impl Batch {
         self.rows.clear();
         self.anchors.clear();
         self.words.clear();
+        self.packed.clear();
         self.other_simd.clear();
     }
 
@@ -86,6 +93,11 @@ impl Batch {
                 }
                 Call::Occupancy(record) => sink.occupancy(record),
                 Call::ShaderData(words) => sink.shader_data(&self.words[words.clone()]),
+                Call::Packed(head, vectors) => {
+                    sink.shader_data(
+                        self.unpacked.fill(Packed { vectors: &self.packed[vectors.clone()], head: *head }),
+                    );
+                }
                 Call::Clock(sample) => sink.clock(*sample),
                 Call::Counters(sample) => sink.counters(sample),
                 Call::OtherSimd(records) => sink.other_simd(&self.other_simd[records.clone()]),
@@ -124,6 +136,14 @@ impl Recorder<'_> {
         }
     }
 
+    fn audience_of_words(&self, slot: Slot) -> Audience {
+        if self.needs.shader_data == ShaderDataNeed::WithWaves { Audience::of(slot) } else { Audience::FIRST }
+    }
+
+    pub(crate) fn packed(&mut self, Packed { vectors, head }: Packed<'_>) {
+        self.record(self.audience_of_words(head.slot), |batch| Call::Packed(head, append(&mut batch.packed, vectors)));
+    }
+
     pub(crate) fn segment(&mut self, segment: &RawSegment<'_>) {
         self.record(Audience::of(segment.head.wave.slot), |batch| Call::Wave {
             head: segment.head,
@@ -144,8 +164,7 @@ impl Sink for Recorder<'_> {
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
-        let is_one_slot = self.needs.shader_data == ShaderDataNeed::WithWaves;
-        let audience = words.first().filter(|_| is_one_slot).map_or(Audience::FIRST, |word| Audience::of(word.slot));
+        let audience = words.first().map_or(Audience::FIRST, |word| self.audience_of_words(word.slot));
         self.record(audience, |batch| Call::ShaderData(append(&mut batch.words, words)));
     }
 
