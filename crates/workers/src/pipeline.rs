@@ -100,9 +100,10 @@ impl<T> Schedule<T> {
 
 /// Takes the items with these `numbers` through `stages`, the first of which must be parallel. Returns `Break` if a stage did.
 ///
-/// One of `buffers` for each thread is used again and again. It makes those that are lacking.
+/// It takes at most `most_threads`. One of `buffers` for each is used again and again. It makes those that are lacking.
 pub fn pipeline<T: Default + Send>(
     numbers: Range<usize>,
+    most_threads: usize,
     buffers: &mut Vec<T>,
     stages: Vec<Stage<'_, T>>,
 ) -> ControlFlow<()> {
@@ -111,7 +112,7 @@ pub fn pipeline<T: Default + Send>(
     let pool = &Pool::current().unwrap_or_else(|| Pool::new(1));
     let helpers = {
         let mut queue = lock(&pool.queue);
-        let helpers = queue.vacancies.min(count.saturating_sub(1));
+        let helpers = queue.vacancies.min(count.min(most_threads).saturating_sub(1));
         queue.vacancies -= helpers;
         helpers
     };
@@ -209,17 +210,19 @@ mod tests {
                     if number == 499 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 }),
             ];
-            assert!(with_threads(threads, || pipeline(0..10_000, &mut Vec::new(), stages)).is_break());
+            assert!(with_threads(threads, || pipeline(0..10_000, threads, &mut Vec::new(), stages)).is_break());
             assert_eq!(sums, (1..=500).map(|root| root * root).collect::<Vec<_>>());
             assert!(begun.into_inner() < 500 + threads);
         }
     }
 
     #[test]
-    fn every_thread_takes_part() {
+    fn as_many_threads_take_part_as_may() {
         let all_here = Barrier::new(4);
         let stages = vec![Stage::parallel(|_, (): &mut ()| _ = all_here.wait())];
-        assert!(with_threads(4, || pipeline(0..4, &mut Vec::new(), stages)).is_continue());
+        let mut buffers = Vec::new();
+        assert!(with_threads(9, || pipeline(0..12, 4, &mut buffers, stages)).is_continue());
+        assert_eq!(buffers.len(), 4);
     }
 
     #[test]
@@ -229,6 +232,6 @@ mod tests {
             Stage::parallel(|number, (): &mut ()| assert!(number != 50, "the stage gave up")),
             Stage::serial(|_, _| ControlFlow::Continue(())),
         ];
-        let _ = with_threads(3, || pipeline(0..100, &mut Vec::new(), stages));
+        let _ = with_threads(3, || pipeline(0..100, 3, &mut Vec::new(), stages));
     }
 }

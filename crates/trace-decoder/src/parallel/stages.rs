@@ -14,6 +14,10 @@ use crate::segments::Stitching;
 use crate::walk::{Saved, Workspace};
 use crate::{Decoder, Summary};
 
+/// A lane takes its chunks in turn, and is a quarter of the work or more. Further threads would only wait for it, each
+/// with a chunk in memory.
+const THREADS_PER_LANE: usize = 4;
+
 /// What the verified chunks have come to.
 #[derive(Default)]
 struct Truth {
@@ -52,8 +56,15 @@ impl<'a, 'l> Run<'a, 'l> {
     pub(super) fn run(mut self) -> ControlFlow<(), Summary> {
         let count = self.input.trace.len().div_ceil(self.input.chunk_bytes);
         let (guessing, mut next) = (Guessing::default(), 0);
+        // A sink that is not split keeps the second thread busy, so building side by side would only add work.
+        let may_guess = workers::threads() > 2 || self.lanes.len() > 1;
         loop {
-            next = self.round(guessing.next_round(next..count), &guessing)?;
+            let round = if may_guess {
+                guessing.next_round(next..count)
+            } else {
+                Round { chunks: next..count, guesses: false }
+            };
+            next = self.round(round, &guessing)?;
             if let Some(summary) = self.truth.summary {
                 (self.input.release)(0..self.input.trace.len());
                 return ControlFlow::Continue(summary);
@@ -131,7 +142,7 @@ impl<'a, 'l> Run<'a, 'l> {
             if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }));
 
-        let _ = workers::pipeline(chunks, &mut self.chunks, stages);
+        let _ = workers::pipeline(chunks, THREADS_PER_LANE * lane_count, &mut self.chunks, stages);
         if is_complete { ControlFlow::Continue(end.into_inner()) } else { ControlFlow::Break(()) }
     }
 }

@@ -76,12 +76,12 @@ impl Sink for Log {
     }
 }
 
-/// Decodes `trace` twice with each decoder. The second time it knows the sites already, and has more threads
+/// Decodes `trace` three times with each decoder. After the first it knows the sites already, and has more threads
 /// and smaller chunks.
 fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
-    for (threads, chunk_bytes) in [(2, 300 << 10), (5, 1)] {
+    for (threads, chunk_bytes) in [(2, 300 << 10), (3, 300 << 10), (5, 1)] {
         let pass = Pass { chunk_bytes, ..Pass::default() };
         let summary = workers::with_threads(threads, || {
             second.decode_with(trace, vec![Lane { code: &mut code, sink: &mut ahead }], pass)
