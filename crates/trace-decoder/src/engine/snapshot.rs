@@ -48,7 +48,12 @@ impl Engine<'_> {
     /// `deltas` is the sum up to here. Shader data in bins is left out, so only a snapshot at a seam is exact.
     pub(crate) fn save(&self, deltas: u64) -> Snapshot {
         let buffers = &*self.buffers;
-        let residents = buffers.presence.iter().enumerate().filter(|&(_, &presence)| presence != Presence::Free);
+        // Most slots are free, and a test without an early exit takes many of them in one instruction.
+        const GROUP: usize = 32;
+        let residents = (buffers.presence.as_chunks::<GROUP>().0.iter().enumerate())
+            .filter(|(_, group)| group.iter().fold(false, |any, &presence| any | (presence != Presence::Free)))
+            .flat_map(|(number, group)| (number * GROUP..).zip(group))
+            .filter(|&(_, &presence)| presence != Presence::Free);
         let traced = buffers.traced.iter().enumerate().filter(|(_, slot)| slot.life != Life::Vacant);
         Snapshot {
             state: State { entries: [None; _], ..self.state.clone() },
