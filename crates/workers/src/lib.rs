@@ -16,7 +16,7 @@
 //!         ControlFlow::Continue(())
 //!     }),
 //! ];
-//! let _ = workers::with_threads(3, || workers::pipeline(0..5, &mut Vec::new(), stages));
+//! let _ = workers::with_threads(3, || workers::pipeline(0..5, 4, &mut Vec::new(), stages));
 //! assert_eq!(squares, [0, 1, 4, 9, 16]);
 //! ```
 
