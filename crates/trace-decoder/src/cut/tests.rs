@@ -25,7 +25,11 @@ type Other = (Kind, [u64; 3], u32);
 fn other(layout: &Layout, shape: Shape, word: u64, deltas: u32) -> Other {
     let bits = if shape.kind.is_data() {
         let flags = layout.data_privilege(shape.kind).get(word) | layout.data_is_mask.get(word);
-        [layout.data_label().get(word), layout.data(shape.kind).get(word), flags]
+        [
+            layout.data_label().get(layout.data_slot.put(layout.data_slot.get(word))),
+            layout.data(shape.kind).get(word),
+            flags,
+        ]
     } else {
         [word & ((1 << (4 * shape.length.min(15))) - 1), 0, 0]
     };

@@ -156,7 +156,8 @@ impl Words {
             let (front, back) = is_byte.select(values & 0xff, values).interleave(stamps);
             let words = &mut self.words[first + taken..][..LANES];
             bytemuck::cast_slice_mut(words).copy_from_slice(&[front.to_array(), back.to_array()]);
-            get(low, layout.data_label()).store_slice(&mut self.labels[first + taken..][..LANES]);
+            let labels = get(low & layout.data_slot.mask() as u32, layout.data_label());
+            labels.store_slice(&mut self.labels[first + taken..][..LANES]);
 
             let sound = (is_data & is_own & has_slot).to_bitmask();
             if sound != (1 << LANES) - 1 || left <= LANES {

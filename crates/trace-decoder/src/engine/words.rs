@@ -139,3 +139,33 @@ impl Engine<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::encode::Listing;
+    use crate::*;
+
+    struct Words(Vec<(Slot, u32)>);
+
+    impl Sink for Words {
+        fn needs(&self) -> Needs {
+            Needs { shader_data: ShaderDataNeed::WithWaves, ..Needs::ALL }
+        }
+
+        fn shader_data(&mut self, words: &[ShaderData]) {
+            self.0.extend(words.iter().map(|word| (word.slot, word.value)));
+        }
+    }
+
+    #[test]
+    fn a_spare_bit_among_those_of_the_slot_loses_no_word() {
+        const GFX10_HEADER: u64 = 0x0000_0000_0000_0111;
+        // 52 bits: the word 0x618 from CU 7, SIMD 2, slot 4, with the spare bit 14 set.
+        const TOKEN: u128 = 0x6182_7c06;
+        let pair = (TOKEN | TOKEN << 52).to_le_bytes();
+        let trace = [&GFX10_HEADER.to_le_bytes()[..], &pair[..13].repeat(300)].concat();
+        let mut words = Words(Vec::new());
+        Decoder::new().decode(&trace, &mut Listing::new("s_endpgm"), &mut words).unwrap();
+        assert_eq!(words.0, [(Slot::new(0, 7, 2, 4), 0x618); 600]);
+    }
+}

@@ -30,6 +30,11 @@ impl SlotFields {
         Slot::new(array.get(word) as u8, cu.get(word) as u8, simd.get(word) as u8, wave.get(word) as u8)
     }
 
+    /// Their bits. gfx10 has a spare one among them.
+    pub(crate) const fn mask(&self) -> u64 {
+        self.array.mask() | self.cu.mask() | self.simd.mask() | self.wave.mask()
+    }
+
     pub(crate) fn put(&self, slot: Slot) -> u64 {
         self.array.put(slot.array().into())
             | self.cu.put(slot.cu().into())
