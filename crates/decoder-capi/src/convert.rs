@@ -20,7 +20,9 @@ pub(crate) fn occupancy(record: &decoder::Occupancy, time: Cycles, is_start: boo
         | launch.workgroup.map_or(0, |workgroup| 1 << 8 | u32::from(workgroup & 127) << 9)
         | u32::from(launch.cluster & 31) << 16;
     let (cu, simd, wave_id) = (record.slot.cu_number(), record.slot.simd(), record.slot.wave());
-    abi::Occupancy { pc: pc(launch.entry), time: time.0, reserved: 0, cu, simd, wave_id, bits }
+    // The decoder has just stored the halves of the PC one by one, and a load of both would wait for that.
+    let entry = decoder::Pc { address: std::hint::black_box(launch.entry.address), ..launch.entry };
+    abi::Occupancy { pc: pc(entry), time: time.0, reserved: 0, cu, simd, wave_id, bits }
 }
 
 #[inline]

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16, u32x4};
+use fearless_simd::{Level, dispatch, u8x16, u32x4, u64x2};
 use trace_decoder::{Generation, List, Program, Row, Slot, State, States, WaveEnd, WaveSegment, prefetch};
 
 use crate::callbacks::Consumer;
@@ -96,17 +96,16 @@ pub(crate) fn capacity_bytes<T>(records: &Vec<T>) -> usize {
 fn push_instructions<S: Simd>(simd: S, instructions: &mut List<abi::Instruction>, rows: &[Row], pcs: &[abi::Pc]) {
     /// The array of a long wave is in no cache, so memory is asked for this many records ahead.
     const LEAD: usize = 48;
-    /// Where each of a record's first bytes lies in a row. The first is replaced by the category.
-    const BYTES: [u8; 16] = [15, 12, 13, 14, 8, 9, 10, 11, 0, 1, 2, 3, 4, 5, 6, 7];
-    const { assert!(offset_of!(Row, time) == 0 && offset_of!(Row, duration) == 8 && offset_of!(Row, stall) == 12) };
+    /// Where each byte of a record's category, stall and duration lies in the last 16 of a row.
+    const BYTES: [u8; 16] = [8, 12, 13, 14, 0, 1, 2, 3, 0, 0, 0, 0, 0, 0, 0, 0];
+    const { assert!(offset_of!(Row, duration) == 8 && offset_of!(Row, category) == 16 && offset_of!(Row, stall) == 20) };
 
     let (places, mut all) = (instructions.spare(rows.len()), u8x16::splat(simd, 0));
     let mut write = |place: &mut abi::Instruction, row: &Row| {
-        let times = u8x16::from_slice(simd, &bytemuck::bytes_of(row)[..16]);
-        let category = u32x4::load_array(simd, [row.category as u32, 0, 0, 0]).to_bytes();
-        let first = times.swizzle_dyn_within_blocks(BYTES) | category;
+        let rest = u8x16::from_slice(simd, &bytemuck::bytes_of(row)[8..]);
+        let first = rest.swizzle_dyn_within_blocks(BYTES).bitcast::<u64x2<S>>().zip_low(u64x2::splat(simd, row.time.0));
         *place = bytemuck::cast([first.to_array(), bytemuck::cast(pcs[row.site.index()])]);
-        all |= times;
+        all |= rest;
     };
     let ((place_pairs, last_place), (pairs, last)) = (places.as_chunks_mut::<2>(), rows.as_chunks::<2>());
     for ([first, second], rows) in place_pairs.iter_mut().zip(pairs) {
@@ -115,7 +114,7 @@ fn push_instructions<S: Simd>(simd: S, instructions: &mut List<abi::Instruction>
         write(second, &rows[1]);
     }
     last_place.iter_mut().zip(last).for_each(|(place, row)| write(place, row));
-    let [_, _, durations, stalls] = all.bitcast::<u32x4<S>>().to_array();
+    let [durations, _, _, stalls] = all.bitcast::<u32x4<S>>().to_array();
     if durations | stalls > MAX_STALL {
         for (place, row) in places.iter_mut().zip(rows) {
             place.category_and_stall = row.category as u32 | row.stall.min(MAX_STALL) << 8;
@@ -138,12 +137,12 @@ fn push_states(
     for chunk in 0..chunks {
         let rows = &segment.rows[chunk * ROWS_AT_ONCE..segment.rows.len().min((chunk + 1) * ROWS_AT_ONCE)];
         // Whether a state has any length is hard to predict, so each is written and only counted if it has.
-        let mut count = 0;
-        states.extend(rows, segment.end.filter(|_| chunk + 1 == chunks), |state, cycles| {
+        let end = segment.end.filter(|_| chunk + 1 == chunks);
+        let count;
+        (_, count, ahead) = states.fold(rows, end, (&mut *found, 0, ahead), |(found, count, ahead), state, cycles| {
             found[count % STATES_AT_ONCE] = wave_state(state, cycles);
-            count += usize::from(cycles > 0);
             prefetch(ahead);
-            ahead = ahead.wrapping_add(2);
+            (found, count + usize::from(cycles > 0), ahead.wrapping_add(2))
         });
         timeline.extend_from_slice(&found[..count]);
     }

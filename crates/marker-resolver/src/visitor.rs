@@ -102,6 +102,9 @@ pub trait Visitor: Send {
     /// Memory instructions of the neighbouring SIMD.
     fn other_simd(&mut self, records: &[OtherSimd]) {}
 
+    /// See [`Sink::seam`](trace_decoder::Sink::seam). Work that is spawned now stays on the core that holds its data.
+    fn seam(&mut self) {}
+
     /// Asked about once a megabyte of a GPU trace. `false` skips the rest of it.
     fn wants_more(&self) -> bool {
         true
@@ -148,6 +151,7 @@ impl<A: Visitor, B: Visitor> Visitor for (A, B) {
         shader_data(words: &[ShaderData]);
         counters(sample: &CounterSample);
         other_simd(records: &[OtherSimd]);
+        seam();
     }
 
     fn wants_more(&self) -> bool {

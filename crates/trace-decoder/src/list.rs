@@ -17,12 +17,18 @@ impl<T: Copy + Default> List<T> {
     /// Adds `item` if that needs no more memory.
     #[inline(always)]
     pub fn push_in_room(&mut self, item: T) -> bool {
-        let Some(place) = self.storage.get_mut(self.length) else { return false };
-        (*place, self.length) = (item, self.length + 1);
-        true
+        self.add_in_room().map(|place| *place = item).is_some()
     }
 
-    /// The same, with room for exactly `count` items.
+    /// Lengthens it by an item of its room, if it has any, which the caller must then write.
+    #[inline(always)]
+    pub fn add_in_room(&mut self) -> Option<&mut T> {
+        let place = self.storage.get_mut(self.length)?;
+        self.length += 1;
+        Some(place)
+    }
+
+    /// As [`room`](List::room), with room for exactly `count` items.
     #[inline(always)]
     pub fn spare(&mut self, count: usize) -> &mut [T] {
         if self.storage.len() < self.length + count {
@@ -31,9 +37,20 @@ impl<T: Copy + Default> List<T> {
         &mut self.storage[self.length..self.length + count]
     }
 
+    /// How many items its memory can hold.
+    pub fn capacity(&self) -> usize {
+        self.storage.capacity()
+    }
+
     /// The memory that it holds.
     pub fn capacity_bytes(&self) -> usize {
-        self.storage.capacity() * size_of::<T>()
+        self.capacity() * size_of::<T>()
+    }
+
+    /// Gives back the memory for more than `capacity` items, or than those that it has.
+    pub fn shrink_to(&mut self, capacity: usize) {
+        self.storage.truncate(capacity.max(self.length));
+        self.storage.shrink_to_fit();
     }
 
     #[cold]
@@ -68,7 +85,17 @@ impl<T: Copy + Default> List<T> {
     /// Makes it a copy of `items`, and keeps its room.
     pub fn assign(&mut self, items: &[T]) {
         self.clear();
-        self.spare(items.len()).copy_from_slice(items);
+        self.prepend(items);
+    }
+
+    /// Puts `items` before its own.
+    pub fn prepend(&mut self, items: &[T]) {
+        if items.is_empty() {
+            return;
+        }
+        self.spare(items.len());
+        self.storage.copy_within(..self.length, items.len());
+        self.storage[..items.len()].copy_from_slice(items);
         self.commit(items.len());
     }
 

@@ -48,12 +48,12 @@ pub struct Row {
     pub time: Cycles,
     /// The stall, plus the cycles of issue (gfx9) or of execution (later GPUs).
     pub duration: u32,
-    /// Cycles from the first try until issue. For a wait, the time waited.
-    pub stall: u32,
     /// The instruction, or [`SiteId::UNKNOWN`].
     pub site: SiteId,
     /// What the hardware said it was.
     pub category: Category,
+    /// Cycles from the first try until issue. For a wait, the time waited.
+    pub stall: u32,
 }
 
 impl Row {

@@ -28,6 +28,7 @@ pub(crate) struct SegmentHead {
 /// A stretch of a wave whose rows have no sites yet.
 pub(crate) struct RawSegment<'a> {
     pub(crate) head: SegmentHead,
+    /// A wave's last rows are followed by a spare one, since its end mostly has no token.
     pub(crate) rows: &'a mut [Row],
     pub(crate) anchors: &'a [Anchor],
     pub(crate) words: &'a [ShaderData],
@@ -97,8 +98,13 @@ impl Stitching {
         code: &mut dyn Code,
         sink: &mut dyn Sink,
     ) {
-        let RawSegment { head: SegmentHead { index, wave, offset, rows: count, is_last, ended }, rows, anchors, words } =
-            segment;
+        let RawSegment {
+            head: SegmentHead { index, wave, offset, rows: count, is_last, ended },
+            rows: room,
+            anchors,
+            words,
+        } = segment;
+        let rows = if is_last { &mut room[..count] } else { &mut *room };
         let first =
             WaveStitch { cursor: Cursor::at(wave.launch.entry), reached: wave.begin, segments: 0, swapped: None };
         let WaveStitch { mut cursor, reached: since, segments, swapped } = self.waves[index].unwrap_or(first);
@@ -110,7 +116,14 @@ impl Stitching {
             .stitch(count, anchors, ended);
         let swapped = held.and_then(|held| Some(std::mem::replace(&mut rows[count], held)).filter(|&row| row != held));
 
-        let rows = with_added(&rows[..count], &mut self.added, &mut self.merged);
+        let rows = match self.added.pop_if(|&mut (index, _)| is_last && index == count) {
+            Some((_, end)) => {
+                room[count] = end;
+                &room[..=count]
+            }
+            None => &room[..count],
+        };
+        let rows = with_added(rows, &mut self.added, &mut self.merged);
         let reached = rows.last().map_or(since, Row::end);
         let end = is_last.then(|| match ended {
             Some(time) => WaveEnd { time: time.max(wave.begin), cut_off: false },

@@ -91,6 +91,10 @@ pub trait Sink {
     /// Something is wrong with the trace or its code.
     fn problem(&mut self, problem: Problem) {}
 
+    /// Every wave has been delivered, but for its last few rows. Called every 256 KiB; later calls may come on another
+    /// thread.
+    fn seam(&mut self) {}
+
     /// The trace is decoded up to this byte; called about once a megabyte. `Break` ends decoding at once.
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
         ControlFlow::Continue(())

@@ -4,8 +4,12 @@
 //! everything else takes its states from the resolver.
 
 use std::hint::select_unpredictable;
+use std::mem::offset_of;
 
-use crate::{Category, Cycles, Generation, Row, WaveEnd};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u64x4};
+
+use crate::{Category, Cycles, Generation, Row, WaveEnd, vectors};
 
 /// What a wave is doing. The numbers are those of AMD's tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,13 +49,19 @@ static HOLDS: [[Hold; 16]; Generation::ALL.len()] = {
     holds
 };
 
-/// Has a bit for each of `rows` that holds its wave up. Which do is hard to predict, so there is no branch.
+/// Has a bit for each of `rows` that may hold its wave up. Which do is hard to predict, so there is no branch.
 #[inline(always)]
-fn find_held(rows: &[Row], holds: &[Hold; 16]) -> u64 {
-    let add = |mask: u64, row: &Row| 2 * mask + u64::from(row.stall | holds[row.category as usize].throughout != 0);
-    let (rest, eights) = rows.as_rchunks::<8>();
-    let mask = eights.iter().rev().fold(0, |mask, rows| rows.iter().rev().fold(mask, add));
-    rest.iter().rev().fold(mask, add)
+fn find_held<S: Simd>(simd: S, rows: &[Row]) -> u64 {
+    const LANES: usize = 4;
+    // Read as one number, a stall above a category is greater than any category.
+    const { assert!(offset_of!(Row, category) == 16 && offset_of!(Row, stall) == 20 && cfg!(target_endian = "little")) };
+    const LAST_UNHELD: u64 = Category::Immediate as u64 - 1;
+    let number = |row: &Row| bytemuck::cast_ref::<Row, [u64; 3]>(row)[2];
+    let (groups, rest) = rows.as_chunks::<LANES>();
+    let mask = rest.iter().rev().fold(0, |mask, row| 2 * mask + u64::from(number(row) > LAST_UNHELD));
+    groups.iter().rev().fold(mask, |mask, rows| {
+        mask << LANES | u64x4::from_fn(simd, |lane| number(&rows[lane])).simd_gt(LAST_UNHELD).to_bitmask()
+    })
 }
 
 /// Turns a wave's rows, segment by segment, into states whose lengths add up to its lifetime. The rules are those
@@ -71,42 +81,66 @@ impl States {
         States { reached: begin, last_end: begin, gap: State::Idle, generation }
     }
 
-    /// Calls `emit` with each state that `rows` complete, and its length in cycles. `end` comes with the wave's last
-    /// rows. Many states have no length: a caller that drops those without a branch is twice as fast.
+    /// Calls `emit` with `value`, each state that `rows` complete, and its length in cycles. `end` comes with the wave's
+    /// last rows. Many states have no length: a caller that drops those without a branch is twice as fast.
     #[inline]
-    pub fn extend(&mut self, rows: &[Row], end: Option<WaveEnd>, mut emit: impl FnMut(State, u64)) {
-        let (mut this, is_gfx9) = (*self, self.generation == Generation::Gfx9);
-        if let (State::Idle, Some(first)) = (this.gap, rows.first()) {
-            this.gap = State::Executing;
-            emit(State::Idle, this.advance(first.time));
+    pub fn fold<T>(
+        &mut self,
+        rows: &[Row],
+        end: Option<WaveEnd>,
+        mut value: T,
+        mut emit: impl FnMut(T, State, u64) -> T,
+    ) -> T {
+        if let (State::Idle, Some(first)) = (self.gap, rows.first()) {
+            self.gap = State::Executing;
+            value = emit(value, State::Idle, advance(&mut self.reached, first.time));
         }
+        let is_gfx9 = self.generation == Generation::Gfx9;
         let gfx9_end = rows.last().filter(|last| is_gfx9 && end.is_some() && last.category == Category::Message);
         let rows = &rows[..rows.len() - usize::from(gfx9_end.is_some())];
-        this.last_end = rows.last().map_or(this.last_end, Row::end);
+        self.last_end = rows.last().map_or(self.last_end, Row::end);
         let holds = &HOLDS[self.generation as usize];
-        for chunk in rows.chunks(u64::BITS as usize) {
-            let mut held = find_held(chunk, holds);
-            while let Some(row) = chunk.get(held.trailing_zeros() as usize) {
-                held &= held - 1;
-                let Hold { state, throughout } = holds[row.category as usize];
-                emit(State::Executing, this.advance(row.time));
-                emit(state, this.advance(row.time + (row.duration & throughout | row.stall & !throughout).into()));
+        (self.reached, value) =
+            dispatch!(vectors::level(), simd => fold_held(simd, rows, holds, (self.reached, value), &mut emit));
+        if let Some(row) = gfx9_end {
+            let until = if row.stall == 0 { self.last_end } else { row.time };
+            value = emit(value, State::Executing, advance(&mut self.reached, until));
+            self.gap = State::Waiting;
+        }
+        match end {
+            Some(end) => emit(value, self.gap, advance(&mut self.reached, end.time)),
+            None => value,
+        }
+    }
+}
+
+/// Emits the states up to the last of `rows` that holds its wave up.
+#[inline(always)]
+fn fold_held<S: Simd, T>(
+    simd: S,
+    rows: &[Row],
+    holds: &[Hold; 16],
+    (mut reached, mut value): (Cycles, T),
+    emit: &mut impl FnMut(T, State, u64) -> T,
+) -> (Cycles, T) {
+    for chunk in rows.chunks(u64::BITS as usize) {
+        let mut held = find_held(simd, chunk);
+        while let Some(row) = chunk.get(held.trailing_zeros() as usize) {
+            held &= held - 1;
+            let Hold { state, throughout } = holds[row.category as usize];
+            if row.stall | throughout != 0 {
+                let until = row.time + (row.duration & throughout | row.stall & !throughout).into();
+                value = emit(value, State::Executing, advance(&mut reached, row.time));
+                value = emit(value, state, advance(&mut reached, until));
             }
         }
-        if let Some(row) = gfx9_end {
-            emit(State::Executing, this.advance(if row.stall == 0 { this.last_end } else { row.time }));
-            this.gap = State::Waiting;
-        }
-        if let Some(end) = end {
-            emit(this.gap, this.advance(end.time));
-        }
-        *self = this;
     }
+    (reached, value)
+}
 
-    #[inline]
-    fn advance(&mut self, until: Cycles) -> u64 {
-        let before = self.reached;
-        self.reached = select_unpredictable(until > before, until, before);
-        self.reached.0 - before.0
-    }
+#[inline(always)]
+fn advance(reached: &mut Cycles, until: Cycles) -> u64 {
+    let before = *reached;
+    *reached = select_unpredictable(until > before, until, before);
+    reached.0 - before.0
 }

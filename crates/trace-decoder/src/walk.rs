@@ -196,11 +196,11 @@ impl<'a> Walk<'a> {
     }
 
     fn take_block(&mut self, blocks: &mut Blocks<'_>) -> ControlFlow<()> {
-        let (trace, start, needs) = (self.trace, self.progress.place, self.engine.needs());
+        let (trace, start, keep) = (self.trace, self.progress.place, Keep::for_needs(self.engine.needs(), self.layout));
         let block = self.engine.block();
         let (supplied, keep) = match blocks {
-            Blocks::Uncut => (None, Keep::for_needs(needs, self.layout)),
-            Blocks::Whole(chunk) => (chunk.take_whole(start, block), Keep::for_needs(needs, self.layout)),
+            Blocks::Uncut => (None, keep),
+            Blocks::Whole(chunk) => (chunk.take_whole((trace, (self.layout, keep)), start, (self.cutter, block)), keep),
             Blocks::Rare(chunk) => (chunk.copy_rare(start, block), Keep::Waves),
         };
         let Some(end) = supplied.or_else(|| start.block_end(trace)) else {

@@ -25,5 +25,5 @@ mod pool;
 mod task;
 
 pub use pipeline::{Stage, pipeline};
-pub use pool::{threads, with_threads};
+pub use pool::{lock, threads, with_threads};
 pub use task::{Task, spawn};

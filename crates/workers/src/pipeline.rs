@@ -1,7 +1,7 @@
 //! Takes numbered items through stages, on all threads of the pool.
 //!
-//! A thread takes its item through one stage after the other, so the item stays in that core's cache. If the item must
-//! wait for its turn, the thread runs a task. Only if there is none does it take over another thread's item.
+//! A thread takes its item through one stage after the other, and then runs the tasks that it has spawned, so that their
+//! data stays in that core's cache. Only when it has no work of its own does it take over another thread's.
 
 use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
@@ -156,9 +156,12 @@ fn work<T>(pool: &Pool, schedule: &Mutex<Schedule<T>>, stages: &[Stage<'_, T>], 
             return;
         }
         let mut item = plan.take_due(|item| item.thread == thread);
-        let job = if item.is_none() { queue.jobs.pop_front() } else { None };
+        let mut job = if item.is_none() { queue.own_job() } else { None };
         if job.is_none() {
             item = item.or_else(|| plan.begin(|last| last == thread));
+            job = if item.is_none() { queue.any_job() } else { None };
+        }
+        if job.is_none() {
             item = item.or_else(|| plan.take_due(|_| true)).or_else(|| plan.begin(|_| true));
         }
         if plan.has_work() || !queue.jobs.is_empty() {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 pub(crate) type Job = Box<dyn FnOnce() + Send>;
 
@@ -14,9 +15,22 @@ pub(crate) struct Pool {
 }
 
 pub(crate) struct Queue {
-    pub jobs: VecDeque<Job>,
+    /// Each with the thread that offered it.
+    pub jobs: VecDeque<(ThreadId, Job)>,
     /// How many more threads may be started.
     pub vacancies: usize,
+}
+
+impl Queue {
+    pub fn any_job(&mut self) -> Option<Job> {
+        self.jobs.pop_front().map(|(_, job)| job)
+    }
+
+    /// The oldest job that this thread has offered. Its input is in this core's cache.
+    pub fn own_job(&mut self) -> Option<Job> {
+        let this = thread::current().id();
+        self.jobs.remove(self.jobs.iter().position(|&(offerer, _)| offerer == this)?).map(|(_, job)| job)
+    }
 }
 
 thread_local! {
@@ -47,8 +61,8 @@ impl Pool {
     }
 }
 
-/// Panics are passed on by other means, so a poisoned lock says nothing new.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks `mutex`, poisoned or not: pipelines and tasks pass a panic on by themselves.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

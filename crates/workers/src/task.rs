@@ -35,7 +35,7 @@ pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Ta
 
 impl Pool {
     fn offer(self: &Arc<Pool>, job: Job) {
-        lock(&self.queue).jobs.push_back(job);
+        lock(&self.queue).jobs.push_back((thread::current().id(), job));
         self.has_work.notify_one();
         self.release_threads(0);
     }
@@ -55,7 +55,7 @@ impl Pool {
     fn run_jobs(&self) {
         loop {
             let mut queue = lock(&self.queue);
-            let Some(job) = queue.jobs.pop_front() else { return queue.vacancies += 1 };
+            let Some(job) = queue.any_job() else { return queue.vacancies += 1 };
             drop(queue);
             job();
         }
@@ -66,7 +66,7 @@ impl<T> Task<T> {
     /// Its result. Does the work here if no thread has begun it, and other tasks while it waits. A panic of the work
     /// goes on from here.
     pub fn join(self) -> T {
-        let next_job = || lock(&Pool::current()?.queue).jobs.pop_front();
+        let next_job = || lock(&Pool::current()?.queue).any_job();
         let progress = loop {
             match self.0.try_lock() {
                 Ok(mut progress) => break mem::replace(&mut *progress, Progress::Taken),

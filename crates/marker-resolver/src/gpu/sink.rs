@@ -286,6 +286,10 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         }
     }
 
+    fn seam(&mut self) {
+        self.shared.out.visitor.seam();
+    }
+
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
         let out = &self.shared.out;
         out.job.reach(offset);

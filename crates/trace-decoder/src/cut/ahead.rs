@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::masks::Starts;
 use super::queues::PackedQueues;
 use super::{Block, Cutter, Keep, KeptToken, Link, Place, Run, Words};
 use crate::list::List;
@@ -32,6 +33,8 @@ struct PackedBlock {
     queues: PackedQueues,
     /// Whether it has all of its tokens.
     is_whole: bool,
+    /// If not, these shorten the second cut.
+    starts: Option<Starts>,
 }
 
 impl PackedBlock {
@@ -96,6 +99,7 @@ impl CutChunk {
                 packed.swap_lists(block);
                 packed.queues.pack(&block.queues);
             }
+            packed.starts = (cutter.has_starts && !is_whole).then_some(cutter.starts);
             (start, self.length) = (block.end, self.length + 1);
         }
     }
@@ -119,13 +123,21 @@ impl CutChunk {
         Some(packed.limit)
     }
 
-    /// The same with all its tokens, which can be taken only once.
-    pub(crate) fn take_whole(&mut self, start: Place, block: &mut Block) -> Option<usize> {
-        let packed = self.find(start).map(|index| &mut self.blocks[index]).filter(|packed| packed.is_whole)?;
-        packed.is_whole = false;
-        packed.begin(block);
-        packed.swap_lists(block);
-        packed.queues.unpack(&mut block.queues);
+    /// The same with all its tokens. Those that it lacks, or has given before, are cut again.
+    pub(crate) fn take_whole(
+        &mut self,
+        (trace, format): (&[u8], (&Layout, Keep)),
+        start: Place,
+        (cutter, block): (&mut Cutter, &mut Block),
+    ) -> Option<usize> {
+        let packed = self.find(start).map(|index| &mut self.blocks[index])?;
+        if std::mem::take(&mut packed.is_whole) {
+            packed.begin(block);
+            packed.swap_lists(block);
+            packed.queues.unpack(&mut block.queues);
+        } else {
+            cutter.cut_with(trace, format, (start, packed.limit), packed.starts.as_ref(), block);
+        }
         Some(packed.limit)
     }
 }

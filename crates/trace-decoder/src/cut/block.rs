@@ -69,7 +69,7 @@ impl Block {
 
     pub(super) fn clear(&mut self, start: Place) {
         (self.start, self.deltas, self.queues.length) = (start, 0, 0);
-        (self.reports.issues.length, self.reports.instructions.length) = (0, 0);
+        self.reports.clear();
         self.others.clear();
         self.runs.clear();
     }

@@ -3,42 +3,63 @@
 //! Nearly all tokens are one word, or the two of an Issue. So the words that start a token follow from a few operations
 //! on bit masks, and their times from a prefix sum.
 
-use bytemuck::{cast, pod_read_unaligned};
+use bytemuck::{Zeroable, cast, pod_read_unaligned};
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, mask8x64, u8x16, u8x64, u16x8, u16x16, u16x32, u32x8};
+use fearless_simd::{dispatch, mask8x64, u8x16, u8x64, u16x8, u16x32, u32x8};
 
 use super::gfx9::{GFX9, KIND, LAYOUT, NIBBLES_PER_WORD, PAUSE, WORDS};
 use super::others::FORMS;
 use super::prefetch::prefetch;
 use super::{BLOCK_BYTES, Block, Keep, KeptToken, Window};
 use crate::bits::Field;
+use crate::list::List;
 use crate::token::{Kind, Position};
 use crate::vectors;
 
 const GROUP: usize = u64::BITS as usize;
 
-/// Takes the tokens that start before the nibble `length`, all of which are whole, and returns where the next one
-/// starts. `rest` is the trace from here on.
-pub(super) fn cut(window: &Window, keep: Keep, length: usize, rest: &[u8], block: &mut Block) -> Position {
-    let (words, mut groups) = (length.div_ceil(NIBBLES_PER_WORD), [Masks::default(); WORDS / GROUP]);
-    let groups = &mut groups[..words.div_ceil(GROUP)];
-    // Each step is a loop of its own, so that a mispredicted branch in one wastes no work of another.
-    let beyond = dispatch!(vectors::level(), simd => find_starts(simd, window, words, rest, groups));
-    block.deltas = dispatch!(vectors::level(), simd => sum_deltas(simd, window, groups, &mut block.reports.times));
-    if keep == Keep::Instructions {
-        dispatch!(vectors::level(), simd => list_common(simd, window, groups, block));
-    }
-    keep_rare(window, keep, groups, block);
-    (words + beyond) * NIBBLES_PER_WORD
+/// Where the tokens of a block start.
+#[derive(Clone, Copy, Debug, Zeroable)]
+pub(super) struct Starts {
+    groups: [Masks; WORDS / GROUP],
+    /// How many words they cover, and how far the last token reaches past those.
+    words: usize,
+    beyond: usize,
 }
 
 /// Where the tokens of a group of words start.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 struct Masks {
     all: u64,
     issues: u64,
     instructions: u64,
     rare: u64,
+}
+
+// Each step is a loop of its own, so that a mispredicted branch in one wastes no work of another.
+impl Starts {
+    /// Finds the tokens that start before the nibble `length`, all of which are whole. `rest` is the trace from here on.
+    pub(super) fn find(&mut self, window: &Window, length: usize, rest: &[u8]) {
+        self.words = length.div_ceil(NIBBLES_PER_WORD);
+        let groups = &mut self.groups[..self.words.div_ceil(GROUP)];
+        self.beyond = dispatch!(vectors::level(), simd => find_starts(simd, window, self.words, rest, groups));
+    }
+
+    /// Puts them in `block`, and returns where the next one starts.
+    pub(super) fn sort(&self, window: &Window, keep: Keep, block: &mut Block) -> Position {
+        let groups = &self.groups[..self.words.div_ceil(GROUP)];
+        if keep == Keep::Instructions {
+            block.deltas =
+                dispatch!(vectors::level(), simd => sum_deltas(simd, window, groups, &mut block.reports.times));
+            dispatch!(vectors::level(), simd => list_common(simd, window, groups, block));
+            let reports = &block.reports;
+            keep_rare(window, keep, groups, |word| reports.times[word], &mut block.others);
+        } else {
+            block.deltas =
+                dispatch!(vectors::level(), simd => keep_rare_alone(simd, window, keep, groups, &mut block.others));
+        }
+        (self.words + self.beyond) * NIBBLES_PER_WORD
+    }
 }
 
 /// The words of a group.
@@ -57,6 +78,20 @@ impl<S: Simd> Group<S> {
     fn get(self, field: Field) -> u8x64<S> {
         let (start, max) = (u32::from(field.start), field.max() as u16);
         (self.0[0] >> start & max).relaxed_narrow(self.0[1] >> start & max)
+    }
+
+    /// By word: the delta of the token that starts there, if `starts` has its bit.
+    #[inline(always)]
+    fn deltas(self, simd: S, starts: u64) -> u8x64<S> {
+        let deltas =
+            self.get(PAUSE.delta) & u8x64::load_array(simd, DELTA_MASKS).swizzle_dyn_within_blocks(self.get(KIND));
+        mask8x64::from_bitmask(simd, starts).select(deltas, u8x64::splat(simd, 0))
+    }
+
+    /// The cycles of all those deltas.
+    #[inline(always)]
+    fn cycles(self, simd: S, starts: u64) -> u32 {
+        u32::from(self.deltas(simd, starts).pairwise_widening_add().reduce_sum()) << LAYOUT.tick_shift
     }
 }
 
@@ -122,26 +157,24 @@ const DELTA_MASKS: [u8; GROUP] = {
 /// Writes the block's sum of deltas at each word to `times`, and returns the last.
 #[inline(always)]
 fn sum_deltas<S: Simd>(simd: S, window: &Window, groups: &[Masks], times: &mut [u32]) -> u32 {
-    let (mut before, zeros) = (u32x8::splat(simd, 0), u16x16::splat(simd, 0));
+    let (mut before, zeros) = (0, u16x32::splat(simd, 0));
     for (number, (masks, times)) in groups.iter().zip(times.as_chunks_mut::<GROUP>().0).enumerate() {
-        let group = Group::read(simd, window, number);
-        let deltas =
-            group.get(PAUSE.delta) & u8x64::load_array(simd, DELTA_MASKS).swizzle_dyn_within_blocks(group.get(KIND));
-        let (low, high) = mask8x64::from_bitmask(simd, masks.all).select(deltas, u8x64::splat(simd, 0)).widen();
-        let ((a, b), (c, d)) = (low.split(), high.split());
-        for (deltas, times) in [a, b, c, d].into_iter().zip(times.as_chunks_mut::<16>().0) {
-            let mut sums = deltas << u32::from(LAYOUT.tick_shift);
-            sums += zeros.slide_within_blocks::<7>(sums);
-            sums += zeros.slide_within_blocks::<6>(sums);
-            sums += zeros.slide_within_blocks::<4>(sums);
-            let (first, second) = sums.widen();
-            for (sums, times) in [first, second].into_iter().zip(times.as_chunks_mut::<8>().0) {
-                *times = (before + sums).to_array();
-                before += sums[7];
-            }
+        let (low, high) = Group::read(simd, window, number).deltas(simd, masks.all).widen();
+        let mut sums = [[0; GROUP / 2]; 2];
+        for (mut deltas, sums) in [low, high].into_iter().zip(&mut sums) {
+            deltas <<= u32::from(LAYOUT.tick_shift);
+            deltas += zeros.slide_within_blocks::<7>(deltas);
+            deltas += zeros.slide_within_blocks::<6>(deltas);
+            *sums = (deltas + zeros.slide_within_blocks::<4>(deltas)).to_array();
+        }
+        // Read back from memory, the sums widen and spread without crossing a vector's halves.
+        let sums = std::hint::black_box(&sums).as_flattened().as_chunks::<8>().0;
+        for (sums, times) in sums.iter().zip(times.as_chunks_mut::<8>().0) {
+            *times = (u32x8::load_array(simd, sums.map(u32::from)) + before).to_array();
+            before += u32::from(sums[7]);
         }
     }
-    before[0]
+    before
 }
 
 /// By a byte with a bit for each word: the positions of those that are set, and the shuffle that gathers them.
@@ -189,13 +222,49 @@ fn list_common<S: Simd>(simd: S, window: &Window, groups: &[Masks], block: &mut 
     (reports.issues.length, reports.instructions.length) = (issues, instructions);
 }
 
-fn keep_rare(window: &Window, keep: Keep, groups: &[Masks], block: &mut Block) {
+/// Does without the time of every word, and returns the block's sum of deltas.
+#[inline(always)]
+fn keep_rare_alone<S: Simd>(
+    simd: S,
+    window: &Window,
+    keep: Keep,
+    groups: &[Masks],
+    others: &mut List<KeptToken>,
+) -> u32 {
+    let (mut before, mut sum) = ([0; WORDS / GROUP], 0);
+    for (number, (masks, before)) in groups.iter().zip(&mut before).enumerate() {
+        (*before, sum) = (sum, sum + Group::read(simd, window, number).cycles(simd, masks.all));
+    }
+    keep_rare(
+        window,
+        keep,
+        groups,
+        #[inline(always)]
+        |word| {
+            let (number, up_to_here) = (word / GROUP, u64::MAX >> (GROUP - 1 - word % GROUP));
+            before[number] + Group::read(simd, window, number).cycles(simd, groups[number].all & up_to_here)
+        },
+        others,
+    );
+    sum
+}
+
+/// `deltas` gives the block's sum at a word.
+#[inline(always)]
+fn keep_rare(
+    window: &Window,
+    keep: Keep,
+    groups: &[Masks],
+    deltas: impl Fn(usize) -> u32,
+    others: &mut List<KeptToken>,
+) {
     for (number, &Masks { mut rare, .. }) in groups.iter().enumerate() {
         while rare != 0 {
-            let position = (number * GROUP + rare.trailing_zeros() as usize) * NIBBLES_PER_WORD;
-            let token =
-                KeptToken::new(window.word::<GFX9>(position), block.reports.deltas(position as u32), position, 0);
-            block.others.push_if(FORMS[GFX9][usize::from(token.word as u8)].is_kept(keep), token);
+            let word = number * GROUP + rare.trailing_zeros() as usize;
+            let bits = window.word::<GFX9>(word * NIBBLES_PER_WORD);
+            if FORMS[GFX9][usize::from(bits as u8)].is_kept(keep) {
+                others.push(KeptToken::new(bits, deltas(word), word * NIBBLES_PER_WORD, 0));
+            }
             rare &= rare - 1;
         }
     }

@@ -107,6 +107,9 @@ pub(crate) struct Cutter {
     window: Window,
     strips: Strips,
     batch: usual::Batch,
+    starts: masks::Starts,
+    /// Those are of the last block.
+    has_starts: bool,
     /// The last block was mostly shader data, which the strips cut faster than the masks do.
     prefers_strips: bool,
 }
@@ -119,12 +122,17 @@ impl Cutter {
 
     /// Fills `block` with the tokens that start from `start` up to the byte `end`, at most a block further on. Its
     /// queues are not yet linked.
-    pub(crate) fn cut(
+    pub(crate) fn cut(&mut self, trace: &[u8], format: (&Layout, Keep), start: Place, end: usize, block: &mut Block) {
+        self.cut_with(trace, format, (start, end), None, block);
+    }
+
+    /// The same, with the `starts` that an earlier cut of the block has found.
+    fn cut_with(
         &mut self,
         trace: &[u8],
         (layout, keep): (&Layout, Keep),
-        start: Place,
-        end: usize,
+        (start, end): (Place, usize),
+        starts: Option<&masks::Starts>,
         block: &mut Block,
     ) {
         let rest = &trace[start.position / 2..];
@@ -138,19 +146,30 @@ impl Cutter {
             Generation::Gfx1250 => Cutter::cut_window::<{ Generation::Gfx1250 as usize }>,
         };
         block.clear(start);
-        cut(self, keep, 2 * length, rest, block);
+        cut(self, keep, 2 * length, rest, starts, block);
     }
 
     /// Cuts the first `length` nibbles of the window, with which the `rest` of the trace begins.
-    fn cut_window<const GENERATION: usize>(&mut self, keep: Keep, length: usize, rest: &[u8], block: &mut Block) {
+    fn cut_window<const GENERATION: usize>(
+        &mut self,
+        keep: Keep,
+        length: usize,
+        rest: &[u8],
+        starts: Option<&masks::Starts>,
+        block: &mut Block,
+    ) {
         let (origin, available) = (block.origin(), 2 * rest.len());
         // Near the end of the trace, each token must be checked for being whole; that is left to the last loop.
         let unchecked = length.min(available.saturating_sub(2 * OVERHANG));
         let mut state = WalkState::new(block.start.position - origin, block.start.is_extending);
 
-        let uses_masks = LAYOUTS[GENERATION].is_gfx9() && !self.prefers_strips;
+        let uses_masks = LAYOUTS[GENERATION].is_gfx9() && (starts.is_some() || !self.prefers_strips);
+        self.has_starts = uses_masks && starts.is_none();
+        if self.has_starts {
+            self.starts.find(&self.window, unchecked, rest);
+        }
         if uses_masks {
-            state = WalkState::new(masks::cut(&self.window, keep, unchecked, rest, block), false);
+            state = WalkState::new(starts.unwrap_or(&self.starts).sort(&self.window, keep, block), false);
         }
         if LAYOUTS[GENERATION].is_gfx9() {
             self.window.find_gfx9_keys(state.position().min(length)..length);

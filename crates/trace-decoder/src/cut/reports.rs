@@ -46,8 +46,8 @@ impl Report {
 
 /// The next two reports of a wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Zeroable, Pod)]
-#[repr(transparent)]
-pub(crate) struct Link(u32);
+#[repr(C, align(4))]
+pub(crate) struct Link([u16; 2]);
 
 impl Default for Link {
     fn default() -> Link {
@@ -56,22 +56,22 @@ impl Default for Link {
 }
 
 impl Link {
-    pub(crate) const END: Link = Link(Report::END.0 * 0x1_0001);
+    pub(crate) const END: Link = Link([Report::END.0 as u16; 2]);
 
     #[inline(always)]
-    pub(crate) fn first(self) -> Report {
-        Report(self.0 & 0xffff)
+    pub(crate) fn first(&self) -> Report {
+        Report(self.0[0].into())
     }
 
     #[inline(always)]
-    pub(crate) fn second(self) -> Report {
-        Report(self.0 >> 16)
+    pub(crate) fn second(&self) -> Report {
+        Report(self.0[1].into())
     }
 }
 
-/// Those of a group of waves. With a stricter alignment, the allocator would touch every page of [`Reports`] to zero it.
+/// Those of a group of waves.
 #[derive(Clone, Copy, Debug, Zeroable)]
-#[repr(align(16))]
+#[repr(align(32))]
 struct Links([Link; USUAL_WAVES]);
 
 /// The positions of the tokens of one kind.
@@ -89,7 +89,8 @@ impl Starts {
 
     /// Those before `position`.
     pub(crate) fn before(&self, position: u32) -> &[u16] {
-        &self.all()[..self.all().partition_point(|&start| u32::from(start) < position)]
+        let (all, is_before) = (self.all(), |&start: &u16| u32::from(start) < position);
+        if all.last().is_none_or(is_before) { all } else { &all[..all.partition_point(is_before)] }
     }
 }
 
@@ -97,18 +98,19 @@ impl Starts {
 ///
 /// The tables have room for any position, so that no access needs a bounds check.
 #[derive(Debug, Zeroable)]
+#[repr(C)]
 pub(crate) struct Reports {
+    /// By group of waves, and by Issue token: what follows it.
+    links: [[Links; POSITIONS / ISSUE_NIBBLES]; 2],
+    /// By the word at which a token starts: the block's sum of deltas.
+    pub(super) times: [u32; POSITIONS / NIBBLES_PER_WORD + 1],
     /// By SIMD times 16 plus wave: its first reports.
     pub(crate) heads: [Link; 64],
     pub(crate) issues: Starts,
-    /// They stay in the order of the stream, since the waves share their phase.
+    /// They stay in the order of the stream, since the waves share their phase. [`Report::END`] follows the last.
     pub(crate) instructions: Starts,
     /// The bits of each of those.
     pub(super) words: [u16; LIST],
-    /// By the word at which a token starts: the block's sum of deltas.
-    pub(super) times: [u32; POSITIONS / NIBBLES_PER_WORD],
-    /// By group of waves, and by Issue token: what follows it.
-    links: [[Links; POSITIONS / ISSUE_NIBBLES]; 2],
 }
 
 impl Reports {
@@ -116,13 +118,15 @@ impl Reports {
         let mut reports: Box<Reports> = bytemuck::zeroed_box();
         reports.links.iter_mut().for_each(|links| links[Report::END.0 as usize / ISSUE_NIBBLES].0.fill(Link::END));
         reports.heads.fill(Link::END);
+        reports.clear();
         reports
     }
 
-    /// The bits and the position of an instruction token.
+    /// The bits and the position of an instruction token, if there is one at `index` and before the position `limit`.
     #[inline(always)]
-    pub(crate) fn instruction(&self, index: usize) -> (u16, u32) {
-        (self.words[index], self.instructions.positions[index].into())
+    pub(crate) fn instruction_before(&self, index: usize, limit: u32) -> Option<(u16, u32)> {
+        let position = u32::from(*self.instructions.positions.get(index)?);
+        (position < limit).then(|| (self.words[index], position))
     }
 
     /// The block's sum of deltas, up to and with the token at `position`.
@@ -131,40 +135,56 @@ impl Reports {
         self.times[position as usize % POSITIONS / NIBBLES_PER_WORD]
     }
 
+    /// The same where `position` is exactly that of a token, which saves rounding it.
+    #[inline(always)]
+    pub(crate) fn token_deltas(&self, position: u32) -> u32 {
+        const { assert!(size_of::<u32>() == NIBBLES_PER_WORD) };
+        bytemuck::pod_read_unaligned(&bytemuck::cast_slice::<_, u8>(&self.times)[position as usize % POSITIONS..][..4])
+    }
+
     /// What follows `report` in the queue `index`.
     #[inline(always)]
-    pub(crate) fn after(&self, report: Report, index: usize) -> Link {
+    pub(crate) fn after(&self, report: Report, index: usize) -> &Link {
         let links = &self.links[index / USUAL_WAVES % 2];
-        links[report.0 as usize % POSITIONS / ISSUE_NIBBLES].0[index % USUAL_WAVES]
+        &links[report.0 as usize % POSITIONS / ISSUE_NIBBLES].0[index % USUAL_WAVES]
+    }
+
+    /// Leaves it without tokens.
+    pub(super) fn clear(&mut self) {
+        (self.issues.length, self.instructions.length) = (0, 0);
+        self.instructions.positions[0] = Report::END.0 as u16;
     }
 
     pub(super) fn link(&mut self, window: &Window) {
         self.heads.fill(Link::END);
+        self.instructions.positions[self.instructions.length] = Report::END.0 as u16;
         dispatch!(vectors::level(), simd => {
-            if self.link_group(simd, 0, window) >> (2 * USUAL_WAVES) != 0 {
+            if self.link_group(simd, 0, window) {
                 self.link_group(simd, 1, window);
             }
         });
     }
 
-    /// Links the reports of one group of waves. Returns the states of all waves in all tokens, or-ed together.
+    /// Links the reports of one group of waves. Returns whether any is about a wave past the usual ones.
     #[inline(always)]
-    fn link_group<S: Simd>(&mut self, simd: S, group: usize, window: &Window) -> u64 {
-        let (mut heads, mut all) = ([u32x8::splat(simd, Link::END.0); 4], 0);
+    fn link_group<S: Simd>(&mut self, simd: S, group: usize, window: &Window) -> bool {
+        let (mut heads, mut last_bytes) = ([u32x8::splat(simd, bytemuck::cast(Link::END)); 4], 0);
         let waves = u32x8::from_fn(simd, |lane| (group * USUAL_WAVES + lane) as u32);
         let shifts = (waves << 1u32) + u32::from(gfx9::ISSUE_WAVES.start);
         let masks = (u32x8::splat(simd, gfx9::ISSUE_WAVES.mask() as u32) >> shifts.min(31)) & 3;
         for &position in self.issues.all().iter().rev() {
-            let word = window.bits(usize::from(position) / 2);
-            let heads = &mut heads[gfx9::ISSUE_SIMD.get(word.into()) as usize];
-            self.links[group][usize::from(position) / ISSUE_NIBBLES] = Links(bytemuck::cast(heads.to_array()));
-            let states = u32x8::splat(simd, word) >> shifts & masks;
-            *heads = states.simd_eq(0).select(*heads, *heads << 16u32 | (states | u32::from(position)));
-            all |= word;
+            // With these bytes read first, the whole token goes from memory straight into a vector.
+            let at = usize::from(position) / 2;
+            let head = &mut heads[gfx9::ISSUE_SIMD.get(window.bytes[at].into()) as usize];
+            last_bytes |= window.bytes[at + 3];
+            let (states, later) = (u32x8::splat(simd, window.bits(at)) >> shifts & masks, *head);
+            *head = states.simd_eq(0).select(later, later << 16u32 | (states | u32::from(position)));
+            self.links[group][usize::from(position) / ISSUE_NIBBLES] = Links(bytemuck::cast(later.to_array()));
         }
         for (slots, firsts) in self.heads.chunks_mut(2 * USUAL_WAVES).zip(heads) {
             slots[group * USUAL_WAVES..][..USUAL_WAVES].copy_from_slice(bytemuck::cast_slice(firsts.as_slice()));
         }
-        gfx9::ISSUE_WAVES.get(all.into())
+        const { assert!(gfx9::ISSUE_WAVES.start as usize + 2 * USUAL_WAVES == 24) };
+        gfx9::ISSUE_WAVES.is_set(u64::from(last_bytes) << 24)
     }
 }

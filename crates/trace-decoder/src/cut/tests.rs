@@ -25,11 +25,7 @@ type Other = (Kind, [u64; 3], u32);
 fn other(layout: &Layout, shape: Shape, word: u64, deltas: u32) -> Other {
     let bits = if shape.kind.is_data() {
         let flags = layout.data_privilege(shape.kind).get(word) | layout.data_is_mask.get(word);
-        [
-            layout.data_label().get(layout.data_slot.put(layout.data_slot.get(word))),
-            layout.data(shape.kind).get(word),
-            flags,
-        ]
+        [layout.label_of(layout.data_slot.get(word)).into(), layout.data(shape.kind).get(word), flags]
     } else {
         [word & ((1 << (4 * shape.length.min(15))) - 1), 0, 0]
     };
@@ -39,7 +35,7 @@ fn other(layout: &Layout, shape: Shape, word: u64, deltas: u32) -> Other {
 fn contents(layout: &Layout, block: &Block) -> Contents {
     let (queues, reports) = (&block.queues, &block.reports);
     let links =
-        |head, queue| std::iter::successors(Some(head), move |link: &Link| Some(reports.after(link.first(), queue)));
+        |head, queue| std::iter::successors(Some(head), move |link: &Link| Some(*reports.after(link.first(), queue)));
     let mut issues = Vec::new();
     for (queue, &head) in reports.heads.iter().enumerate().filter(|_| layout.is_gfx9()) {
         for link in links(head, queue).take_while(|&link| link != Link::END) {
@@ -59,7 +55,7 @@ fn contents(layout: &Layout, block: &Block) -> Contents {
         let (code, deltas, _) = queues.get(entry);
         queued.push((queues.tags[usize::from(entry)].queue() as u16, code as u16, deltas));
     }
-    let instructions = (0..reports.instructions.all().len()).map(|index| reports.instruction(index));
+    let instructions = (0..).map_while(|index| reports.instruction_before(index, Report::END.position()));
     let mut others = Vec::from_iter(
         block
             .others
@@ -214,6 +210,11 @@ proptest! {
             cutter.cut(&trace, (layout, keep), Place::at(start), end, &mut block);
             prop_assert_eq!(contents(layout, &block), expected(&trace, layout, keep, start, end));
             ends.push((block.end, block.cut_token));
+            if let Some(starts) = cutter.has_starts.then_some(cutter.starts) {
+                let keep = Keep::Instructions;
+                cutter.cut_with(&trace, (layout, keep), (Place::at(start), end), Some(&starts), &mut block);
+                prop_assert_eq!(contents(layout, &block), expected(&trace, layout, keep, start, end));
+            }
         }
         prop_assert!(ends.iter().all(|&end| end == ends[0]));
     }

@@ -2,7 +2,6 @@
 
 use super::unpacked::{Packed, Unpacked};
 use crate::cut::Word;
-use crate::token::layout::Layout;
 use crate::{Cycles, Slot};
 
 /// A bin holds this many words: enough to pay for handing them over, few enough for the cache. Waves tend to fill
@@ -37,16 +36,10 @@ impl Cursor {
     }
 }
 
-/// A slot as data tokens spell it, which saves rearranging its bits for each word.
-#[inline]
-pub(super) fn label(layout: &Layout, slot: Slot) -> u32 {
-    layout.data_label().get(layout.data_slot.put(slot)) as u32
-}
-
 /// One short list for each slot that has had words.
 #[derive(Debug)]
 pub(super) struct Bins {
-    /// By [`label`].
+    /// By the slot as data tokens spell it, which saves rearranging its bits for each word.
     cursors: [Cursor; Slot::COUNT],
     /// With their labels, in order.
     slots: Vec<(Slot, u32)>,

@@ -11,7 +11,6 @@
 //! once. An issue that cannot wait, such as one at the end of a block, becomes an unnamed row that its token fills in later.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
 use super::opcodes::{self, Gfx9Effect};
 use super::traced_slot::{Life, NEVER, TracedSlot};
@@ -37,42 +36,48 @@ impl Default for Phase {
     }
 }
 
-/// What an instruction token says under one phase.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Naming {
-    /// Always unknown. It is copied to a row in one piece with the category.
-    site: SiteId,
-    category: Category,
-    /// Cycles from the token to the end of the row, if the unit was held.
-    rest: i32,
-    effect: Gfx9Effect,
-    /// It has no effect, and is about one of the [`USUAL_WAVES`].
-    is_usual: bool,
-}
-
 /// The bits of an instruction token that give the top of its wave's number, its SIMD and its opcode.
 const NAMING_SHIFT: u8 = gfx9::SIMD.start - 1;
+const NAMING_COUNT: usize = 1 << (16 - NAMING_SHIFT);
 
-type Namings = [Naming; 1 << (16 - NAMING_SHIFT)];
+/// The end of a row, to be copied in one piece.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+struct Name {
+    /// Always unknown.
+    site: SiteId,
+    category: Category,
+}
+
+/// What instruction tokens say under one phase. With a list for each fact, one index serves them all unscaled.
+#[derive(Clone, Copy)]
+struct Namings {
+    names: [Name; NAMING_COUNT],
+    /// Cycles from the token to the end of the row, if the unit was held.
+    rests: [i32; NAMING_COUNT],
+    effects: [Gfx9Effect; NAMING_COUNT],
+    /// It has no effect, and is about one of the [`USUAL_WAVES`].
+    is_usual: [bool; NAMING_COUNT],
+}
 
 /// By phase.
 static NAMINGS: [Namings; SLOT as usize] = {
-    let mut tables = [[Naming {
-        site: SiteId::UNKNOWN,
-        category: Category::Unknown,
-        rest: 0,
-        effect: Gfx9Effect::None,
-        is_usual: false,
-    }; _]; _];
+    let mut tables = [Namings {
+        names: [Name { site: SiteId::UNKNOWN, category: Category::Unknown }; _],
+        rests: [0; _],
+        effects: [Gfx9Effect::None; _],
+        is_usual: [false; _],
+    }; _];
     let mut index = 0;
-    while index < SLOT << (16 - NAMING_SHIFT) {
-        let (phase, word) = (index % SLOT, (index / SLOT) << NAMING_SHIFT);
+    while index < SLOT * NAMING_COUNT as u64 {
+        let (phase, word, at) = (index % SLOT, (index / SLOT) << NAMING_SHIFT, (index / SLOT) as usize);
         let opcodes::Gfx9Opcode { category, latency, effect, .. } = opcodes::GFX9[LAYOUT.opcode.get(word) as usize];
         let latency = (((phase + gfx9::SIMD.get(word)) % SLOT + latency as u64) / SLOT * SLOT) as i32;
-        let is_usual = matches!(effect, Gfx9Effect::None) && LAYOUT.instruction_wave.get(word) < USUAL_WAVES as u64;
-        tables[phase as usize][(index / SLOT) as usize] =
-            Naming { site: SiteId::UNKNOWN, category, rest: SLOT as i32 - latency, effect, is_usual };
+        let table = &mut tables[phase as usize];
+        (table.names[at].category, table.rests[at], table.effects[at]) = (category, SLOT as i32 - latency, effect);
+        assert!(!matches!((category, effect), (Category::Unknown, Gfx9Effect::None)));
+        table.is_usual[at] =
+            matches!(effect, Gfx9Effect::None) && LAYOUT.instruction_wave.get(word) < USUAL_WAVES as u64;
         index += 1;
     }
     tables
@@ -86,19 +91,19 @@ impl Phase {
 }
 
 #[inline(always)]
-fn naming(namings: &Namings, word: u16) -> &Naming {
-    &namings[usize::from(word >> NAMING_SHIFT)]
+fn naming(word: u16) -> usize {
+    usize::from(word >> NAMING_SHIFT)
 }
 
-impl Naming {
+impl Namings {
     /// The row of an instruction that was `tried`, `issued` and `named` at these cycles after `origin`, and when it ends.
     /// The row before it ends at `free`, no later than the issue.
     #[inline(always)]
-    fn row(&self, origin: Cycles, [free, tried, issued, named]: [u32; 4]) -> (Row, u32) {
-        let start = tried.max(free);
-        let end = (i64::from(named) + i64::from(self.rest)).max(i64::from(issued) + SLOT as i64) as u32;
+    fn row(&self, word: u16, origin: Cycles, [free, tried, issued, named]: [u32; 4]) -> (Row, u32) {
+        let (start, Name { site, category }) = (tried.max(free), self.names[naming(word)]);
+        let end = (i64::from(named) + i64::from(self.rests[naming(word)])).max(i64::from(issued) + SLOT as i64) as u32;
         let (duration, stall) = (end.wrapping_sub(start), issued.wrapping_sub(start));
-        (Row { time: origin + start.into(), duration, stall, site: self.site, category: self.category }, end)
+        (Row { time: origin + start.into(), duration, stall, site, category }, end)
     }
 }
 
@@ -121,18 +126,15 @@ impl Engine<'_> {
 
     /// Takes the block's instruction tokens, as far as it is read.
     pub(super) fn name_rows(&mut self) {
-        let end = self.buffers.block.reports.instructions.before(self.reading.position.into()).len();
-        while self.reading.named < end {
+        let limit = self.reading.position.into();
+        while self.buffers.block.reports.instruction_before(self.reading.named, limit).is_some() {
             let (start, buffers, namings) = (self.block_time(0), &mut *self.buffers, self.state.phase.namings());
             let reports = &*buffers.block.reports;
             self.reading.named =
-                name_usual_rows(&mut buffers.traced, reports, self.reading.named..end, &start, namings);
-            if self.reading.named < end {
-                let (word, position) = reports.instruction(self.reading.named);
-                if !buffers.traced[traced_index(word)].take_waits(reports, traced_index(word), start, position) {
-                    self.reading.named += 1;
-                    self.name_unusual_row(position, word);
-                }
+                name_usual_rows(&mut buffers.traced, reports, self.reading.named, limit, &start, namings);
+            if let Some((word, position)) = reports.instruction_before(self.reading.named, limit) {
+                self.reading.named += 1;
+                self.name_unusual_row(position, word);
             }
         }
     }
@@ -150,7 +152,8 @@ impl Engine<'_> {
     fn name_unusual_row(&mut self, position: u32, word: u16) {
         let (index, start) = (traced_index(word), self.block_time(0));
         let (traced, reports) = (&mut self.buffers.traced[index], &*self.buffers.block.reports);
-        let (effect, time) = (naming(self.state.phase.namings(), word).effect, start + reports.deltas(position).into());
+        let (effect, time) =
+            (self.state.phase.namings().effects[naming(word)], start + reports.deltas(position).into());
         if !traced.is_plain {
             traced.take_reports(reports, index, start, position, |_| true);
             return self.instruction_outside_wave(index, effect, position, time);
@@ -192,26 +195,33 @@ impl Engine<'_> {
     }
 }
 
-/// Takes the instruction `tokens` for as long as each needs no more than its wave's next issue, and returns the next.
-/// `start` is the time of the block. This is the hottest loop on gfx9, and has just enough registers.
+/// Takes the instruction tokens from `at` on and before the position `limit`, for as long as each needs no more than
+/// its wave's waits and next issue. Returns the next. `start` is the time of the block. This is the hottest loop on gfx9, and has just enough registers.
 #[inline(never)]
 fn name_usual_rows(
     slots: &mut [TracedSlot; TRACED_SLOTS],
     reports: &Reports,
-    tokens: Range<usize>,
+    mut at: usize,
+    limit: u32,
     start: &Cycles,
     namings: &Namings,
 ) -> usize {
-    let (mut at, end) = (tokens.start, tokens.end.min(reports.instructions.all().len()));
-    while at < end {
-        let (word, position) = reports.instruction(at);
-        let (index, naming) = (traced_index(word), naming(namings, word));
-        if !(naming.is_usual && slots[index].name_next(reports, index % USUAL_WAVES, *start, position, naming)) {
+    while let Some((word, position)) = reports.instruction_before(at, limit) {
+        let slot = &mut slots[traced_index(word)];
+        if !namings.is_usual[naming(word)] {
+            break;
+        } else if slot.name_next(reports, word, *start, position, namings) {
+            at += 1;
+        } else if !slot.take_wait(reports, word, *start, position) {
             break;
         }
-        at += 1;
     }
     at
+}
+
+#[inline(always)]
+fn wait_row(time: Cycles, waited: u32) -> Row {
+    Row { time, duration: waited, stall: waited, site: SiteId::UNKNOWN, category: Category::Immediate }
 }
 
 /// Shortens `row` so that it does not overlap what was issued at `next`, and returns its end.
@@ -228,48 +238,49 @@ impl TracedSlot {
     /// Sets `free`, in a block that begins at `start`.
     #[inline(always)]
     fn find_free(&mut self, start: Cycles) {
-        let last = self.rows.last().filter(|_| self.is_plain && self.unnamed == 0 && self.stalled == NEVER);
+        let is_settled = self.is_plain && self.unnamed == 0 && self.stalled == NEVER;
+        let last = self.rows.last().filter(|last| is_settled && last.category != Category::Unknown);
         self.free = last.map_or(u32::MAX, |last| narrow(last.end().since(start)));
     }
 
-    /// Makes a row of the token at `position` and the next issue in queue `index`, if nothing else bears on it.
+    /// Makes a row of the token `word` at `position` and the wave's next issue, if nothing else bears on it.
     #[inline(always)]
-    fn name_next(&mut self, reports: &Reports, index: usize, start: Cycles, position: u32, naming: &Naming) -> bool {
+    fn name_next(&mut self, reports: &Reports, word: u16, start: Cycles, position: u32, namings: &Namings) -> bool {
         // Of the three states, only a stall lacks the bit of an issue, and only an issue that of a stall.
         let (first, second) = (self.reports.first(), self.reports.second());
         let issue = select_unpredictable(first.state() & gfx9::ISSUED == 0, second, first);
-        let (issued, next) = (reports.deltas(issue.position()), reports.after(issue, index));
+        let (issued, next) = (reports.deltas(issue.position()), reports.after(issue, traced_index(word) % USUAL_WAVES));
         // If the wave has had two more reports by now, the phase moves.
         let is_usual = issue.state() & gfx9::STALLED == 0
             && issued >= self.free
             && issue.is_before(position)
             && !next.second().is_before(position);
-        if !is_usual {
-            return false;
+        if is_usual && let Some(row) = self.rows.add_in_room() {
+            (self.named, self.reports) = (position, *next);
+            let times = [self.free, reports.deltas(first.position()), issued, reports.token_deltas(position)];
+            (*row, self.free) = namings.row(word, start, times);
+            return true;
         }
-        let (row, end) =
-            naming.row(start, [self.free, reports.deltas(first.position()), issued, reports.deltas(position)]);
-        let has_room = self.rows.push_in_room(row);
-        if has_room {
-            (self.free, self.named, self.reports) = (end, position, next);
-        }
-        has_room
+        false
     }
 
-    /// Takes the waits that queue `index` starts with, up to the position `limit`. Returns whether there were any.
+    /// Makes a row of the wave's next report, if that is a wait before `position` and follows a named row that is over.
     #[inline(always)]
-    fn take_waits(&mut self, reports: &Reports, index: usize, start: Cycles, limit: u32) -> bool {
-        let before = self.reports;
-        while let report = self.reports.first()
-            && report.state() == gfx9::IMMEDIATE
-            && report.is_before(limit)
-            && self.is_plain
-        {
-            self.push_wait(report, start + reports.deltas(report.position()).into());
-            self.reports = reports.after(report, index);
+    fn take_wait(&mut self, reports: &Reports, word: u16, start: Cycles, position: u32) -> bool {
+        let report = self.reports.first();
+        let over = reports.deltas(report.position());
+        // At 0, the last row may have ended before the block.
+        let is_usual = report.state() == gfx9::IMMEDIATE
+            && report.is_before(position)
+            && (1..=over).contains(&self.free)
+            && !report.is_before(self.named);
+        if is_usual && let Some(row) = self.rows.add_in_room() {
+            let (begin, end) = (self.free, over + SLOT as u32);
+            *row = wait_row(start + begin.into(), end - begin);
+            (self.free, self.reports) = (end, *reports.after(report, traced_index(word) % USUAL_WAVES));
+            return true;
         }
-        self.find_free(start);
-        self.reports != before
+        false
     }
 
     /// Takes the reports in queue `index` that come before the position `limit`, for as long as it `wants_more`.
@@ -293,7 +304,7 @@ impl TracedSlot {
                 gfx9::IMMEDIATE => self.push_wait(report, time),
                 state => self.push_unnamed(state, time),
             }
-            link = reports.after(report, index);
+            link = *reports.after(report, index);
         }
         (self.reports, self.free) = (link, u32::MAX);
     }
@@ -306,8 +317,7 @@ impl TracedSlot {
             category => category != Category::Unknown && !report.is_before(self.named),
         };
         let start = self.rows.last_mut().filter(was_named).map_or(time, |last| make_room(last, time).min(time));
-        let waited = narrow(time.since(start) + SLOT);
-        self.push(start, waited, waited, Category::Immediate);
+        self.rows.push(wait_row(start, narrow(time.since(start) + SLOT)));
         self.unnamed >>= 1;
     }
 
@@ -336,11 +346,11 @@ impl TracedSlot {
             phase.0 = (phase.0 + u8::from(issued < before_last.end())) % SLOT as u8;
         }
         let free = rows.get_mut(index.wrapping_sub(1)).map_or(Cycles(0), |previous| make_room(previous, issued));
-        let (naming, tried) = (naming(phase.namings(), word), Cycles(issued.0.saturating_sub(stall.into())));
+        let (namings, tried) = (phase.namings(), Cycles(issued.0.saturating_sub(stall.into())));
         let times = [free.min(issued), tried, issued, time].map(|time| time.since(tried) as u32);
-        rows[index] = naming.row(tried, times).0;
-        if naming.effect != Gfx9Effect::None {
-            self.apply_gfx9_effect(index, naming.effect, time);
+        rows[index] = namings.row(word, tried, times).0;
+        if namings.effects[naming(word)] != Gfx9Effect::None {
+            self.apply_gfx9_effect(index, namings.effects[naming(word)], time);
         }
     }
 

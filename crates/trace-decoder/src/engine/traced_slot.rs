@@ -25,7 +25,7 @@ pub(crate) enum Life {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[repr(align(64))]
+#[repr(align(256))]
 pub(crate) struct TracedSlot {
     pub(crate) rows: List<Row>,
     /// When the wave last found its next instruction's unit busy, or [`NEVER`].

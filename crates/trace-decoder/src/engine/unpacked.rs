@@ -12,11 +12,13 @@ use crate::{Cycles, ShaderData, Slot};
 
 const LANES: usize = 4;
 
+pub(crate) type WordVector = [Word; LANES];
+
 /// Some words of one slot, as a bin holds them.
 #[derive(Clone, Copy)]
 pub(crate) struct Packed<'a> {
     /// Filled up to a whole vector.
-    pub(crate) vectors: &'a [[Word; LANES]],
+    pub(crate) vectors: &'a [WordVector],
     pub(crate) head: PackedHead,
 }
 

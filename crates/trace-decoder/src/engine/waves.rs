@@ -249,6 +249,7 @@ impl Engine<'_> {
                 self.deliver_segment(index, rows, words, false);
             }
         }
+        self.output.sink().seam();
     }
 
     fn open_wave(&mut self, index: usize, slot: Slot, begin: Cycles, launch: Launch) {
@@ -271,7 +272,6 @@ impl Engine<'_> {
             let traced = self.with_all_words(index);
             let (rows, words) = (traced.rows.len(), traced.words.len());
             self.deliver_segment(index, rows, words, true);
-            self.buffers.traced[index].vacate();
         }
     }
 
@@ -284,9 +284,10 @@ impl Engine<'_> {
         let traced = &mut self.buffers.traced[index];
         let ended = if let (true, Life::Ended(time)) = (is_last, traced.life) { Some(time) } else { None };
         let head = SegmentHead { index, wave: traced.wave, offset: traced.offset, rows, is_last, ended };
+        traced.rows.push_if(is_last, Row::default());
         let segment =
             RawSegment { head, rows: &mut traced.rows, anchors: &traced.anchors, words: &traced.words[..words] };
         self.output.segment(self.header, segment);
-        traced.discard(rows, words);
+        if is_last { traced.vacate() } else { traced.discard(rows, words) }
     }
 }

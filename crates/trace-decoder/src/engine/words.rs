@@ -1,7 +1,6 @@
 //! Shader data: from tokens to the sink, in the order of the stream or slot by slot.
 
 use super::Engine;
-use super::bins::label;
 use crate::cut::{Run, Word};
 use crate::token::Kind;
 use crate::token::layout::Layout;
@@ -83,7 +82,7 @@ impl Engine<'_> {
                 self.deliver_slot_and(word.slot, &[word]);
             }
             ShaderDataNeed::WithWaves => {
-                let label = label(layout, word.slot);
+                let label = layout.label_of(word.slot);
                 self.bring_bins_up_to_date();
                 self.make_room(word.slot, label);
                 self.buffers.bins.fill(&[Word::new(word.value, word.immediate)], &[label], time);
@@ -100,7 +99,7 @@ impl Engine<'_> {
     #[inline(always)]
     fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
         let index = self.occupied_index(slot);
-        if let Some((packed, room)) = self.buffers.bins.take(slot, label(self.layout, slot)) {
+        if let Some((packed, room)) = self.buffers.bins.take(slot, self.layout.label_of(slot)) {
             match index {
                 Some(index) => self.buffers.traced[index].words.extend_from_slice(room.fill(packed)),
                 None => self.output.words(packed, room),
@@ -115,7 +114,7 @@ impl Engine<'_> {
 
     /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
     pub(super) fn share_words(&mut self, index: usize, slot: Slot, time: Cycles) {
-        let Some((packed, room)) = self.buffers.bins.take(slot, label(self.layout, slot)) else { return };
+        let Some((packed, room)) = self.buffers.bins.take(slot, self.layout.label_of(slot)) else { return };
         let words = room.fill(packed);
         let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
         if !earlier.is_empty() {

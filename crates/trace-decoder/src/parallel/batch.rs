@@ -3,8 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use super::Lane;
-use crate::cut::Word;
-use crate::engine::{Packed, PackedHead, Unpacked};
+use crate::engine::{Packed, PackedHead, Unpacked, WordVector};
 use crate::segments::{RawSegment, SegmentHead, Stitching};
 use crate::stitch::Anchor;
 use crate::*;
@@ -20,6 +19,7 @@ enum Call {
     OtherSimd(Range<usize>),
     Event(Event),
     Problem(Problem),
+    Seam,
     Progress(u64),
 }
 
@@ -52,7 +52,7 @@ pub(super) struct Batch {
     anchors: Vec<Anchor>,
     words: Vec<ShaderData>,
     /// Half the size of `words`, which counts where a trace has little else.
-    packed: Vec<[Word; 4]>,
+    packed: Vec<WordVector>,
     unpacked: Box<Unpacked>,
     other_simd: Vec<OtherSimd>,
 }
@@ -103,6 +103,7 @@ impl Batch {
                 Call::OtherSimd(records) => sink.other_simd(&self.other_simd[records.clone()]),
                 Call::Event(event) => sink.event(event),
                 Call::Problem(problem) => sink.problem(problem.clone()),
+                Call::Seam => sink.seam(),
                 Call::Progress(offset) => sink.progress(*offset)?,
             }
         }
@@ -186,6 +187,10 @@ impl Sink for Recorder<'_> {
 
     fn problem(&mut self, problem: Problem) {
         self.record(Audience::All, |_| Call::Problem(problem));
+    }
+
+    fn seam(&mut self) {
+        self.record(Audience::All, |_| Call::Seam);
     }
 
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {

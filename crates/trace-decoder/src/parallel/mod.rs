@@ -7,7 +7,7 @@
 //! | Cut | Side by side | Finds the chunk's tokens |
 //! | Skim | In turn | Runs the rare tokens alone, which fixes the clock, the registers and the waves at each seam |
 //! | Build | Side by side | Runs an engine from a little before the chunk, and records its calls in a [`batch`] |
-//! | Verify | In turn | Builds the chunk again if the engine did not enter it as the one before left it |
+//! | Verify | In turn | Builds again those first pieces of the chunk that the engine did not enter in the true state |
 //! | Play | Each lane in turn | Stitches the lane's waves, and calls its sink |
 //!
 //! A wrong guess costs time and nothing else, so the calls are those of one thread.
@@ -45,14 +45,21 @@ pub struct Pass<'a> {
     pub index: Option<&'a mut Index>,
     /// Stands in for [`Sink::release`] when there are several threads or lanes, since that cannot wait for a sink's turn.
     pub release: &'a (dyn Fn(Range<usize>) + Sync),
-    /// How many bytes a thread takes at a time. It is rounded up to a multiple of 256 KiB.
-    pub chunk_bytes: usize,
+    /// How many bytes a thread takes at a time, if not as many as are fastest. It is rounded up to a multiple of 256 KiB.
+    pub chunk_bytes: Option<usize>,
 }
 
 impl Default for Pass<'_> {
     fn default() -> Self {
-        Pass { index: None, release: &|_| {}, chunk_bytes: SEAM_BYTES }
+        Pass { index: None, release: &|_| {}, chunk_bytes: None }
     }
+}
+
+/// Longer chunks need fewer warm-ups. But each thread must get many, and a single lane's work must stay in the cache.
+fn fastest_chunk_bytes(trace_bytes: usize, lanes: usize) -> usize {
+    const CHUNKS_PER_THREAD: usize = 32;
+    let most_pieces = if lanes == 1 { 1 } else { 4 };
+    (trace_bytes / (CHUNKS_PER_THREAD * workers::threads() * SEAM_BYTES)).clamp(1, most_pieces) * SEAM_BYTES
 }
 
 impl Decoder {
@@ -71,7 +78,8 @@ impl Decoder {
         } else {
             self.stitching.resize_with(lanes.len().max(self.stitching.len()), Stitching::default);
             self.stitching.iter_mut().for_each(|stitching| stitching.prepare(header));
-            let chunk_bytes = pass.chunk_bytes.clamp(1, trace.len()).next_multiple_of(SEAM_BYTES);
+            let chunk_bytes = pass.chunk_bytes.unwrap_or_else(|| fastest_chunk_bytes(trace.len(), lanes.len()));
+            let chunk_bytes = chunk_bytes.clamp(1, trace.len()).next_multiple_of(SEAM_BYTES);
             let input = Input { trace, header, needs, chunk_bytes, early_loads: &early_loads, release: pass.release };
             Run::new(input, self, lanes, &mut checkpoints).run()
         };

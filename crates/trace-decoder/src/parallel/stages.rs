@@ -85,8 +85,8 @@ impl<'a, 'l> Run<'a, 'l> {
         let (wants_index, lane_count, mut is_complete) = (checkpoints.is_wanted(), self.lanes.len(), false);
 
         let mut stages = vec![Stage::parallel(|number, chunk: &mut Chunk| {
-            // Without a skim, gfx9's tokens would be cut here only to be dropped.
-            let is_of_use = guesses || !input.header.layout().is_gfx9();
+            // Without a skim, gfx9's instruction tokens would be cut here only to be dropped.
+            let is_of_use = guesses || !(input.header.layout().is_gfx9() && input.needs.instructions);
             chunk.begin(input, number, is_of_use && skimmed.load(Ordering::Relaxed) < input.bytes(number).end);
         })];
         if guesses {
@@ -105,27 +105,25 @@ impl<'a, 'l> Run<'a, 'l> {
         }
         stages.push(Stage::serial(|number, chunk: &mut Chunk| {
             if !is_wanted(number) {
-                chunk.batch.clear();
+                chunk.pieces.clear();
                 return ControlFlow::Continue(());
             }
-            let is_right = chunk.was_built_from(truth.saved.as_deref());
-            if !is_right {
-                chunk.build(input, number, truth.saved.as_deref());
+            let rebuilt = chunk.build(input, number, truth.saved.as_deref());
+            for piece in &mut chunk.pieces {
+                piece.batch.first_call = truth.calls;
+                truth.calls += piece.batch.call_count();
             }
-            chunk.batch.first_call = truth.calls;
-            *truth = Truth {
-                saved: chunk.end.clone(),
-                calls: truth.calls + chunk.batch.call_count(),
-                summary: chunk.summary,
-            };
-            if chunk.summary.is_some() || guesses && !guessing.goes_on_after(is_right) {
+            (truth.saved, truth.summary) = (chunk.end.clone(), chunk.summary);
+            if chunk.summary.is_some() || guesses && !guessing.goes_on_after(rebuilt, chunk.pieces.len()) {
                 end.store(number + 1, Ordering::Relaxed);
             }
             ControlFlow::Continue(())
         }));
         for (index, (lane, stitching)) in self.lanes.iter_mut().zip(&mut *self.stitching).enumerate() {
             stages.push(Stage::serial(move |_, chunk: &mut Chunk| {
-                chunk.batch.play(input.header, (index, lane_count), stitching, lane)?;
+                for piece in &mut chunk.pieces {
+                    piece.batch.play(input.header, (index, lane_count), stitching, lane)?;
+                }
                 chunk.stitches.extend(stitching.save().take_while(|_| wants_index));
                 ControlFlow::Continue(())
             }));

@@ -299,6 +299,12 @@ impl Layout {
         at(self.data_slot.array.start, self.data_start - self.data_slot.array.start)
     }
 
+    /// The [label](Layout::data_label) of `slot`, with its spare bits clear.
+    #[inline(always)]
+    pub(crate) fn label_of(&self, slot: Slot) -> u32 {
+        self.data_label().get(self.data_slot.put(slot)) as u32
+    }
+
     /// The word of a data token.
     #[inline(always)]
     pub(crate) const fn data(&self, kind: Kind) -> Field {

@@ -54,7 +54,8 @@ pub(crate) fn opens_soundly(trace: &[u8], layout: &'static Layout) -> bool {
 
 /// The start of the first aligned run of [`HOLE`] zeros that starts in `bytes`.
 pub(crate) fn find_hole(trace: &[u8], bytes: std::ops::Range<usize>) -> Option<usize> {
-    let is_hole = |&start: &usize| trace.get(start..start + HOLE).is_some_and(|run| run.iter().all(|&byte| byte == 0));
+    let is_zeros = |run: &[u8]| run.as_chunks::<16>().0.iter().all(|bytes| *bytes == [0; 16]);
+    let is_hole = |&start: &usize| trace.get(start..start + HOLE).is_some_and(is_zeros);
     (bytes.start.next_multiple_of(HOLE)..bytes.end).step_by(HOLE).find(is_hole)
 }
 

@@ -100,7 +100,7 @@ fn records(trace: &[u8], code: &[&str], with_states: bool) -> String {
         if with_states {
             let (rows, mut cycles) = (wave.lines.iter().map(|line| line.1).collect::<Vec<_>>(), [0; 5]);
             let mut states = States::new(wave.begin, Header::parse(trace).unwrap().generation);
-            states.extend(&rows, wave.end, |state, length| cycles[state as usize] += length);
+            states.fold(&rows, wave.end, (), |(), state, length| cycles[state as usize] += length);
             let [_, idle, executing, waiting, stalled] = cycles;
             line(format!("states: idle {idle} executing {executing} waiting {waiting} stalled {stalled}"));
         }

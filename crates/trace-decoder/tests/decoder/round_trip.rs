@@ -144,7 +144,7 @@ fn states_add_up_to_the_lifetime() {
             let (mut states, mut cycles) = (States::new(wave.begin, generation), [0; 5]);
             for (index, chunk) in rows.chunks(size).enumerate() {
                 let end = wave.end.filter(|_| index + 1 == rows.len().div_ceil(size));
-                states.extend(chunk, end, |state, length| cycles[state as usize] += length);
+                states.fold(chunk, end, (), |(), state, length| cycles[state as usize] += length);
             }
             cycles
         };
@@ -159,7 +159,7 @@ fn a_message_that_is_held_up_is_a_stall_on_gfx12() {
     let row =
         |time, stall, category| Row { time: Cycles(time), stall, duration: stall + 1, category, ..Row::default() };
     let (rows, mut found) = ([row(349, 22, Category::Message), row(372, 99, Category::Immediate)], Vec::new());
-    States::new(Cycles(349), Generation::Gfx12).extend(&rows, None, |state, length| found.push((state, length)));
+    States::new(Cycles(349), Generation::Gfx12).fold(&rows, None, (), |(), state, length| found.push((state, length)));
     found.retain(|&(_, length)| length > 0);
     assert_eq!(found, [(State::Stalled, 22), (State::Executing, 1), (State::Waiting, 100)]);
 }

@@ -70,6 +70,10 @@ impl Sink for Log {
         self.note(problem);
     }
 
+    fn seam(&mut self) {
+        self.note("seam");
+    }
+
     fn progress(&mut self, offset: u64) -> ControlFlow<()> {
         self.note(offset);
         if offset < self.stop_at { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -82,7 +86,7 @@ fn assert_same_calls(trace: &[u8], needs: Needs, stop_at: u64) -> Log {
     let (mut alone, mut ahead) = (Log::new(needs, stop_at), Log::new(needs, stop_at));
     let (mut first, mut second, mut code) = (Decoder::new(), Decoder::new(), Listing::new(KERNEL));
     for (threads, chunk_bytes) in [(2, 300 << 10), (3, 300 << 10), (5, 1)] {
-        let pass = Pass { chunk_bytes, ..Pass::default() };
+        let pass = Pass { chunk_bytes: Some(chunk_bytes), ..Pass::default() };
         let summary = workers::with_threads(threads, || {
             second.decode_with(trace, vec![Lane { code: &mut code, sink: &mut ahead }], pass)
         });

@@ -135,7 +135,7 @@ impl Writer<'_> {
                 line.into(),
             ])?;
         }
-        open.states.extend(segment.rows, segment.end, |state, cycles| open.timeline.add(state, cycles));
+        open.states.fold(segment.rows, segment.end, (), |(), state, cycles| open.timeline.add(state, cycles));
         match segment.end {
             Some(end) => self.end(open, segment.wave, end),
             None => {
