@@ -9,7 +9,7 @@ use crate::isa::Effect;
 use crate::pipeline::{Awaited, Pending};
 
 /// A row that [`Facts::affects_counters`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct CounterRow {
     pub issued: Cycles,
     pub tried: Cycles,

@@ -1,6 +1,6 @@
 //! What a wave needs to know of each site, in one table.
 
-use trace_decoder::SiteId;
+use trace_decoder::{Row, SiteId};
 
 use super::{Id, Tally};
 use crate::isa::{Class, Effect};
@@ -31,8 +31,8 @@ pub(super) struct Facts {
     pub id: Id,
     /// Its code is at hand.
     pub is_known: bool,
-    pub unit: Option<SimdUnit>,
-    pub unit_cycles: UnitCycles,
+    unit: Option<SimdUnit>,
+    unit_cycles: UnitCycles,
     pub class: Class,
     pub effect: Effect,
     /// It starts or awaits accesses, or may do so for all that is known.
@@ -75,6 +75,12 @@ impl Facts {
     #[inline]
     pub fn is_of(&self, kernel: usize) -> bool {
         self.kernel == kernel as u32
+    }
+
+    /// The unit that `row` held, and for how long.
+    #[inline(always)]
+    pub fn unit_of(&self, row: &Row) -> (Option<SimdUnit>, u32) {
+        (self.unit, self.unit_cycles.of(row))
     }
 
     /// Adds its sums to its tally.

@@ -15,7 +15,7 @@ use super::wave::{BarrierVisit, Follower, Tables};
 use super::{CodeCache, Execution};
 use crate::pipeline::Barriers;
 
-/// Rows are settled in batches of at least this many.
+/// Rows are settled in batches of this many, or of those up to a seam.
 const BATCH: usize = 16 << 10;
 /// A wave that sleeps while others run on is not delivered, and so keeps them from being settled. Past this many rows,
 /// they are settled without it.
@@ -142,7 +142,7 @@ impl<'a> ExecutionVisitor<'a> {
         }
     }
 
-    /// Once a batch is full, settles all time up to which every wave has been delivered, and more where too much is held.
+    /// Settles all time up to which every wave has been delivered, and more where too much is held.
     fn settle_batch(&mut self) {
         // Growing with what is held keeps the time linear when little can be settled.
         if self.rows_in_batch < self.rows_ahead.min(MOST_HELD / 2) {
@@ -178,7 +178,7 @@ impl<'a> ExecutionVisitor<'a> {
         // The meetings of the last few cycles are not known yet.
         let known = |time: u64| time.saturating_sub(Barriers::<BarrierVisit>::RELEASE_CYCLES + 1);
         let until = until.map(|time| if time == u64::MAX { time } else { known(time) });
-        settler.settle(Batch { until, long_batch: BATCH / 2, blames, instructions: execution.tallies.len() });
+        settler.add(Batch { until, long_batch: BATCH / 2, blames, instructions: execution.tallies.len() });
         self.ahead.retain(|segment| segment.begin.0 >= until[usize::from(segment.simd)]);
         self.rows_ahead = self.ahead.iter().map(|segment| segment.rows).sum();
     }
@@ -256,6 +256,13 @@ impl Visitor for ExecutionVisitor<'_> {
         if self.rows_in_batch >= BATCH {
             self.settle_batch();
         }
+    }
+
+    fn seam(&mut self) {
+        if self.rows_in_batch > 0 {
+            self.settle_batch();
+        }
+        self.tables.settler.hand_over();
     }
 
     fn finish(mut self, ending: &Ending, cx: &Context) -> Execution {

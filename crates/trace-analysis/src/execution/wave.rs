@@ -1,24 +1,26 @@
 //! The work done for each row of a wave.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use marker_resolver::loops::{LoopEvent, LoopTable, Trips};
 use marker_resolver::time::{Step, WaveStates, is_instruction, split_end};
 use marker_resolver::{Context, Sites};
-use trace_decoder::{Category, Cycles, Row, SiteId, Wave, WaveEnd, WaveSegment};
+use trace_decoder::{Category, Cycles, List, Row, SiteId, Wave, WaveEnd, WaveSegment, prefetch};
 
 use super::accesses::{self, CounterRow};
 use super::facts::{Approach, Facts};
 use super::parts::WaveCycles;
 use super::presence::Presence;
-use super::simds::{SIMDS, Settler, Track};
+use super::simds::{Held, SIMDS, Settler, Track};
 use super::tally::StandIns;
 use super::visits::{Moment, Visits};
 use super::{Execution, Id};
 use crate::explain::TimeSplit;
 use crate::isa::Effect;
 use crate::pipeline::{Awaited, Barriers, Operation, Pending, Stay};
+
+/// A track's memory is seldom in the cache, so it is asked for this far ahead.
+const ROWS_AHEAD: usize = 64;
 
 /// What the waves of one trace share.
 #[derive(Debug, Default)]
@@ -33,7 +35,7 @@ pub(super) struct Tables {
     pub presence: [Presence; SIMDS],
     pub barriers: Barriers<BarrierVisit>,
     /// Those of the current segment, which are replayed at its end.
-    counter_rows: Vec<CounterRow>,
+    counter_rows: List<CounterRow>,
     awaited: Vec<Awaited<Id>>,
 }
 
@@ -64,6 +66,22 @@ struct AtBarrier {
     lost: u64,
 }
 
+/// A wave's longest row since its last barrier.
+#[derive(Clone, Copy, Debug)]
+struct Longest {
+    cycles: u32,
+    id: Id,
+}
+
+impl Longest {
+    #[inline(always)]
+    fn note(&mut self, row: &Row, id: Id) {
+        if row.duration > self.cycles {
+            *self = Longest { cycles: row.duration, id };
+        }
+    }
+}
+
 /// The buffers of a slot, which its waves use in turn.
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
@@ -89,8 +107,7 @@ pub(super) struct Follower {
     last_site: SiteId,
     /// The last instruction and its issue, if it keeps cycles.
     previous: (Id, Cycles),
-    /// The longest row since the last barrier.
-    longest: (u32, Id),
+    longest: Longest,
     at_barrier: Option<AtBarrier>,
 }
 
@@ -109,7 +126,7 @@ impl Follower {
             has_rows: false,
             last_site: SiteId::UNKNOWN,
             previous: (stand_ins.launch(), wave.begin),
-            longest: (0, stand_ins.launch()),
+            longest: Longest { cycles: 0, id: stand_ins.launch() },
             at_barrier: None,
         }
     }
@@ -126,8 +143,7 @@ impl Follower {
         let ((mut rows, ending), limit) = (split_end(segment), segment.end.map_or(Cycles(u64::MAX), |end| end.time));
         let mut track = std::mem::take(tables.settler.track(self.wave.slot));
         let first = track.next_row();
-        track.reserve(segment.rows.len() + 2);
-        tables.counter_rows.reserve(segment.rows.len());
+        tables.counter_rows.spare(segment.rows.len());
         while let [row, later @ ..] = self.usual_rows(rows, limit, &mut track, tables) {
             if is_instruction(row) {
                 let step = self.states.step(row, limit);
@@ -148,30 +164,30 @@ impl Follower {
         counter_rows.clear();
     }
 
-    /// Takes rows for as long as they come on their [`Facts::usual_approach`], and returns the others. It makes no
+    /// Takes rows for as long as they come on their [`Facts::usual_approach`], and returns the others. Its loop makes no
     /// call, so that its state stays in registers.
     #[inline(never)]
     fn usual_rows<'r>(&mut self, rows: &'r [Row], limit: Cycles, track: &mut Track, tables: &mut Tables) -> &'r [Row] {
-        let (mut states, mut delays, mut longest, mut from) = (self.states, self.delays, self.longest, self.last_site);
+        let (mut states, mut delays, mut from, mut taken) = (self.states, self.delays, self.last_site, 0);
         let by_site = &mut tables.facts[..];
-        let mut rest = rows;
-        while let [row, later @ ..] = rest
-            && let Some(facts) = by_site.get_mut(row.site.index())
-            && facts.usual_approach == Approach::new(self.kernel, from)
-            && row.issued() <= limit
-            && track.has_room()
-            && tables.counter_rows.len() != tables.counter_rows.capacity()
-        {
-            count(row, &states.step(row, Cycles(u64::MAX)), facts, &mut delays, track, &mut tables.counter_rows);
-            let (id, is_longest) = (facts.id, row.duration > longest.0);
-            longest = (longest.0.max(row.duration), select_unpredictable(is_longest, id, longest.1));
-            (rest, from) = (later, row.site);
+        for (row, place) in rows.iter().zip(track.rows.spare(rows.len())) {
+            let Some(facts) = by_site.get_mut(row.site.index()) else { break };
+            if facts.usual_approach != Approach::new(self.kernel, from) || row.issued() > limit {
+                break;
+            }
+            let step = states.step(row, Cycles(u64::MAX));
+            prefetch(std::ptr::from_ref(place).wrapping_add(ROWS_AHEAD));
+            *place = Held::new(&step, facts.id, facts.unit_of(row));
+            count(row, &step, facts, &mut delays, &mut tables.counter_rows);
+            self.longest.note(row, facts.id);
+            (taken, from) = (taken + 1, row.site);
         }
-        if let Some(last) = rows[..rows.len() - rest.len()].last() {
+        track.rows.commit(taken);
+        if let Some(last) = rows[..taken].last() {
             self.buffers.trips.skip_to(last, &tables.loop_table);
-            (self.states, self.delays, self.longest, self.last_site) = (states, delays, longest, from);
+            (self.states, self.delays, self.last_site) = (states, delays, from);
         }
-        rest
+        &rows[taken..]
     }
 
     /// Also takes a wave's first row, a site's first, a barrier, a row without code, and one at a turn of a loop.
@@ -205,7 +221,8 @@ impl Follower {
             facts = stand_in.insert(Facts::stand_in(self.kernel, self.stand_ins.of_class(operation.class), operation));
             self.at_barrier = None;
         }
-        count(row, &step, facts, &mut self.delays, track, &mut tables.counter_rows);
+        track.push(&step, facts.id, facts.unit_of(row));
+        count(row, &step, facts, &mut self.delays, &mut tables.counter_rows);
         let (id, waited) = (facts.id, step.cycles().waiting);
         match facts.effect {
             Effect::BarrierSignal => self.arrive(step.tried, 0),
@@ -217,7 +234,7 @@ impl Follower {
                 self.leave_barrier(step.tried..step.issued, waited, id, track.last_row(), tables);
             }
             _ => {
-                self.longest = select_unpredictable(row.duration > self.longest.0, (row.duration, id), self.longest);
+                self.longest.note(row, id);
                 // A wave's first row comes from no site, as does one after code that is missing.
                 if went_straight && from != SiteId::UNKNOWN {
                     facts.usual_approach = Approach::new(self.kernel, from);
@@ -236,7 +253,7 @@ impl Follower {
         let step = Step { begin, idle_from: begin, tried: begin, issued: time.end, is_wait: false };
         self.has_rows = true;
         track.occupy(begin);
-        track.push(&step, id, None, 0);
+        track.push(&step, id, (None, 0));
         self.delays.idle += step.held();
     }
 
@@ -268,16 +285,16 @@ impl Follower {
     }
 
     fn arrive(&mut self, arrived: Cycles, lost: u64) {
-        self.at_barrier = Some(AtBarrier { arrived, delayed_by: self.longest.1, lost });
+        self.at_barrier = Some(AtBarrier { arrived, delayed_by: self.longest.id, lost });
     }
 
     fn leave_barrier(&mut self, held: Range<Cycles>, waited: u64, barrier: Id, row: usize, tables: &mut Tables) {
-        let here = AtBarrier { arrived: held.start, delayed_by: self.longest.1, lost: 0 };
+        let here = AtBarrier { arrived: held.start, delayed_by: self.longest.id, lost: 0 };
         let AtBarrier { arrived, delayed_by, lost } = self.at_barrier.take().unwrap_or(here);
         let Wave { slot, launch, .. } = self.wave;
         let about = BarrierVisit { barrier, row, lost: lost + waited, delayed_by };
         tables.barriers.push(Stay { slot, workgroup: launch.workgroup, arrived, left: held.end, about });
-        self.longest = (0, barrier);
+        self.longest = Longest { cycles: 0, id: barrier };
     }
 
     pub fn has_rows(&self) -> bool {
@@ -293,7 +310,7 @@ impl Follower {
     pub fn finish(&mut self, end: WaveEnd, tables: &mut Tables) -> Range<Cycles> {
         let (step, id) = (self.states.finish(end), self.stand_ins.end());
         let track = tables.settler.track(self.wave.slot);
-        track.push(&step, id, None, 0);
+        track.push(&step, id, (None, 0));
         if self.keeps_cycles {
             self.keep_cycles(track, track.last_row());
         }
@@ -314,17 +331,9 @@ impl Follower {
     }
 }
 
-/// Does what every row needs.
+/// Does what every row needs. There must be room for it in `counter_rows`.
 #[inline(always)]
-fn count(
-    row: &Row,
-    step: &Step,
-    facts: &mut Facts,
-    delays: &mut TimeSplit,
-    track: &mut Track,
-    counter_rows: &mut Vec<CounterRow>,
-) {
-    track.push(step, facts.id, facts.unit, facts.unit_cycles.of(row));
+fn count(row: &Row, step: &Step, facts: &mut Facts, delays: &mut TimeSplit, counter_rows: &mut List<CounterRow>) {
     facts.hits += 1;
     delays.idle += step.idle();
     if step.is_wait {
@@ -336,6 +345,6 @@ fn count(
     }
     if facts.affects_counters {
         let Step { tried, issued, is_wait, .. } = *step;
-        counter_rows.push(CounterRow { issued, tried, site: row.site, is_wait });
+        counter_rows.push_in_room(CounterRow { issued, tried, site: row.site, is_wait });
     }
 }

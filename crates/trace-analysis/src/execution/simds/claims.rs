@@ -25,7 +25,10 @@ pub(super) enum Claim {
 #[inline(always)]
 fn add_overlap(sums: &mut PerUnit, from: &PerUnit, span: Range<u64>) {
     for (sum, &from) in sums.iter_mut().zip(from) {
-        *sum += span.end.saturating_sub(span.start.max(from));
+        // Most rows are charged for a unit that their kernel never uses, and for no other.
+        if from < span.end {
+            *sum += span.end.saturating_sub(span.start.max(from));
+        }
     }
 }
 
@@ -48,10 +51,12 @@ impl Simds {
             if let (Role::Vacancy, Claim::NextIssue) = (row.role(), claim) {
                 break;
             }
-            self.charge_row([simd, slot], row, &from, end, claim, charges);
-            if row.gap != 0 {
-                add_overlap(&mut charges[row.id.index()].idle_before, &from, row.begin()..row.tried().min(end));
+            if row.is_linked() || matches!(claim, Claim::Last(..)) {
+                self.charge_row([simd, slot], row, &from, end, claim, charges);
+            } else {
+                add_overlap(&mut charges[row.id.index()].idle, &from, row.tried()..end);
             }
+            add_overlap(&mut charges[row.id.index()].idle_before, &from, row.begin()..row.tried().min(end));
             end = row.begin();
         }
         self.charge_vacancy([simd, slot], &from, 0..end, claim, charges);

@@ -12,6 +12,7 @@
 
 mod claims;
 mod order;
+mod rows;
 mod settler;
 mod sweep;
 mod track;
@@ -23,10 +24,10 @@ use trace_decoder::{Cycles, Slot};
 
 use crate::pipeline::SimdUnit;
 use claims::Claim;
-use order::IssueOrder;
+use order::Counts;
 pub(super) use settler::{Batch, Blame, Settler};
 use sweep::Simd;
-pub(super) use track::Track;
+pub(super) use track::{Held, Track};
 use walk::Walked;
 
 /// A figure for each [`SimdUnit`].
@@ -71,7 +72,7 @@ impl Charges {
 #[derive(Debug, Default)]
 pub(super) struct Simds {
     simds: [Simd; SIMDS],
-    order: IssueOrder,
+    counts: Counts,
     /// By instruction.
     walked: Vec<Walked>,
 }
@@ -101,7 +102,7 @@ impl Simds {
         walked.resize(charges.len(), Walked::default());
         let is_long = batches.iter().flatten().map(Range::len).sum::<usize>() >= long_batch;
         for (index, (batch, until)) in batches.into_iter().zip(until).enumerate() {
-            let long_idles = self.simds[index].sweep(&batch, &mut self.order, charges);
+            let long_idles = self.simds[index].sweep(&batch, &mut self.counts, charges);
             self.walk(index, batch, long_idles, &mut walked, charges);
             let simd = &mut self.simds[index];
             let (begin, free) = (simd.settled.max(simd.first_issue.unwrap_or(until)), simd.free_from());
@@ -148,8 +149,8 @@ mod tests {
         let track = simds.track(Slot::default());
         for begin in (0..trips).map(|trip| trip * (wait + 3 + 4)) {
             let over = begin + wait;
-            track.push(&step([begin, begin, over], true), Id(0), None, 0);
-            track.push(&step([over, over + 3, over + 3], false), Id(1), Some(SimdUnit::Valu), 4);
+            track.push(&step([begin, begin, over], true), Id(0), (None, 0));
+            track.push(&step([over, over + 3, over + 3], false), Id(1), (Some(SimdUnit::Valu), 4));
         }
         track.vacate();
         simds.settle([NEVER; SIMDS], 0, &mut charges);

@@ -1,15 +1,21 @@
-//! Lets another thread settle batches while the waves go on to fill the next.
+//! Settles batches in tasks, while the waves go on to fill the next.
+//!
+//! Batches are handed over together at a seam. The thread that has filled them is then free to settle them, and few rows
+//! are left for the next one.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use trace_decoder::Slot;
-use workers::Task;
+use workers::{Task, lock};
 
 use super::{Charges, SIMDS, Simds, Track};
 
-/// This many batches may wait, which lets the waves get through a chunk of the trace without waiting themselves.
-const MOST_WAITING: usize = 8;
+/// Where there are no seams, batches are handed over in groups of this many.
+const MOST_BATCHES: usize = 6;
+/// This many groups may wait to be settled, and the tracks of this many to be filled again.
+const MOST_GROUPS: usize = 3;
 
 /// A wave that waited at a barrier for another. See [`Track::blame`].
 #[derive(Clone, Copy, Debug)]
@@ -37,62 +43,62 @@ struct Account {
     simds: Simds,
     /// By instruction.
     charges: Vec<Charges>,
+    /// The thread that last admitted rows.
+    user: Option<ThreadId>,
 }
 
 impl Account {
-    fn admit(&mut self, arrivals: &mut Arrivals) {
-        for (simd, arrivals) in self.simds.simds.iter_mut().zip(arrivals) {
+    fn admit(&mut self, mut arrivals: Arrivals) -> Spare {
+        for (simd, arrivals) in self.simds.simds.iter_mut().zip(&mut arrivals) {
             for (slot, later) in arrivals.iter_mut().enumerate() {
                 Track::of(&mut simd.tracks, slot).append(later);
             }
         }
+        Spare { arrivals, user: self.user.replace(thread::current().id()) }
     }
 
-    fn settle(&mut self, batch: Batch) {
-        batch.blames.into_iter().for_each(|Blame { slot, row, last }| self.simds.track(slot).blame(row, last));
-        self.charges.resize_with(batch.instructions, Charges::default);
-        self.simds.settle(batch.until, batch.long_batch, &mut self.charges);
-    }
-
-    /// Settles what waits, until nothing does.
-    fn drain(mut self: Box<Self>, queue: &Mutex<Queue>) -> Box<Account> {
-        while let Some((mut arrivals, batch)) = { lock(queue).next() } {
-            self.admit(&mut arrivals);
-            lock(queue).spares.push(arrivals);
-            self.settle(batch);
+    fn settle(&mut self, batches: Vec<Batch>) {
+        for batch in batches {
+            batch.blames.into_iter().for_each(|Blame { slot, row, last }| self.simds.track(slot).blame(row, last));
+            self.charges.resize_with(batch.instructions, Charges::default);
+            self.simds.settle(batch.until, batch.long_batch, &mut self.charges);
         }
-        self
     }
 }
 
 #[derive(Debug, Default)]
 struct Queue {
-    waiting: VecDeque<(Arrivals, Batch)>,
-    /// Whether a task will see what is added to `waiting`.
-    is_served: bool,
-    spares: Vec<Arrivals>,
+    waiting: VecDeque<(Arrivals, Vec<Batch>)>,
+    spares: Vec<Spare>,
+}
+
+/// Empty tracks, and the thread whose cache holds their memory.
+#[derive(Debug)]
+struct Spare {
+    arrivals: Arrivals,
+    user: Option<ThreadId>,
 }
 
 impl Queue {
-    fn next(&mut self) -> Option<(Arrivals, Batch)> {
-        self.is_served = !self.waiting.is_empty();
-        self.waiting.pop_front()
+    /// Filling another core's memory can take twice as long, so new tracks are better until too many are spare.
+    fn empty_tracks(&mut self) -> Arrivals {
+        let own = self.spares.iter().rposition(|spare| spare.user == Some(thread::current().id()));
+        let index = own.or((self.spares.len() >= MOST_GROUPS).then_some(0));
+        index.map(|index| self.spares.remove(index).arrivals).unwrap_or_default()
     }
-}
-
-/// A task's panic is passed on when it is joined.
-fn lock(queue: &Mutex<Queue>) -> MutexGuard<'_, Queue> {
-    queue.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Its results are the same on any number of threads, since batches are settled one by one, in order.
 #[derive(Debug, Default)]
 pub(in crate::execution) struct Settler {
-    /// Empty while `task` has it.
+    /// Empty while it is `shared`.
     account: Box<Account>,
-    task: Option<Task<Box<Account>>>,
-    queue: Arc<Mutex<Queue>>,
-    /// The rows since the last batch, once there has been another thread to hand it to.
+    shared: Arc<(Mutex<Box<Account>>, Mutex<Queue>)>,
+    /// Those that are not yet handed over.
+    batches: Vec<Batch>,
+    /// Each settles the group that has waited longest.
+    tasks: VecDeque<Task<()>>,
+    /// The rows since the last group, while the account is `shared`.
     arrivals: Option<Arrivals>,
 }
 
@@ -105,46 +111,58 @@ impl Settler {
         }
     }
 
-    fn join(&mut self) {
-        if let Some(task) = self.task.take() {
-            self.account = task.join();
-        }
-    }
-
-    /// The SIMDs, with all rows so far.
+    /// The SIMDs, with all rows so far and all batches settled.
     pub fn simds(&mut self) -> &mut Simds {
-        self.join();
-        if let Some(mut arrivals) = self.arrivals.take() {
-            self.account.admit(&mut arrivals);
-            lock(&self.queue).spares.push(arrivals);
+        if let Some(arrivals) = self.arrivals.take() {
+            self.tasks.drain(..).for_each(Task::join);
+            let (account, queue) = &*self.shared;
+            std::mem::swap(&mut self.account, &mut lock(account));
+            lock(queue).spares.push(self.account.admit(arrivals));
         }
+        self.account.settle(std::mem::take(&mut self.batches));
+        let tracks = self.account.simds.simds.iter_mut().flat_map(|simd| &mut simd.tracks);
+        tracks.for_each(|track| track.rows.compact());
         &mut self.account.simds
     }
 
-    pub fn settle(&mut self, batch: Batch) {
+    pub fn add(&mut self, batch: Batch) {
+        self.batches.push(batch);
+        if self.batches.len() == MOST_BATCHES {
+            self.hand_over();
+        }
+    }
+
+    /// Has the batches so far settled.
+    pub fn hand_over(&mut self) {
+        if self.batches.is_empty() {
+            return;
+        }
         if workers::threads() == 1 {
             self.simds();
-            return self.account.settle(batch);
+            return;
         }
-        if lock(&self.queue).waiting.len() >= MOST_WAITING {
-            self.join();
+        if self.tasks.len() == MOST_GROUPS {
+            self.tasks.pop_front().into_iter().for_each(Task::join);
         }
-        let (handed, mut next) = (self.arrivals.take(), lock(&self.queue).spares.pop().unwrap_or_default());
+        let (account, queue) = &*self.shared;
+        let (handed, mut next) = (self.arrivals.take(), lock(queue).empty_tracks());
         for (simd, next) in next.iter_mut().enumerate() {
             let earlier = handed.as_ref().map_or(&self.account.simds.simds[simd].tracks, |handed| &handed[simd]);
             earlier.iter().enumerate().for_each(|(slot, track)| Track::of(next, slot).follow(track));
         }
-        self.arrivals = Some(next);
-        let was_served = {
-            let mut queue = lock(&self.queue);
-            queue.waiting.push_back((handed.unwrap_or_default(), batch));
-            std::mem::replace(&mut queue.is_served, true)
-        };
-        if !was_served {
-            self.join();
-            let (account, queue) = (std::mem::take(&mut self.account), self.queue.clone());
-            self.task = Some(workers::spawn(move || account.drain(&queue)));
+        if handed.is_none() {
+            std::mem::swap(&mut self.account, &mut lock(account));
         }
+        self.arrivals = Some(next);
+        lock(queue).waiting.push_back((handed.unwrap_or_default(), std::mem::take(&mut self.batches)));
+        let shared = self.shared.clone();
+        self.tasks.push_back(workers::spawn(move || {
+            let (mut account, queue) = (lock(&shared.0), &shared.1);
+            let Some((arrivals, batches)) = lock(queue).waiting.pop_front() else { return };
+            let spare = account.admit(arrivals);
+            lock(queue).spares.push(spare);
+            account.settle(batches);
+        }));
     }
 
     /// The charges by instruction, and the cycles of waiting whose exposure is an estimate.

@@ -5,13 +5,12 @@ use std::ops::Range;
 use marker_resolver::time::Step;
 use trace_decoder::{Cycles, Slot};
 
-use super::order::MOST_ROWS;
+use super::rows::Rows;
 use crate::execution::Id;
 use crate::pipeline::SimdUnit;
 
-pub(super) const SLOT_BITS: u32 = 5;
-/// One slot after another may hold most of the rows, so each gives back its room for many more than this.
-const SPARE_ROWS: usize = 4 << 10;
+const SLOT_BITS: u32 = 5;
+pub(super) const SLOTS: usize = 1 << SLOT_BITS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -24,26 +23,37 @@ pub(super) enum Role {
 }
 
 /// An instruction. Its time lasts until the gap before the next one.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Held {
-    pub issued: u64,
-    pub gap: u32,
-    pub held: u32,
-    pub id: Id,
-    pub unit_cycles: u32,
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(in crate::execution) struct Held {
+    pub(super) issued: u64,
+    pub(super) gap: u32,
+    pub(super) held: u32,
+    pub(super) unit_cycles: u32,
     /// For how long its unit had been idle at its issue, once the sweep has passed.
-    pub unit_idle: u32,
-    pub unit: Option<SimdUnit>,
+    pub(super) unit_idle: u32,
+    pub(super) id: Id,
     /// With `unit`, its [`Role`] in a form that the sweep can use without a branch.
-    pub link: u8,
+    pub(super) link: u8,
+    pub(super) unit: Option<SimdUnit>,
+    /// Set by the sweep.
+    pub(super) slot: u8,
 }
 
 impl Held {
     const NO_LINK: u8 = u8::MAX;
     const VACANCY: u8 = u8::MAX - 1;
 
+    /// An instruction, with the unit that it holds and for how long. That is 0 without a unit.
     #[inline(always)]
-    pub fn role(&self) -> Role {
+    pub fn new(step: &Step, id: Id, (unit, unit_cycles): (Option<SimdUnit>, u32)) -> Held {
+        // Only a damaged trace has times that do not fit. The instruction before then gets the rest.
+        let [gap, held] = [step.idle(), step.held()].map(|cycles| cycles.try_into().unwrap_or(u32::MAX));
+        Held { issued: step.issued.0, gap, held, unit_cycles, unit_idle: 0, id, link: Held::NO_LINK, unit, slot: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn role(&self) -> Role {
         match (self.unit, self.link) {
             (Some(unit), _) => Role::Uses(unit),
             (None, Held::NO_LINK) => Role::UsesNone,
@@ -54,17 +64,17 @@ impl Held {
 
     /// Whether its time may be another slot's to answer for.
     #[inline(always)]
-    pub fn is_linked(&self) -> bool {
+    pub(super) fn is_linked(&self) -> bool {
         self.link != Held::NO_LINK
     }
 
     #[inline(always)]
-    pub fn tried(&self) -> u64 {
+    pub(super) fn tried(&self) -> u64 {
         self.issued - u64::from(self.held)
     }
 
     #[inline(always)]
-    pub fn begin(&self) -> u64 {
+    pub(super) fn begin(&self) -> u64 {
         self.tried() - u64::from(self.gap)
     }
 }
@@ -72,7 +82,7 @@ impl Held {
 /// The rows of one slot's waves, in order of time.
 #[derive(Debug, Default)]
 pub(in crate::execution) struct Track {
-    pub(super) rows: Vec<Held>,
+    pub rows: Rows<Held>,
     /// How many of `rows` the sweep has passed.
     pub(super) swept: usize,
     /// How many rows came before `rows`.
@@ -91,42 +101,18 @@ impl Track {
         self.dropped = earlier.next_row();
     }
 
-    /// Takes the rows of a track that [follows](Self::follow) it.
+    /// Takes the rows of a track that [follows](Self::follow) it, with their memory, and leaves it its own.
     pub(super) fn append(&mut self, later: &mut Track) {
         if let Some(first) = later.rows.first() {
             self.occupy(Cycles(first.begin()));
         }
         self.rows.append(&mut later.rows);
-        if later.rows.capacity() > 8 * SPARE_ROWS {
-            later.rows.shrink_to(SPARE_ROWS);
-        }
     }
 
-    /// Adds an instruction that holds `unit` for `unit_cycles`. Those are 0 without a unit.
+    /// Adds an instruction, as for [`Held::new`].
     #[inline(always)]
-    pub fn push(&mut self, step: &Step, id: Id, unit: Option<SimdUnit>, unit_cycles: u32) {
-        // Only a damaged trace has times that do not fit. The instruction before then gets the rest.
-        let (gap, held) = (step.idle().min(u32::MAX.into()) as u32, step.held().min(u32::MAX.into()) as u32);
-        self.rows.push(Held {
-            issued: step.issued.0,
-            gap,
-            held,
-            id,
-            unit_cycles,
-            unit_idle: 0,
-            unit,
-            link: Held::NO_LINK,
-        });
-    }
-
-    pub fn reserve(&mut self, rows: usize) {
-        self.rows.reserve(rows);
-    }
-
-    /// Whether [`push`](Self::push) needs no allocation.
-    #[inline(always)]
-    pub fn has_room(&self) -> bool {
-        self.rows.len() != self.rows.capacity()
+    pub fn push(&mut self, step: &Step, id: Id, unit: (Option<SimdUnit>, u32)) {
+        self.rows.push(Held::new(step, id, unit));
     }
 
     /// Ends the slot's wave with the row before.
@@ -168,9 +154,9 @@ impl Track {
         }
     }
 
-    /// The rows that the sweep has not passed and that issued before `until`, as far as one batch can hold them.
+    /// The rows that the sweep has not passed and that issued before `until`.
     pub(super) fn due(&self, until: u64) -> Range<usize> {
-        let unswept = &self.rows[self.swept..self.rows.len().min(MOST_ROWS)];
+        let unswept = &self.rows[self.swept..];
         self.swept..self.swept + unswept.partition_point(|row| row.issued < until)
     }
 
@@ -181,10 +167,7 @@ impl Track {
 
     pub(super) fn drop_before(&mut self, time: u64) {
         let count = self.rows_before(time).min(self.swept).saturating_sub(1);
-        self.rows.drain(..count);
+        self.rows.drop_first(count);
         (self.swept, self.dropped) = (self.swept - count, self.dropped + count);
-        if self.rows.capacity() > 16 * SPARE_ROWS {
-            self.rows.shrink_to(4 * self.rows.len());
-        }
     }
 }
