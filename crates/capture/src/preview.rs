@@ -89,13 +89,13 @@ impl Trace {
     }
 
     /// The preview of all of it. If that has to be made, `report` hears how many bytes are done.
-    pub(crate) fn preview(&self, capture: &Capture, report: &mut dyn FnMut(u64)) -> &Preview {
+    pub(crate) fn preview(&self, capture: &Capture, report: &mut (dyn FnMut(u64) + Send)) -> &Preview {
         self.previews.whole.get_or_init(|| look(capture, self, u64::MAX, report))
     }
 }
 
 /// This must not ask where code is, since the answer may wait for this preview.
-fn look(capture: &Capture, trace: &Trace, limit: u64, report: &mut dyn FnMut(u64)) -> Preview {
+fn look(capture: &Capture, trace: &Trace, limit: u64, report: &mut (dyn FnMut(u64) + Send)) -> Preview {
     // The run itself reports what is wrong with a trace.
     let Ok(opened) = trace.open() else { return Preview::default() };
     let is_whole = limit == u64::MAX;
@@ -119,7 +119,11 @@ fn look(capture: &Capture, trace: &Trace, limit: u64, report: &mut dyn FnMut(u64
         limit,
         report,
     };
-    let summary = Reader::default().read(&opened, capture.code_map(trace, None), &mut looker);
+    let (mut reader, code) = (Reader::default(), capture.code_map(trace, None));
+    let summary = match is_beginning {
+        true => reader.read(&opened, code, &mut looker),
+        false => reader.read_in_lanes(&opened, code, std::slice::from_mut(&mut looker)),
+    };
     let Looker { mut preview, residents, launches, .. } = looker;
     for (kernel, residents) in preview.kernels.iter_mut().zip(residents) {
         kernel.busy = residents.busy(summary.end).unwrap_or_default();
@@ -142,7 +146,7 @@ struct Looker<'a> {
     opened: &'a OpenTrace,
     capture: &'a Capture,
     limit: u64,
-    report: &'a mut dyn FnMut(u64),
+    report: &'a mut (dyn FnMut(u64) + Send),
 }
 
 impl Sink for Looker<'_> {

@@ -147,9 +147,9 @@ impl Reader {
     /// an index, if those are kept.
     pub fn read_in_lanes(&mut self, trace: &OpenTrace, code: CodeMap<'_>, sinks: &mut [impl Sink + Send]) -> Summary {
         let Records::Tokens(_, bytes) = &trace.records else { return self.read(trace, code, &mut sinks[0]) };
+        let mut index = trace.index.get().filter(|_| sinks[0].needs().instructions);
         let mut codes = vec![code; sinks.len()];
         let lanes = codes.iter_mut().zip(sinks).map(|(code, sink)| Lane { code, sink }).collect();
-        let mut index = trace.index.get();
         let pass = Pass { index: index.as_mut(), release: &|range| bytes.release(range), ..Pass::default() };
         let summary = self.decoder.decode_with(bytes, lanes, pass).unwrap_or_default();
         index.into_iter().for_each(|index| trace.index.offer(index));
