@@ -1,6 +1,7 @@
 //! The `sqtt` command. It holds arguments, progress and tables; the work is done in the library crates.
 
 mod address_table;
+mod allocator;
 mod capture_args;
 mod child;
 mod commands;
@@ -32,6 +33,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     match Cli::parse().command.run() {
         Ok(status) => status,
         // Whoever closed the pipe has all that they wanted.
