@@ -20,14 +20,25 @@ pub(super) struct KnownWord {
     bits: u32,
     /// The scope that it opens, if it is plain; else [`ScopeId::UNRESOLVED`].
     pub scope: ScopeId,
-    /// It has no payload, and does just what its flags say: with neither, it is a point.
-    pub is_plain: bool,
+    /// Its bits if it is [plain](KnownWords::get_plain), and else [`no_word`].
+    plain_bits: u32,
     /// In [`KnownWords::actions`].
     action: u32,
 }
 
 impl KnownWord {
-    const EMPTY: KnownWord = KnownWord { bits: 0, scope: ScopeId::UNRESOLVED, is_plain: false, action: 0 };
+    const EMPTY: u32 = 0;
+
+    /// `count` empty entries.
+    fn table(count: usize) -> Vec<KnownWord> {
+        let (bits, scope) = (KnownWord::EMPTY, ScopeId::UNRESOLVED);
+        (0..count).map(|index| KnownWord { bits, scope, plain_bits: no_word(index), action: 0 }).collect()
+    }
+}
+
+/// The bits of a word that is never looked for in the entry at `index`.
+fn no_word(index: usize) -> u32 {
+    index as u32 + 1
 }
 
 #[derive(Debug)]
@@ -35,19 +46,39 @@ pub(super) struct KnownWords<'a> {
     /// A power of two of them.
     entries: Vec<KnownWord>,
     actions: Vec<Action<'a>>,
+    /// Some word is a point.
+    pub has_points: bool,
 }
 
 impl Default for KnownWords<'_> {
     fn default() -> Self {
-        KnownWords { entries: vec![KnownWord::EMPTY; ENTRIES_PER_WORD], actions: vec![Action::NOTHING] }
+        KnownWords { entries: KnownWord::table(ENTRIES_PER_WORD), actions: vec![Action::NOTHING], has_points: false }
     }
 }
 
 impl<'a> KnownWords<'a> {
     #[inline(always)]
     pub fn get(&self, bits: u32) -> Option<&KnownWord> {
-        let entry = &self.entries[bits as usize & self.entries.len().checked_sub(1)?];
+        let entry = self.first_try(bits)?;
         if entry.bits == bits { Some(entry) } else { self.find(bits, bits).map(|index| &self.entries[index]) }
+    }
+
+    /// The same for a word that has no payload, and does just what its flags say: with neither, it is a point.
+    #[inline(always)]
+    pub fn get_plain(&self, bits: u32) -> Option<&KnownWord> {
+        let entry = self.first_try(bits)?;
+        if entry.plain_bits == bits { Some(entry) } else { self.find_plain(bits) }
+    }
+
+    #[inline(always)]
+    fn first_try(&self, bits: u32) -> Option<&KnownWord> {
+        self.entries.get(bits as usize & self.entries.len().wrapping_sub(1))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_plain(&self, bits: u32) -> Option<&KnownWord> {
+        self.get(bits).filter(|entry| entry.plain_bits == bits)
     }
 
     #[inline(always)]
@@ -66,20 +97,23 @@ impl<'a> KnownWords<'a> {
     pub fn insert(&mut self, word: Word, action: Action<'a>) {
         let wanted = (ENTRIES_PER_WORD * self.actions.len()).next_power_of_two().min(MOST_ENTRIES);
         if wanted > self.entries.len() {
-            for known in std::mem::replace(&mut self.entries, vec![KnownWord::EMPTY; wanted]) {
-                self.place(known);
+            for known in std::mem::replace(&mut self.entries, KnownWord::table(wanted)) {
+                self.place(known.bits, known.scope, known.plain_bits == known.bits, known.action);
             }
         }
         let is_as_flagged = action.opens == word.enter && action.marks == (!word.enter && !word.exit);
         let (is_plain, index) = (is_as_flagged && action.payload_words == 0, self.actions.len() as u32);
         let scope = if is_plain && action.opens { action.scope } else { ScopeId::UNRESOLVED };
-        if self.place(KnownWord { bits: word.to_bits(), scope, is_plain, action: index }) {
+        if self.place(word.to_bits(), scope, is_plain, index) {
             self.actions.push(action);
+            self.has_points |= action.marks;
         }
     }
 
-    fn place(&mut self, known: KnownWord) -> bool {
-        let free = self.find(known.bits, KnownWord::EMPTY.bits).filter(|_| known.bits != KnownWord::EMPTY.bits);
-        free.map(|index| self.entries[index] = known).is_some()
+    fn place(&mut self, bits: u32, scope: ScopeId, is_plain: bool, action: u32) -> bool {
+        let Some(index) = self.find(bits, KnownWord::EMPTY).filter(|_| bits != KnownWord::EMPTY) else { return false };
+        self.entries[index] =
+            KnownWord { bits, scope, plain_bits: if is_plain { bits } else { no_word(index) }, action };
+        true
     }
 }

@@ -76,7 +76,6 @@ struct Round {
     words: usize,
     depth: u8,
     calls: u8,
-    has_points: bool,
     /// The time of the last marker.
     time: u64,
     clock: Clock,
@@ -157,9 +156,11 @@ impl Pairing {
         let round = Round { depth, time: *latest, clock: clock(*latest, closed), ..Round::default() };
         let round = self.pair(words, round, &table.known);
         self.report(round, stack, out);
-        if round.has_points {
-            let actions = words[..round.words].iter().filter_map(|word| Some((table.known_action(word.value)?, word)));
-            for (action, word) in actions.filter(|(action, _)| action.marks) {
+        if table.known.has_points {
+            let is_point =
+                |word: &&ShaderData| matches!(Word::from_bits(word.value), Word { enter: false, exit: false, .. });
+            let points = words[..round.words].iter().filter(is_point);
+            for (action, word) in points.filter_map(|word| Some((table.known_action(word.value)?, word))) {
                 point(&action, word.time.0, &[], stack, table.object, out);
             }
         }
@@ -178,30 +179,27 @@ impl Pairing {
     }
 
     #[inline(never)]
-    fn pair(&mut self, words: &[ShaderData], mut round: Round, known: &KnownWords<'_>) -> Round {
+    fn pair(&mut self, words: &[ShaderData], round: Round, known: &KnownWords<'_>) -> Round {
+        let Round { depth, calls, mut time, mut clock, .. } = round;
+        let (mut depth, mut calls) = (usize::from(depth), usize::from(calls));
         let words = &words[..words.len().min(MOST_WORDS)];
-        let mut rest = words;
-        while let [data, later @ ..] = rest
-            && let Some(known) = known.get(data.value).filter(|known| known.is_plain && !data.privileged)
-            && let gap @ ..LONGEST_GAP = data.time.0.wrapping_sub(round.time)
+        let mut rest = words.iter();
+        while let [data, ..] = rest.as_slice()
+            && let Some(known) = known.get_plain(data.value).filter(|_| !data.privileged)
+            && let gap @ ..LONGEST_GAP = data.time.0.wrapping_sub(time)
             && let Word { enter, exit, .. } = Word::from_bits(data.value)
-            && let outer = round.depth.wrapping_sub(exit.into())
-            && outer != u8::MAX
+            && let outer @ ..MOST_WORDS = depth.wrapping_sub(exit.into())
         {
             // A call and an open scope are written in any case, and count only if the word has their flag.
-            let now = round.clock.0 + gap * Clock::new(1, 1).0;
-            let opened_at = self.opened_at[usize::from(round.depth)];
-            self.closed[usize::from(round.calls)] = self.open[usize::from(round.depth)];
-            self.gained[usize::from(round.calls)] = Clock(now.wrapping_sub(opened_at.0));
-            round.calls += u8::from(exit);
-            round.clock = select_unpredictable(exit, Clock::new(Clock(now).all(), opened_at.own()), Clock(now));
-            self.open[usize::from(outer) + 1] = Opened::new(known.scope, round.calls);
-            self.opened_at[usize::from(outer) + 1] = round.clock;
-            round.depth = outer + u8::from(enter);
-            round.has_points |= !(enter | exit);
-            (round.time, rest) = (data.time.0, later);
+            let (now, opened_at) = (Clock(clock.0 + gap * Clock::new(1, 1).0), self.opened_at[depth]);
+            (self.closed[calls], self.gained[calls]) = (self.open[depth], Clock(now.0.wrapping_sub(opened_at.0)));
+            calls = (calls + usize::from(exit)) % (MOST_WORDS + 1);
+            clock = select_unpredictable(exit, Clock::new(now.all(), opened_at.own()), now);
+            (self.open[outer + 1], self.opened_at[outer + 1]) = (Opened::new(known.scope, calls as u8), clock);
+            (depth, time) = (outer + usize::from(enter), data.time.0);
+            rest.next();
         }
-        Round { words: words.len() - rest.len(), ..round }
+        Round { words: words.len() - rest.len(), depth: depth as u8, calls: calls as u8, time, clock }
     }
 
     /// Goes back from the last exit, so that it meets each call before those inside it.
