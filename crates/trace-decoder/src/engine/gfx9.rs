@@ -240,7 +240,9 @@ impl TracedSlot {
     fn find_free(&mut self, start: Cycles) {
         let is_settled = self.is_plain && self.unnamed == 0 && self.stalled == NEVER;
         let last = self.rows.last().filter(|last| is_settled && last.category != Category::Unknown);
-        self.free = last.map_or(u32::MAX, |last| narrow(last.end().since(start)));
+        // Once the clock is set back, `start` can be a time before 0 that has wrapped round.
+        let since_start = |last: &Row| last.end().0.wrapping_sub(start.0).cast_signed().max(0).cast_unsigned();
+        self.free = last.map_or(u32::MAX, |last| narrow(since_start(last)));
     }
 
     /// Makes a row of the token `word` at `position` and the wave's next issue, if nothing else bears on it.
