@@ -75,7 +75,7 @@ mod walk;
 
 pub use calibration::Calibration;
 #[doc(hidden)]
-pub use cut::prefetch;
+pub use cut::{prefetch, prefetch_for_writing};
 pub use decoder::Decoder;
 pub use event::{ClockSample, CounterSample, Dispatch, Event, EventKind, Load, OtherSimd};
 pub use gpu_table::Generation;

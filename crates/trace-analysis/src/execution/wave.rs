@@ -5,7 +5,7 @@ use std::ops::Range;
 use marker_resolver::loops::{LoopEvent, LoopTable, Trips};
 use marker_resolver::time::{Step, WaveStates, is_instruction, split_end};
 use marker_resolver::{Context, Sites};
-use trace_decoder::{Category, Cycles, List, Row, SiteId, Wave, WaveEnd, WaveSegment, prefetch};
+use trace_decoder::{Category, Cycles, List, Row, SiteId, Wave, WaveEnd, WaveSegment, prefetch_for_writing};
 
 use super::accesses::{self, CounterRow};
 use super::facts::{Approach, Facts};
@@ -176,7 +176,7 @@ impl Follower {
                 break;
             }
             let step = states.step(row, Cycles(u64::MAX));
-            prefetch(std::ptr::from_ref(place).wrapping_add(ROWS_AHEAD));
+            prefetch_for_writing(std::ptr::from_ref(place).wrapping_add(ROWS_AHEAD));
             *place = Held::new(&step, facts.id, facts.unit_of(row));
             count(row, &step, facts, &mut delays, &mut tables.counter_rows);
             self.longest.note(row, facts.id);

@@ -24,7 +24,7 @@ mod words;
 
 pub(crate) use ahead::CutChunk;
 pub(crate) use block::{Block, KeptToken};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_for_writing};
 pub(crate) use queues::{Queues, Tag};
 pub(crate) use reports::{Link, Report, Reports, USUAL_WAVES};
 use strips::{Strips, WalkState};

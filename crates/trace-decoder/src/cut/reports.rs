@@ -69,9 +69,9 @@ impl Link {
     }
 }
 
-/// Those of a group of waves.
+/// Those of a group of waves. With a stricter alignment, the allocator would touch every page of [`Reports`] to zero it.
 #[derive(Clone, Copy, Debug, Zeroable)]
-#[repr(align(32))]
+#[repr(align(16))]
 struct Links([Link; USUAL_WAVES]);
 
 /// The positions of the tokens of one kind.

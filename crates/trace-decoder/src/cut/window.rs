@@ -12,7 +12,6 @@ use crate::vectors;
 
 /// A copy of a block's bytes. It has room for any position of a walk, so that no read needs a bounds check.
 #[derive(Debug, bytemuck::Zeroable)]
-#[repr(C, align(64))]
 pub(super) struct Window {
     pub(super) bytes: [u8; WalkState::POSITION_LIMIT / 2 + OVERHANG],
     /// On gfx9, the key of each word. Where tokens can start at any nibble, the byte that starts at each.

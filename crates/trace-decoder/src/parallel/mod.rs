@@ -55,10 +55,11 @@ impl Default for Pass<'_> {
     }
 }
 
-/// Longer chunks need fewer warm-ups. But each thread must get many, and a single lane's work must stay in the cache.
-fn fastest_chunk_bytes(trace_bytes: usize, lanes: usize) -> usize {
+/// Longer chunks need fewer of gfx9's long warm-ups. But each thread must get many, and a single lane's work must stay
+/// in the cache.
+fn fastest_chunk_bytes(trace_bytes: usize, header: Header, lanes: usize) -> usize {
     const CHUNKS_PER_THREAD: usize = 32;
-    let most_pieces = if lanes == 1 { 1 } else { 4 };
+    let most_pieces = if lanes > 1 && header.layout().is_gfx9() { 4 } else { 1 };
     (trace_bytes / (CHUNKS_PER_THREAD * workers::threads() * SEAM_BYTES)).clamp(1, most_pieces) * SEAM_BYTES
 }
 
@@ -78,7 +79,7 @@ impl Decoder {
         } else {
             self.stitching.resize_with(lanes.len().max(self.stitching.len()), Stitching::default);
             self.stitching.iter_mut().for_each(|stitching| stitching.prepare(header));
-            let chunk_bytes = pass.chunk_bytes.unwrap_or_else(|| fastest_chunk_bytes(trace.len(), lanes.len()));
+            let chunk_bytes = pass.chunk_bytes.unwrap_or_else(|| fastest_chunk_bytes(trace.len(), header, lanes.len()));
             let chunk_bytes = chunk_bytes.clamp(1, trace.len()).next_multiple_of(SEAM_BYTES);
             let input = Input { trace, header, needs, chunk_bytes, early_loads: &early_loads, release: pass.release };
             Run::new(input, self, lanes, &mut checkpoints).run()

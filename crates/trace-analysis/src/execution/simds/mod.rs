@@ -103,19 +103,17 @@ impl Simds {
         let is_long = batches.iter().flatten().map(Range::len).sum::<usize>() >= long_batch;
         for (index, (batch, until)) in batches.into_iter().zip(until).enumerate() {
             let long_idles = self.simds[index].sweep(&batch, &mut self.counts, charges);
-            self.walk(index, batch, long_idles, &mut walked, charges);
             let simd = &mut self.simds[index];
             let (begin, free) = (simd.settled.max(simd.first_issue.unwrap_or(until)), simd.free_from());
             simd.settled = simd.settled.max(until);
-            if is_long || until == NEVER {
-                let middle = if until == NEVER { NEVER } else { begin.midpoint(until) };
-                let is_stale = |unit: &SimdUnit| free[*unit as usize] < middle;
-                for unit in SimdUnit::ALL.into_iter().filter(is_stale) {
-                    simd.units.take(unit, Cycles(until), 0);
-                }
-                let from = SimdUnit::ALL.map(|unit| if is_stale(&unit) { free[unit as usize] } else { NEVER });
-                self.charge([index, 0], from, until, Claim::Resident, charges);
+            let middle = if until == NEVER { NEVER } else { begin.midpoint(until) };
+            let is_stale = |unit: &SimdUnit| (is_long || until == NEVER) && free[*unit as usize] < middle;
+            for unit in SimdUnit::ALL.into_iter().filter(is_stale) {
+                simd.units.take(unit, Cycles(until), 0);
             }
+            let mut stale = SimdUnit::ALL.map(|unit| if is_stale(&unit) { free[unit as usize] } else { NEVER });
+            self.walk(index, batch, long_idles, &mut stale, (&mut walked, charges));
+            self.charge([index, 0], stale, until, Claim::Resident, charges);
         }
         if until == [NEVER; SIMDS] {
             walked.iter_mut().zip(charges).for_each(|(walked, charges)| walked.move_to(charges));

@@ -91,17 +91,29 @@ impl<S: Simd> Cursor<S> {
 
 impl Simds {
     /// Charges the idle time that the rows of a SIMD's `batch` ended.
+    ///
+    /// `stale` says since when the units without a next operation are idle. That time goes to the lowest slot, so its
+    /// walk takes along what it can, and leaves in `stale` where the rest begins.
     pub(super) fn walk(
         &self,
         simd: usize,
         batch: Vec<Range<usize>>,
         long_idles: Vec<LongIdle>,
-        walked: &mut [Walked],
-        charges: &mut [Charges],
+        stale: &mut PerUnit,
+        (walked, charges): (&mut [Walked], &mut [Charges]),
     ) {
         for (slot, due) in batch.into_iter().enumerate() {
             let rows = &self.simds[simd].tracks[slot].rows[due];
-            dispatch!(Level::new(), vectors => self.walk_slot(vectors, [simd, slot], rows, walked, charges));
+            let (Some(last), mut reach) = (rows.last(), Lanes::default()) else { continue };
+            for (from, reach) in stale.iter_mut().zip(&mut reach).filter(|_| slot == 0) {
+                if let Some(idle @ ..LONG_IDLE) = last.issued.checked_sub(*from) {
+                    (*from, *reach) = (last.issued, idle as u32);
+                }
+            }
+            dispatch!(Level::new(), vectors => {
+                let cursor = Cursor { time: last.issued, reach: u32x8::simd_from(vectors, reach) };
+                self.walk_slot(vectors, [simd, slot], (rows, cursor), walked, charges);
+            });
         }
         for LongIdle { slot, unit, time } in long_idles {
             let from = SimdUnit::ALL.map(|other| if other == unit { time.start } else { NEVER });
@@ -114,13 +126,11 @@ impl Simds {
         &self,
         vectors: S,
         at: [usize; 2],
-        rows: &[Held],
+        (rows, mut cursor): (&[Held], Cursor<S>),
         walked: &mut [Walked],
         charges: &mut [Charges],
     ) {
-        let Some(last) = rows.last() else { return };
         let none = u32x8::splat(vectors, 0);
-        let mut cursor = Cursor { time: last.issued, reach: none };
         for row in rows.iter().rev() {
             let later = cursor;
             let [mut idle, idle_before] = cursor.pass(vectors, row);
