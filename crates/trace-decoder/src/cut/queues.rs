@@ -41,10 +41,10 @@ pub(crate) struct Queues {
     /// By entry: the sum of the block's deltas.
     pub(crate) deltas: [u32; ROOM],
     pub(crate) tags: [Tag; ROOM],
-    /// By entry: the next of its queue. These are apart from the rest, so that they stay in the nearest cache.
-    next: [u16; ROOM],
+    /// By entry: the next of its queue. Each step waits for the last, and widening a narrower number would add to that.
+    next: [u32; ROOM],
     /// The first entry of each queue that is not yet taken.
-    pub(crate) heads: [u16; Queues::COUNT],
+    pub(crate) heads: [u32; Queues::COUNT],
     pub(crate) length: u16,
 }
 
@@ -54,7 +54,7 @@ const _: () = assert!((BLOCK_BYTES / 3 + 1) * 16 < Queues::END as usize);
 impl Queues {
     pub(crate) const COUNT: usize = 1 << (16 - Tag::CODE_BITS);
     /// Ends every queue. It is later than any entry.
-    pub(crate) const END: u16 = u16::MAX;
+    pub(crate) const END: u32 = u16::MAX as u32;
 
     #[inline(always)]
     pub(super) fn push(&mut self, tag: Tag, deltas: u32) {
@@ -63,17 +63,17 @@ impl Queues {
     }
 
     pub(crate) fn link(&mut self) {
-        let (mut heads, length) = ([u32::from(Queues::END); Queues::COUNT], usize::from(self.length));
+        let (mut heads, length) = ([Queues::END; Queues::COUNT], usize::from(self.length));
         for (index, (next, tag)) in self.next[..length].iter_mut().zip(&self.tags[..length]).enumerate().rev() {
-            *next = std::mem::replace(&mut heads[tag.queue()], index as u32) as u16;
+            *next = std::mem::replace(&mut heads[tag.queue()], index as u32);
         }
-        self.heads = heads.map(|head| head as u16);
+        self.heads = heads;
     }
 
     /// The code of an entry, its sum of deltas, and the next entry of its queue.
     #[inline(always)]
-    pub(crate) fn get(&self, entry: u16) -> (usize, u32, u16) {
-        let index = usize::from(entry);
+    pub(crate) fn get(&self, entry: u32) -> (usize, u32, u32) {
+        let index = entry as usize;
         (self.tags[index].code(), self.deltas[index], self.next[index])
     }
 }

@@ -52,7 +52,7 @@ fn contents(layout: &Layout, block: &Block) -> Contents {
     issues.sort();
     let mut queued: Vec<_> = issues.into_iter().map(|(_, queue, state, deltas)| (queue, state, deltas)).collect();
     for entry in 0..queues.length {
-        let (code, deltas, _) = queues.get(entry);
+        let (code, deltas, _) = queues.get(entry.into());
         queued.push((queues.tags[usize::from(entry)].queue() as u16, code as u16, deltas));
     }
     let instructions = (0..).map_while(|index| reports.instruction_before(index, Report::END.position()));

@@ -186,7 +186,7 @@ impl Engine<'_> {
     }
 
     /// Turns the reports about a slot into rows, as far as the block is read and named.
-    #[inline]
+    #[inline(always)]
     pub(super) fn drain_gfx9_queue(&mut self, index: usize) {
         if self.buffers.traced[index].reports != Link::END {
             let (start, limit) = (self.block_time(0), self.reading.position.into());

@@ -246,7 +246,7 @@ impl<'a> Engine<'a> {
         if self.layout.is_gfx9() {
             self.name_rows();
             self.drain_gfx9_queue(index);
-        } else if self.buffers.block.queues.heads[index] < self.reading.queued {
+        } else if self.buffers.block.queues.heads[index] < self.reading.queued.into() {
             self.drain_rdna_queue(index);
         }
     }
@@ -265,9 +265,10 @@ impl<'a> Engine<'a> {
         }
         let slots = if layout.rules.traces_whole_unit { TRACED_SLOTS } else { layout.waves_per_simd.into() };
         // A trace of markers or counters has many timestamps, and nothing in its queues.
-        if last.is_some() {
-            let drain = if layout.is_gfx9() { Engine::drain_gfx9_queue } else { Engine::drain_queue };
-            (0..slots).for_each(|index| drain(self, index));
+        match last {
+            None => {}
+            Some(_) if layout.is_gfx9() => (0..slots).for_each(|index| self.drain_gfx9_queue(index)),
+            Some(_) => (0..slots).for_each(|index| self.drain_queue(index)),
         }
         if !layout.is_gfx9() {
             self.deliver_other_simd();

@@ -91,11 +91,11 @@ impl Engine<'_> {
         let (start, buffers) = (self.block_time(0), &mut *self.buffers);
         let (queues, records) = (&mut buffers.block.queues, &mut buffers.other_simd);
         let mut at = queues.heads[NEIGHBOUR];
-        if !self.needs.hardware || at >= self.reading.queued {
+        if !self.needs.hardware || at >= self.reading.queued.into() {
             return;
         }
         records.clear();
-        while at < self.reading.queued {
+        while at < self.reading.queued.into() {
             let (code, deltas, next) = queues.get(at);
             let Opcode { category, cycles, .. } = buffers.opcodes.by_code[code];
             records.push(OtherSimd { time: start + deltas.into(), cycles, category });

@@ -4,7 +4,6 @@
 //! A wait has a token only when it is over, so it is taken to have begun when the instruction before it ended.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
 use super::Engine;
 use super::opcodes::{Effect, Opcode};
@@ -18,10 +17,11 @@ use crate::{Category, Cycles, Row, SiteId};
 impl Engine<'_> {
     /// Turns the queued tokens of a slot into rows, as far as the block is read.
     pub(super) fn drain_rdna_queue(&mut self, index: usize) {
-        let (start, limit, mut at) = (self.block_time(0), self.reading.queued, self.buffers.block.queues.heads[index]);
+        let (start, limit, mut at) =
+            (self.block_time(0), self.reading.queued.into(), self.buffers.block.queues.heads[index]);
         // Only a lost start makes a new wave. One that began before the trace gets no rows, as in AMD's decoder.
         if self.buffers.traced[index].life == Life::Vacant && self.state.tally.has_gaps && self.needs.instructions {
-            self.adopt(index, start + self.buffers.block.queues.deltas[usize::from(at)].into());
+            self.adopt(index, start + self.buffers.block.queues.deltas[at as usize].into());
         }
         let (rules, buffers) = (&self.layout.rules, &mut *self.buffers);
         let (queues, traced, opcodes) = (&mut *buffers.block.queues, &mut buffers.traced[index], &buffers.opcodes);
@@ -32,7 +32,7 @@ impl Engine<'_> {
         };
         while at < limit {
             if traced.is_plain {
-                at = usual_tokens(traced, queues, at..limit, start, opcodes);
+                at = usual_tokens(traced, queues, at, self.reading.queued, start, opcodes);
                 if at >= limit {
                     break;
                 }
@@ -99,20 +99,21 @@ impl Pace {
 }
 
 impl TracedSlot {
-    /// Takes `entries` of one queue for as long as they are plain instructions, waits and stalls, and there is room for
-    /// their rows. Returns the next. `start` is the time of the block.
+    /// Takes a queue's entries from `at` up to `limit`, for as long as they are plain instructions, waits and stalls, and
+    /// there is room for their rows. Returns the next. `start` is the time of the block.
     #[inline(never)]
     fn usual_tokens<const IS_LATE: bool>(
         &mut self,
         queues: &Queues,
-        entries: Range<u16>,
+        mut at: u32,
+        limit: u16,
         start: Cycles,
         opcodes: &Opcodes,
-    ) -> u16 {
-        let (mut pace, mut at) = (Pace::after(self.rows.last(), self.stalled), entries.start);
+    ) -> u32 {
+        let mut pace = Pace::after(self.rows.last(), self.stalled);
         let mut room = self.rows.room().iter_mut();
         let before = room.len();
-        while at < entries.end {
+        while at < limit.into() {
             let (code, deltas, next) = queues.get(at);
             let (opcode, time) = (&opcodes.by_code[code], start + deltas.into());
             if opcode.effect == Effect::None {
