@@ -178,7 +178,10 @@ impl Reports {
             let head = &mut heads[gfx9::ISSUE_SIMD.get(window.bytes[at].into()) as usize];
             last_bytes |= window.bytes[at + 3];
             let (states, later) = (u32x8::splat(simd, window.bits(at)) >> shifts & masks, *head);
-            *head = states.simd_eq(0).select(later, later << 16u32 | (states | u32::from(position)));
+            // The SIMD's next token waits for this result, so `later` takes as few steps as it can.
+            let (is_silent, zeros) = (states.simd_eq(0), u32x8::splat(simd, 0));
+            *head =
+                later << is_silent.select(zeros, zeros + 16) | is_silent.select(zeros, states | u32::from(position));
             self.links[group][usize::from(position) / ISSUE_NIBBLES] = Links(bytemuck::cast(later.to_array()));
         }
         for (slots, firsts) in self.heads.chunks_mut(2 * USUAL_WAVES).zip(heads) {
