@@ -67,6 +67,7 @@ mod rules;
 mod scan;
 mod segments;
 mod sink;
+mod slot_words;
 mod states;
 mod stitch;
 mod token;
@@ -91,5 +92,6 @@ pub use record::{Category, Change, Launch, Occupancy, Row, ShaderData, Wave, Wav
 pub use scan::Scanner;
 pub use segments::MOST_CODE_PROBLEMS;
 pub use sink::{Code, Needs, NoCode, ShaderDataNeed, Sink, Summary};
+pub use slot_words::SlotWords;
 pub use states::{State, States};
 pub use token::{Kind as TokenKind, Token, Tokens};

@@ -2,7 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use crate::{ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Problem, Program, ShaderData, WaveSegment};
+use crate::{
+    ClockSample, CounterSample, Event, Occupancy, OtherSimd, Pc, Problem, Program, ShaderData, SlotWords, WaveSegment,
+};
 
 /// Supplies the instructions that waves ran.
 pub trait Code {
@@ -30,9 +32,9 @@ pub enum ShaderDataNeed {
     None,
     /// All of it through [`Sink::shader_data`], in the order of the stream.
     Batched,
-    /// Slot by slot: each call of [`Sink::shader_data`] has the words of one slot. They come before the slot's next
-    /// occupancy record, and before any problem of the whole trace. If instructions are needed too, the words of traced
-    /// waves come beside their rows instead, in [`WaveSegment::shader_data`].
+    /// Slot by slot: each call of [`Sink::slot_words`] or [`Sink::shader_data`] has the words of one slot. They come
+    /// before the slot's next occupancy record, and before any problem of the whole trace. If instructions are needed too,
+    /// the words of traced waves come beside their rows instead, in [`WaveSegment::shader_data`].
     WithWaves,
 }
 
@@ -76,6 +78,11 @@ pub trait Sink {
     /// Words that waves wrote.
     fn shader_data(&mut self, words: &[ShaderData]) {}
 
+    /// Most words come this way under [`ShaderDataNeed::WithWaves`]. A sink that takes them as they are saves a copy.
+    fn slot_words(&mut self, words: SlotWords<'_>) {
+        self.shader_data(&words.iter().collect::<Vec<_>>());
+    }
+
     /// A reading of the reference clock. One that does not advance is averaged into the one before.
     fn clock(&mut self, sample: ClockSample) {}
 
@@ -91,8 +98,8 @@ pub trait Sink {
     /// Something is wrong with the trace or its code.
     fn problem(&mut self, problem: Problem) {}
 
-    /// Every wave has been delivered, but for its last few rows. Called every 256 KiB; later calls may come on another
-    /// thread.
+    /// Each running wave has been delivered up to its last few rows. Called every 256 KiB; later calls may come on
+    /// another thread.
     fn seam(&mut self) {}
 
     /// The trace is decoded up to this byte; called about once a megabyte. `Break` ends decoding at once.

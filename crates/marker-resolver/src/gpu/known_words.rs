@@ -20,7 +20,7 @@ pub(super) struct KnownWord {
     bits: u32,
     /// The scope that it opens, if it is plain; else [`ScopeId::UNRESOLVED`].
     pub scope: ScopeId,
-    /// Its bits if it is [plain](KnownWords::get_plain), and else [`no_word`].
+    /// Its bits if it is [plain](PlainWords), and else [`no_word`].
     plain_bits: u32,
     /// In [`KnownWords::actions`].
     action: u32,
@@ -39,6 +39,19 @@ impl KnownWord {
 /// The bits of a word that is never looked for in the entry at `index`.
 fn no_word(index: usize) -> u32 {
     index as u32 + 1
+}
+
+/// Words that have no payload, and do just what their flags say: with neither, a word is a point.
+#[derive(Clone, Copy)]
+pub(super) struct PlainWords<'a>(&'a [KnownWord]);
+
+impl PlainWords<'_> {
+    /// The scope that one of them opens.
+    #[inline(always)]
+    pub fn get(self, bits: u32) -> Option<ScopeId> {
+        let entry = &self.0[bits as usize & self.0.len().checked_sub(1)?];
+        (entry.plain_bits == bits).then_some(entry.scope)
+    }
 }
 
 #[derive(Debug)]
@@ -63,22 +76,20 @@ impl<'a> KnownWords<'a> {
         if entry.bits == bits { Some(entry) } else { self.find(bits, bits).map(|index| &self.entries[index]) }
     }
 
-    /// The same for a word that has no payload, and does just what its flags say: with neither, it is a point.
+    /// Those that are found with one comparison: nearly all.
     #[inline(always)]
-    pub fn get_plain(&self, bits: u32) -> Option<&KnownWord> {
-        let entry = self.first_try(bits)?;
-        if entry.plain_bits == bits { Some(entry) } else { self.find_plain(bits) }
+    pub fn plain(&self) -> PlainWords<'_> {
+        PlainWords(&self.entries)
+    }
+
+    /// The word with these `bits` alone, wherever it is kept.
+    pub fn plain_word(&self, bits: u32) -> Option<PlainWords<'_>> {
+        self.get(bits).filter(|entry| entry.plain_bits == bits).map(|entry| PlainWords(std::slice::from_ref(entry)))
     }
 
     #[inline(always)]
     fn first_try(&self, bits: u32) -> Option<&KnownWord> {
         self.entries.get(bits as usize & self.entries.len().wrapping_sub(1))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn find_plain(&self, bits: u32) -> Option<&KnownWord> {
-        self.get(bits).filter(|entry| entry.plain_bits == bits)
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod shared;
 mod sink;
 mod wave;
 mod wave_stack;
+mod word_list;
 mod words;
 
 use capture::{Error, Findings, Outcome, Reader, diagnosis};

@@ -5,13 +5,14 @@ use std::ops::{ControlFlow, Range};
 use capture::{Clock, CodeMap, Error, Findings, OpenTrace, Outcome, ProblemKind, Samples, limits};
 use trace_decoder::{
     Category, Change, ClockSample, CounterSample, Event, MOST_CODE_PROBLEMS, Occupancy, OtherSimd, Pc, Program,
-    ShaderData, ShaderDataNeed, Sink, SiteId, Slot, Summary, WaveSegment,
+    ShaderData, ShaderDataNeed, Sink, SiteId, Slot, SlotWords, Summary, WaveSegment,
 };
 
 use super::kernels::{KernelEntry, Kernels, MAX_UNNAMED};
 use super::regions::RegionTable;
 use super::shared::Shared;
 use super::wave::ActiveWave;
+use super::word_list::WordList;
 use crate::diagnosis;
 use crate::emitter::Emitter;
 use crate::span::{Actor, Loss, LossCause, Track};
@@ -146,6 +147,14 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
 
     #[cold]
     #[inline(never)]
+    fn follow_words(&mut self, slot: Slot, words: impl WordList) {
+        match &mut self.waves[slot.index()] {
+            _ if !self.follows_markers => {}
+            Some(wave) => wave.read(words, &mut self.shared),
+            None => words.each().for_each(|word| self.stray_word(&word)),
+        }
+    }
+
     fn stray_word(&mut self, word: &ShaderData) {
         if !self.is_skipped[word.slot.index()] && !word.privileged {
             let out = &mut self.shared.out;
@@ -236,10 +245,16 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
             self.shared.out.visitor.shader_data(words);
         }
         // Each call has the words of one slot.
-        match words.first().filter(|_| self.follows_markers).map(|first| &mut self.waves[first.slot.index()]) {
-            Some(Some(wave)) => wave.read(words, &mut self.shared),
-            Some(None) => words.iter().for_each(|word| self.stray_word(word)),
-            None => {}
+        if let Some(first) = words.first() {
+            self.follow_words(first.slot, words);
+        }
+    }
+
+    fn slot_words(&mut self, words: SlotWords<'_>) {
+        if self.shared.out.needs.shader_data {
+            self.shader_data(&words.iter().collect::<Vec<_>>());
+        } else {
+            self.follow_words(words.slot, words);
         }
     }
 

@@ -7,6 +7,7 @@ use super::kernels::KernelEntry;
 use super::rows::RowFollower;
 use super::shared::Shared;
 use super::wave_stack::WaveStack;
+use super::word_list::WordList;
 use super::words::{Nest, WordReader};
 use crate::emitter::Emitter;
 use crate::scope::{Scope, ScopeId};
@@ -87,22 +88,22 @@ impl<'a> ActiveWave<'a> {
     }
 
     /// For a wave without rows.
-    pub fn read<V: Visitor>(&mut self, mut words: &[ShaderData], shared: &mut Shared<'a, '_, V>) {
-        let mut in_life = words.iter().rposition(|word| word.time.0 <= self.spans.end).map_or(0, |last| last + 1);
+    pub fn read<V: Visitor>(&mut self, mut words: impl WordList, shared: &mut Shared<'a, '_, V>) {
+        let mut in_life = words.each().rposition(|word| word.time.0 <= self.spans.end).map_or(0, |last| last + 1);
         loop {
             let WaveStack { stack, open, reader, latest, .. } = &mut self.spans;
             let table = &shared.tables[reader.table];
             let taken = reader.read_plain(
-                &words[..in_life],
+                words.at_most(in_life),
                 (stack, open, latest),
                 table,
                 &mut shared.pairing,
                 &mut shared.out,
             );
-            let Some((word, later)) = words[taken..].split_first() else { return };
+            let Some((word, later)) = words.slice(taken..words.count()).next_and_rest() else { return };
             (words, in_life) = (later, in_life.saturating_sub(taken + 1));
 
-            let time = self.time_of(word, shared);
+            let time = self.time_of(&word, shared);
             let WaveStack { stack, open, reader, latest, end, .. } = &mut self.spans;
             if !word.privileged {
                 *latest = time.min(*end).max(*latest);

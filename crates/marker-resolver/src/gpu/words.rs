@@ -7,7 +7,8 @@ use trace_decoder::ShaderData;
 
 use super::known_words::KnownWord;
 use super::marker_table::{Action, MarkerTable, MarkerTables};
-use super::pairs::Pairing;
+use super::pairs::{Pairing, Rhythm};
+use super::word_list::WordList;
 use crate::diagnosis;
 use crate::emitter::Emitter;
 use crate::scope::ScopeId;
@@ -44,12 +45,21 @@ pub(super) struct WordReader<'a> {
     /// The marker whose payload is being read, with its time.
     header: (Action<'a>, u64),
     payload: Vec<u32>,
+    rhythm: Rhythm,
 }
 
 impl<'a> WordReader<'a> {
     pub fn new(table: usize, tables: &MarkerTables<'a>) -> WordReader<'a> {
         let (expecting, header) = (Self::marker_kind(&tables[table]), (Action::NOTHING, 0));
-        WordReader { table, is_used: false, expecting, has_gap: false, header, payload: Vec::new() }
+        WordReader {
+            table,
+            is_used: false,
+            expecting,
+            has_gap: false,
+            header,
+            payload: Vec::new(),
+            rhythm: Rhythm::default(),
+        }
     }
 
     fn marker_kind(table: &MarkerTable<'_>) -> Expecting {
@@ -73,7 +83,7 @@ impl<'a> WordReader<'a> {
     #[inline(always)]
     pub fn read_plain<V: Visitor>(
         &mut self,
-        words: &[ShaderData],
+        words: impl WordList,
         (stack, open, latest): (&mut Stack, &mut usize, &mut u64),
         table: &MarkerTable<'a>,
         pairing: &mut Option<Box<Pairing>>,
@@ -85,7 +95,7 @@ impl<'a> WordReader<'a> {
         let floor = stack.depth() - *open;
         let taken = match out.needs.paths {
             true => plain_words::<V, true>(words, stack, floor, latest, table, out),
-            false if Pairing::suits::<V>(words, stack, floor, *latest, table) => {
+            false if Pairing::suits(words, stack, (floor, *latest), table, out) && !self.rhythm.is_periodic(words) => {
                 pairing.get_or_insert_default().take(words, stack, floor, latest, table, out)
             }
             false => plain_words::<V, false>(words, stack, floor, latest, table, out),
@@ -184,14 +194,14 @@ fn carry_out<V: Visitor>(
 /// `floor` is the depth of the stack without marker scopes, and `PATHS` is what `out` needs.
 #[inline(never)]
 fn plain_words<V: Visitor, const PATHS: bool>(
-    words: &[ShaderData],
+    words: impl WordList,
     stack: &mut Stack,
     floor: usize,
     time: &mut u64,
     table: &MarkerTable<'_>,
     out: &mut Emitter<'_, V>,
 ) -> usize {
-    let mut nest = Unchecked::<PATHS> { stack, rest: words, latest: *time };
+    let mut nest = Unchecked::<_, PATHS> { stack, rest: words, latest: *time };
     while let Some((data, later)) = nest.next() {
         // Each call is compiled for the parts of its action that are constant.
         let is_taken = if data.value == Word::EXIT.to_bits() {
@@ -211,22 +221,22 @@ fn plain_words<V: Visitor, const PATHS: bool>(
         }
     }
     *time = nest.latest;
-    words.len() - nest.rest.len()
+    words.count() - nest.rest.count()
 }
 
 /// Takes the markers for which the stack is known to have a scope to close and room for one to open.
-struct Unchecked<'s, 'w, const PATHS: bool> {
+struct Unchecked<'s, W, const PATHS: bool> {
     stack: &'s mut Stack,
     /// The words after the current one.
-    rest: &'w [ShaderData],
+    rest: W,
     latest: u64,
 }
 
-impl<'w, const PATHS: bool> Unchecked<'_, 'w, PATHS> {
+impl<W: WordList, const PATHS: bool> Unchecked<'_, W, PATHS> {
     /// The next word and those after it, if it is a marker and its time needs no mending.
     #[inline(always)]
-    fn next(&self) -> Option<(&'w ShaderData, &'w [ShaderData])> {
-        self.rest.split_first().filter(|(data, _)| !data.privileged && self.latest <= data.time.0)
+    fn next(&self) -> Option<(ShaderData, W)> {
+        self.rest.next_and_rest().filter(|(data, _)| !data.privileged && self.latest <= data.time.0)
     }
 
     /// Carries out the action of the next word, unless that would close a span below `floor`.
@@ -235,7 +245,7 @@ impl<'w, const PATHS: bool> Unchecked<'_, 'w, PATHS> {
         &mut self,
         action: &Action<'_>,
         time: u64,
-        later: &'w [ShaderData],
+        later: W,
         floor: usize,
         table: &MarkerTable<'_>,
         out: &mut Emitter<'_, V>,
@@ -248,7 +258,7 @@ impl<'w, const PATHS: bool> Unchecked<'_, 'w, PATHS> {
     }
 }
 
-impl<V: Visitor, const PATHS: bool> Nest<V> for Unchecked<'_, '_, PATHS> {
+impl<V: Visitor, W: WordList, const PATHS: bool> Nest<V> for Unchecked<'_, W, PATHS> {
     /// Most scopes close at the next word, and never have to be on the stack.
     #[inline(always)]
     fn enter(&mut self, scope: ScopeId, time: u64, out: &mut Emitter<'_, V>) {

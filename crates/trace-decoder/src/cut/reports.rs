@@ -76,12 +76,12 @@ struct Links([Link; USUAL_WAVES]);
 
 /// The positions of the tokens of one kind.
 #[derive(Debug, Zeroable)]
-pub(crate) struct Starts {
+pub(crate) struct Positions {
     pub(super) positions: [u16; LIST],
     pub(super) length: usize,
 }
 
-impl Starts {
+impl Positions {
     #[inline(always)]
     pub(crate) fn all(&self) -> &[u16] {
         &self.positions[..self.length]
@@ -89,8 +89,7 @@ impl Starts {
 
     /// Those before `position`.
     pub(crate) fn before(&self, position: u32) -> &[u16] {
-        let (all, is_before) = (self.all(), |&start: &u16| u32::from(start) < position);
-        if all.last().is_none_or(is_before) { all } else { &all[..all.partition_point(is_before)] }
+        &self.all()[..self.all().partition_point(|&start| u32::from(start) < position)]
     }
 }
 
@@ -98,7 +97,6 @@ impl Starts {
 ///
 /// The tables have room for any position, so that no access needs a bounds check.
 #[derive(Debug, Zeroable)]
-#[repr(C)]
 pub(crate) struct Reports {
     /// By group of waves, and by Issue token: what follows it.
     links: [[Links; POSITIONS / ISSUE_NIBBLES]; 2],
@@ -106,9 +104,9 @@ pub(crate) struct Reports {
     pub(super) times: [u32; POSITIONS / NIBBLES_PER_WORD + 1],
     /// By SIMD times 16 plus wave: its first reports.
     pub(crate) heads: [Link; 64],
-    pub(crate) issues: Starts,
+    pub(crate) issues: Positions,
     /// They stay in the order of the stream, since the waves share their phase. [`Report::END`] follows the last.
-    pub(crate) instructions: Starts,
+    pub(crate) instructions: Positions,
     /// The bits of each of those.
     pub(super) words: [u16; LIST],
 }

@@ -64,12 +64,9 @@ fn contents(layout: &Layout, block: &Block) -> Contents {
     );
     for run in block.runs.iter().rev() {
         let word = |at: usize| {
-            let (word, label) = (block.words.words[at], block.words.labels[at].into());
-            (
-                if word.is_immediate() { Kind::DataByte } else { Kind::Data },
-                [label, word.value().into(), 0],
-                word.cycles() as u32,
-            )
+            let word = block.words.words[at].unpack(crate::Cycles(0), crate::Slot::default());
+            let kind = if word.immediate { Kind::DataByte } else { Kind::Data };
+            (kind, [block.words.labels[at].into(), word.value.into(), 0], word.time.0 as u32)
         };
         others.splice(run.others..run.others, (run.first..run.end).map(word));
     }

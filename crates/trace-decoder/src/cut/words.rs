@@ -10,7 +10,7 @@ use super::{BLOCK_BYTES, Block, Window};
 use crate::bits::Field;
 use crate::token::Kind;
 use crate::token::layout::LAYOUTS;
-use crate::vectors;
+use crate::{Cycles, ShaderData, Slot, vectors};
 
 const LANES: usize = 8;
 /// No data token is shorter than three bytes.
@@ -22,7 +22,7 @@ const MOST_WORDS: usize = BLOCK_BYTES / 3 + 2 * LANES;
 pub(crate) struct Word(u64);
 
 impl Word {
-    pub(crate) const CYCLES: u32 = 33;
+    const CYCLES: u32 = 33;
     /// Its count of cycles stays below this.
     pub(crate) const REACH: u64 = 1 << (u64::BITS - Word::CYCLES);
 
@@ -40,14 +40,11 @@ impl Word {
         self.0 >> Word::CYCLES
     }
 
+    /// Its cycles count from `origin`.
     #[inline(always)]
-    pub(crate) fn value(self) -> u32 {
-        self.0 as u32
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_immediate(self) -> bool {
-        self.0 >> u32::BITS & 1 == 1
+    pub(crate) fn unpack(self, origin: Cycles, slot: Slot) -> ShaderData {
+        let (value, immediate) = (self.0 as u32, self.0 >> u32::BITS & 1 == 1);
+        ShaderData { time: origin + self.cycles(), value, slot, immediate, privileged: false }
     }
 }
 
@@ -117,7 +114,7 @@ impl Words {
             let states = match tokens[taken..].first_chunk() {
                 Some(states) => states,
                 None => {
-                    padded = std::array::from_fn(|lane| tokens[taken + lane.min(left - 1)]);
+                    padded = pad(&tokens[taken..]);
                     &padded
                 }
             };
@@ -170,6 +167,12 @@ impl Words {
             (taken, before) = (taken + LANES, before + if is_missed { sums[LANES - 1] } else { 0 });
         }
     }
+}
+
+/// Repeats the last of `tokens`. Inlined, half of this would be done for every vector.
+#[inline(never)]
+fn pad(tokens: &[WalkState]) -> [WalkState; LANES] {
+    std::array::from_fn(|lane| tokens[lane.min(tokens.len() - 1)])
 }
 
 #[inline(always)]

@@ -1,13 +1,12 @@
 //! Words that wait for more of their slot.
 
-use super::unpacked::{Packed, Unpacked};
 use crate::cut::Word;
-use crate::{Cycles, Slot};
+use crate::{Cycles, Slot, SlotWords};
 
 /// A bin holds this many words: enough to pay for handing them over, few enough for the cache. Waves tend to fill
 /// their bins in step, and an odd number of cache lines keeps those from competing for the same sets.
 /// It must fit a [`Cursor`]'s byte.
-pub(super) const CAPACITY: u32 = 31 * 8;
+const CAPACITY: u32 = 31 * 8;
 
 /// Where a bin's next word goes, above a byte that counts the room left. A slot without a bin has zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,22 +42,15 @@ pub(super) struct Bins {
     cursors: [Cursor; Slot::COUNT],
     /// With their labels, in order.
     slots: Vec<(Slot, u32)>,
-    /// They are half the size of [`ShaderData`], so that the bins of a whole engine stay in the cache.
+    /// They are small, so that the bins of a whole engine stay in the cache.
     words: Vec<Word>,
     /// From when their cycles count. It may change only while all bins are empty.
     pub(super) origin: Cycles,
-    taken: Unpacked,
 }
 
 impl Bins {
     pub(super) fn new() -> Bins {
-        Bins {
-            cursors: [Cursor::NONE; _],
-            slots: Vec::new(),
-            words: Vec::new(),
-            origin: Cycles(0),
-            taken: Unpacked::default(),
-        }
+        Bins { cursors: [Cursor::NONE; _], slots: Vec::new(), words: Vec::new(), origin: Cycles(0) }
     }
 
     pub(super) fn clear(&mut self) {
@@ -111,15 +103,15 @@ impl Bins {
         count + places.map(|(place, word)| all[place] = word.later(later)).count()
     }
 
-    /// Empties a bin. Returns its words, if it has any, and room to unpack them.
+    /// Empties a bin. Returns its words, if it has any.
     #[inline]
-    pub(super) fn take(&mut self, slot: Slot, label: u32) -> Option<(Packed<'_>, &mut Unpacked)> {
+    pub(super) fn take(&mut self, slot: Slot, label: u32) -> Option<SlotWords<'_>> {
         let cursor = &mut self.cursors[label as usize];
         if *cursor == Cursor::NONE || cursor.room() == CAPACITY {
             return None;
         }
         let (start, end) = (cursor.place() + cursor.room() - CAPACITY, cursor.place());
         *cursor = Cursor::empty(start);
-        Some((Packed::new(&self.words[start as usize..], (end - start) as usize, self.origin, slot), &mut self.taken))
+        Some(SlotWords { slot, origin: self.origin, words: &self.words[start as usize..end as usize] })
     }
 }

@@ -40,7 +40,7 @@ impl Default for Phase {
 const NAMING_SHIFT: u8 = gfx9::SIMD.start - 1;
 const NAMING_COUNT: usize = 1 << (16 - NAMING_SHIFT);
 
-/// The end of a row, to be copied in one piece.
+/// Two neighbouring fields of a row, to be copied in one piece.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Name {

@@ -11,7 +11,6 @@ mod rdna;
 mod rdna_rows;
 mod snapshot;
 mod traced_slot;
-mod unpacked;
 mod waves;
 mod words;
 
@@ -31,7 +30,6 @@ pub(crate) use output::Output;
 pub(crate) use ranks::Ranks;
 pub(crate) use snapshot::{Bookmark, Snapshot};
 use traced_slot::TracedSlot;
-pub(crate) use unpacked::{Packed, PackedHead, Unpacked, WordVector};
 use waves::{Presence, Tally};
 
 /// Four SIMDs of 16 on gfx9; one SIMD of 32 later.

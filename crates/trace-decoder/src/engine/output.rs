@@ -1,6 +1,5 @@
 //! Where an engine's records go.
 
-use super::{Packed, Unpacked};
 use crate::parallel::Recorder;
 use crate::segments::{RawSegment, Stitching};
 use crate::{Code, Header, Sink};
@@ -19,14 +18,6 @@ impl Output<'_> {
         match self {
             Output::Direct { sink, .. } => *sink,
             Output::Recorded(recorder) => recorder,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn words(&mut self, words: Packed<'_>, room: &mut Unpacked) {
-        match self {
-            Output::Direct { sink, .. } => sink.shader_data(room.fill(words)),
-            Output::Recorded(recorder) => recorder.packed(words),
         }
     }
 

@@ -24,6 +24,7 @@ pub(crate) enum Life {
     Ended(Cycles),
 }
 
+/// Its size is a power of two, so that the bits of a token give its address with one shift.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[repr(align(256))]
 pub(crate) struct TracedSlot {

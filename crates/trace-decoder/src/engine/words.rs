@@ -17,13 +17,7 @@ impl Engine<'_> {
             ShaderDataNeed::None => {}
             ShaderDataNeed::Batched => {
                 let words = buffers.block.words.words[first..end].iter().zip(&buffers.block.words.labels[first..end]);
-                buffers.words.extend(words.map(|(&word, &label)| ShaderData {
-                    time: start + word.cycles(),
-                    value: word.value(),
-                    slot: slot_of(label),
-                    immediate: word.is_immediate(),
-                    privileged: false,
-                }));
+                buffers.words.extend(words.map(|(word, &label)| word.unpack(start, slot_of(label))));
             }
             ShaderDataNeed::WithWaves => {
                 self.bring_bins_up_to_date();
@@ -99,10 +93,10 @@ impl Engine<'_> {
     #[inline(always)]
     fn deliver_slot_and(&mut self, slot: Slot, more: &[ShaderData]) {
         let index = self.occupied_index(slot);
-        if let Some((packed, room)) = self.buffers.bins.take(slot, self.layout.label_of(slot)) {
+        if let Some(words) = self.buffers.bins.take(slot, self.layout.label_of(slot)) {
             match index {
-                Some(index) => self.buffers.traced[index].words.extend_from_slice(room.fill(packed)),
-                None => self.output.words(packed, room),
+                Some(index) => self.buffers.traced[index].words.extend(words.iter()),
+                None => self.output.sink().slot_words(words),
             }
         }
         match index {
@@ -114,13 +108,12 @@ impl Engine<'_> {
 
     /// A wave that first showed at `time` gets the words from then on. Earlier ones may be another wave's.
     pub(super) fn share_words(&mut self, index: usize, slot: Slot, time: Cycles) {
-        let Some((packed, room)) = self.buffers.bins.take(slot, self.layout.label_of(slot)) else { return };
-        let words = room.fill(packed);
-        let (earlier, own) = words.split_at(words.partition_point(|word| word.time < time));
-        if !earlier.is_empty() {
-            self.output.sink().shader_data(earlier);
+        let Some(all) = self.buffers.bins.take(slot, self.layout.label_of(slot)) else { return };
+        let earlier = all.words.partition_point(|word| all.origin + word.cycles() < time);
+        if earlier > 0 {
+            self.output.sink().slot_words(all.slice(0..earlier));
         }
-        self.buffers.traced[index].words.extend_from_slice(own);
+        self.buffers.traced[index].words.extend(all.iter().skip(earlier));
     }
 
     pub(super) fn deliver_all_slots(&mut self) {

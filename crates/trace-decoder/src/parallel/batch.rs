@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use super::Lane;
-use crate::engine::{Packed, PackedHead, Unpacked, WordVector};
+use crate::cut::Word;
 use crate::segments::{RawSegment, SegmentHead, Stitching};
 use crate::stitch::Anchor;
 use crate::*;
@@ -13,7 +13,7 @@ enum Call {
     Wave { head: SegmentHead, rows: Range<usize>, anchors: Range<usize>, words: Range<usize> },
     Occupancy(Occupancy),
     ShaderData(Range<usize>),
-    Packed(PackedHead, Range<usize>),
+    SlotWords { slot: Slot, origin: Cycles, words: Range<usize> },
     Clock(ClockSample),
     Counters(CounterSample),
     OtherSimd(Range<usize>),
@@ -51,9 +51,7 @@ pub(super) struct Batch {
     rows: Vec<Row>,
     anchors: Vec<Anchor>,
     words: Vec<ShaderData>,
-    /// Half the size of `words`, which counts where a trace has little else.
-    packed: Vec<WordVector>,
-    unpacked: Box<Unpacked>,
+    slot_words: Vec<Word>,
     other_simd: Vec<OtherSimd>,
 }
 
@@ -64,7 +62,7 @@ impl Batch {
         self.rows.clear();
         self.anchors.clear();
         self.words.clear();
-        self.packed.clear();
+        self.slot_words.clear();
         self.other_simd.clear();
     }
 
@@ -93,10 +91,8 @@ impl Batch {
                 }
                 Call::Occupancy(record) => sink.occupancy(record),
                 Call::ShaderData(words) => sink.shader_data(&self.words[words.clone()]),
-                Call::Packed(head, vectors) => {
-                    sink.shader_data(
-                        self.unpacked.fill(Packed { vectors: &self.packed[vectors.clone()], head: *head }),
-                    );
+                &Call::SlotWords { slot, origin, ref words } => {
+                    sink.slot_words(SlotWords { slot, origin, words: &self.slot_words[words.clone()] });
                 }
                 Call::Clock(sample) => sink.clock(*sample),
                 Call::Counters(sample) => sink.counters(sample),
@@ -137,14 +133,6 @@ impl Recorder<'_> {
         }
     }
 
-    fn audience_of_words(&self, slot: Slot) -> Audience {
-        if self.needs.shader_data == ShaderDataNeed::WithWaves { Audience::of(slot) } else { Audience::FIRST }
-    }
-
-    pub(crate) fn packed(&mut self, Packed { vectors, head }: Packed<'_>) {
-        self.record(self.audience_of_words(head.slot), |batch| Call::Packed(head, append(&mut batch.packed, vectors)));
-    }
-
     pub(crate) fn segment(&mut self, segment: &RawSegment<'_>) {
         self.record(Audience::of(segment.head.wave.slot), |batch| Call::Wave {
             head: segment.head,
@@ -165,8 +153,17 @@ impl Sink for Recorder<'_> {
     }
 
     fn shader_data(&mut self, words: &[ShaderData]) {
-        let audience = words.first().map_or(Audience::FIRST, |word| self.audience_of_words(word.slot));
+        let by_slot = words.first().filter(|_| self.needs.shader_data == ShaderDataNeed::WithWaves);
+        let audience = by_slot.map_or(Audience::FIRST, |word| Audience::of(word.slot));
         self.record(audience, |batch| Call::ShaderData(append(&mut batch.words, words)));
+    }
+
+    fn slot_words(&mut self, SlotWords { slot, origin, words }: SlotWords<'_>) {
+        self.record(Audience::of(slot), |batch| Call::SlotWords {
+            slot,
+            origin,
+            words: append(&mut batch.slot_words, words),
+        });
     }
 
     fn clock(&mut self, sample: ClockSample) {
