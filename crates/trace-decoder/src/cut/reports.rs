@@ -95,8 +95,10 @@ impl Positions {
 
 /// An Issue token is about all waves of a SIMD. So it has a link for each, and all are made at once.
 ///
-/// The tables have room for any position, so that no access needs a bounds check.
+/// The tables have room for any position, so that no access needs a bounds check. This order of the fields measures
+/// a little faster than the compiler's.
 #[derive(Debug, Zeroable)]
+#[repr(C)]
 pub(crate) struct Reports {
     /// By group of waves, and by Issue token: what follows it.
     links: [[Links; POSITIONS / ISSUE_NIBBLES]; 2],
@@ -177,9 +179,8 @@ impl Reports {
             last_bytes |= window.bytes[at + 3];
             let (states, later) = (u32x8::splat(simd, window.bits(at)) >> shifts & masks, *head);
             // The SIMD's next token waits for this result, so `later` takes as few steps as it can.
-            let (is_silent, zeros) = (states.simd_eq(0), u32x8::splat(simd, 0));
-            *head =
-                later << is_silent.select(zeros, zeros + 16) | is_silent.select(zeros, states | u32::from(position));
+            let reports: u32x8<S> = states.cast_signed().simd_gt(0).to_vector().bitcast();
+            *head = later << (reports & 16) | reports & (states | u32::from(position));
             self.links[group][usize::from(position) / ISSUE_NIBBLES] = Links(bytemuck::cast(later.to_array()));
         }
         for (slots, firsts) in self.heads.chunks_mut(2 * USUAL_WAVES).zip(heads) {
