@@ -56,6 +56,8 @@ pub(super) struct Chunk {
     blocks: CutChunk,
     /// Where to begin building: at the chunk's start, or a little before.
     pub(super) guess: Option<Arc<Saved>>,
+    /// The first guess was wrong, and it was built again from the end of the chunk before.
+    pub(super) was_mended: bool,
     pub(super) pieces: Vec<Piece>,
     /// How the engine left it; `None` until it is built.
     pub(super) end: Option<Arc<Saved>>,
@@ -68,7 +70,7 @@ pub(super) struct Chunk {
 impl Chunk {
     /// Makes it the chunk with this `number`, and cuts it if that `is_of_use`.
     pub(super) fn begin(&mut self, input: &Input<'_>, number: usize, is_of_use: bool) {
-        (self.guess, self.end, self.summary) = (None, None, None);
+        (self.guess, self.was_mended, self.end, self.summary) = (None, false, None, None);
         self.stitches.clear();
         let (bytes, layout) = (input.bytes(number), input.header.layout());
         self.pieces.resize_with(bytes.len().div_ceil(SEAM_BYTES), Piece::default);

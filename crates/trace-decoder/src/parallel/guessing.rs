@@ -1,6 +1,6 @@
 //! How long a warm-up is, and when guessing does not pay. None of this has any bearing on the result.
 //!
-//! A guess fails where a wave sleeps through the warm-up, which a longer one mends. It fails again and again where the
+//! A guess fails where a wave sleeps through the warm-up, so failures lengthen it. It fails again and again where the
 //! skim has missed something, such as a wave without a start. A new round then skims from the true state.
 
 use std::ops::Range;
@@ -53,12 +53,12 @@ impl Guessing {
         (usual + usual * lock(&self.0).lengthening / STEPS_PER_FAILURE).min(LONGEST_WARM_UP)
     }
 
-    /// Notes that a chunk of so many `pieces` had some `rebuilt`, and says whether the round goes on.
-    pub(super) fn goes_on_after(&self, rebuilt: usize, pieces: usize) -> bool {
+    /// Notes that a chunk of so many `pieces` had some `rebuilt` in its turn, and says whether the round goes on.
+    pub(super) fn goes_on_after(&self, was_mended: bool, rebuilt: usize, pieces: usize) -> bool {
         let record = &mut *lock(&self.0);
         record.debt = (record.debt + COST_OF_FAILURE * rebuilt).saturating_sub(pieces - rebuilt);
         record.successes += pieces - rebuilt;
-        record.lengthening = if rebuilt == 0 {
+        record.lengthening = if rebuilt == 0 && !was_mended {
             record.lengthening.saturating_sub(pieces)
         } else {
             (record.lengthening + STEPS_PER_FAILURE).min(8 * STEPS_PER_FAILURE)

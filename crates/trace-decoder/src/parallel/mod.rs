@@ -7,7 +7,8 @@
 //! | Cut | Side by side | Finds the chunk's tokens |
 //! | Skim | In turn | Runs the rare tokens alone, which fixes the clock, the registers and the waves at each seam |
 //! | Build | Side by side | Runs an engine from a little before the chunk, and records its calls in a [`batch`] |
-//! | Verify | In turn | Builds again those first pieces of the chunk that the engine did not enter in the true state |
+//! | Mend | Side by side | Builds again those first pieces that do not go on from the end of the chunk before |
+//! | Verify | In turn | Does the same with the true state, which that end nearly always is |
 //! | Play | Each lane in turn | Stitches the lane's waves, and calls its sink |
 //!
 //! A wrong guess costs time and nothing else, so the calls are those of one thread.

@@ -81,7 +81,7 @@ impl<'a, 'l> Run<'a, 'l> {
         let is_wanted = |number| number < end.load(Ordering::Relaxed);
         // Damage or zeros can take the skim many chunks ahead.
         let skimmed = AtomicUsize::new(0);
-        let (mut guess, mut skim_from) = (truth.saved.clone(), truth.saved.clone());
+        let (mut guess, mut skim_from, mut last_end) = (truth.saved.clone(), truth.saved.clone(), None);
         let (wants_index, lane_count, mut is_complete) = (checkpoints.is_wanted(), self.lanes.len(), false);
 
         let mut stages = vec![Stage::parallel(|number, chunk: &mut Chunk| {
@@ -103,6 +103,18 @@ impl<'a, 'l> Run<'a, 'l> {
                 }
             }));
         }
+        // With two threads, the other has enough to do while a chunk is built again in its turn.
+        if guesses && workers::threads() > 2 {
+            stages.push(Stage::serial(|_, chunk: &mut Chunk| {
+                chunk.guess = std::mem::replace(&mut last_end, chunk.end.clone());
+                ControlFlow::Continue(())
+            }));
+            stages.push(Stage::parallel(|number, chunk: &mut Chunk| {
+                if let Some(guess) = chunk.guess.take().filter(|_| is_wanted(number)) {
+                    chunk.was_mended = chunk.build(input, number, Some(&guess)) > 0;
+                }
+            }));
+        }
         stages.push(Stage::serial(|number, chunk: &mut Chunk| {
             if !is_wanted(number) {
                 chunk.pieces.clear();
@@ -114,7 +126,9 @@ impl<'a, 'l> Run<'a, 'l> {
                 truth.calls += piece.batch.call_count();
             }
             (truth.saved, truth.summary) = (chunk.end.clone(), chunk.summary);
-            if chunk.summary.is_some() || guesses && !guessing.goes_on_after(rebuilt, chunk.pieces.len()) {
+            if chunk.summary.is_some()
+                || guesses && !guessing.goes_on_after(chunk.was_mended, rebuilt, chunk.pieces.len())
+            {
                 end.store(number + 1, Ordering::Relaxed);
             }
             ControlFlow::Continue(())

@@ -175,10 +175,11 @@ fn zeros_can_cover_whole_chunks() {
     }
 }
 
-/// No warm-up can find the last rows of such a wave, so every guess fails.
+/// No warm-up can find the last rows of such a wave, so the first guess fails. The end of the chunk before has them if
+/// the wave only dozes.
 #[test]
 fn a_wave_that_sleeps_through_every_warm_up_changes_nothing() {
-    struct Sleeper;
+    struct Sleeper(u32);
 
     impl Script for Sleeper {
         fn is_taken(&mut self, visit: &Visit<'_>, target: Pc) -> bool {
@@ -186,14 +187,14 @@ fn a_wave_that_sleeps_through_every_warm_up_changes_nothing() {
         }
 
         fn timing(&mut self, _: &Visit<'_>) -> Timing {
-            Timing { idle: 40_000, ..Timing::default() }
+            Timing { idle: self.0, ..Timing::default() }
         }
     }
 
-    for generation in [Generation::Gfx9, Generation::Gfx12] {
+    for (generation, idle) in [(Generation::Gfx9, 400), (Generation::Gfx9, 40_000), (Generation::Gfx12, 40_000)] {
         let mut synthetic = with_seams(generation, 50);
         synthetic.size_limit = 8 * SEAM as u64;
-        synthetic.run(Plan::new(Slot::new(HOME.array(), HOME.cu(), HOME.simd(), 5), Listing::ENTRY, Sleeper));
+        synthetic.run(Plan::new(Slot::new(HOME.array(), HOME.cu(), HOME.simd(), 5), Listing::ENTRY, Sleeper(idle)));
         assert_same_calls(&encode(synthetic, KERNEL).bytes, BY_WAVE, u64::MAX);
     }
 }
