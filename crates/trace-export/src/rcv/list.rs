@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 const HELD_BYTES: usize = 128 << 10;
+const MOST_DIGITS: usize = u64::MAX.ilog10() as usize + 1;
 
 /// Text that stays in memory until it is long, and then goes to a file.
 pub(super) struct Buffer {
@@ -83,15 +84,20 @@ impl List {
         self.push_text(|bytes| Ok(serde_json::to_writer(bytes, item)?))
     }
 
-    /// Adds a list of numbers. It is written in one piece, which takes half the time of [`push`](Self::push).
+    /// Adds a list of numbers. It is written in one piece, several times as fast as by [`push`](Self::push).
     #[inline(always)]
     pub fn push_numbers<const N: usize>(&mut self, numbers: [u64; N]) -> io::Result<()> {
         self.push_text(|bytes| {
+            // With its room made at once, the end of the text stays in a register.
+            let (start, mut end) = (bytes.len(), 0);
+            bytes.resize(start + N * (1 + MOST_DIGITS) + 1, 0);
+            let room = &mut bytes[start..];
             for (index, number) in numbers.into_iter().enumerate() {
-                bytes.push(if index == 0 { b'[' } else { b',' });
-                push_decimal(bytes, number);
+                room[end] = if index == 0 { b'[' } else { b',' };
+                end += 1 + write_decimal(&mut room[end + 1..], number);
             }
-            bytes.push(b']');
+            room[end] = b']';
+            bytes.truncate(start + end + 1);
             Ok(())
         })
     }
@@ -127,22 +133,39 @@ impl List {
     }
 }
 
-/// Lengths come at random, so up to eight digits are worked out side by side in one word, without a branch.
-#[inline(always)]
-fn push_decimal(bytes: &mut Vec<u8>, number: u64) {
-    if number >= 100_000_000 {
-        return bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+/// By a number: its last four digits.
+static DIGITS: [[u8; 4]; 10_000] = {
+    let (mut digits, mut index) = ([[0; 4]; _], 0);
+    while index < 4 * digits.len() {
+        digits[index / 4][index % 4] = b'0' + (index / 4 / [1000, 100, 10, 1][index % 4] % 10) as u8;
+        index += 1;
     }
-    // Each step halves the fields, and puts the leading digits into the lower half. The products stand for divisions.
-    let fours = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-    let twos = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | ((twos - 10 * tens) << 8);
-    let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
-    let end = bytes.len() + 8 - leading_zeros;
-    bytes.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * leading_zeros)).to_le_bytes());
-    bytes.truncate(end);
+    digits
+};
+
+/// Returns how many digits it wrote. Lengths come at random, so they are found without a branch, four digits at a time.
+#[inline(always)]
+fn write_decimal(room: &mut [u8], number: u64) -> usize {
+    let write_leading = |room: &mut [u8], number: u64| {
+        let digits = u32::from_le_bytes(DIGITS[number as usize]);
+        let zeros = (digits ^ u32::from_le_bytes(*b"000\0")).trailing_zeros() / u8::BITS;
+        room[..4].copy_from_slice(&(digits >> (u8::BITS * zeros)).to_le_bytes());
+        4 - zeros as usize
+    };
+    match number {
+        ..10_000 => write_leading(room, number),
+        10_000..100_000_000 => {
+            let length = write_leading(room, number / 10_000);
+            room[length..][..4].copy_from_slice(&DIGITS[(number % 10_000) as usize]);
+            length + 4
+        }
+        _ => {
+            let mut buffer = itoa::Buffer::new();
+            let digits = buffer.format(number).as_bytes();
+            room[..digits.len()].copy_from_slice(digits);
+            digits.len()
+        }
+    }
 }
 
 /// Ends an open object, which has a field already, with the fields of the object `rest`.
@@ -162,8 +185,8 @@ pub(super) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
 fn numbers_of_every_length_read_as_the_standard_library_writes_them() {
     let powers = (0..20).flat_map(|digits| [10u64.pow(digits) - 1, 10u64.pow(digits)]);
     for number in (0..10_000).flat_map(|part| [part, part * 10_001]).chain(powers) {
-        let mut bytes = b"[".to_vec();
-        push_decimal(&mut bytes, number);
-        assert_eq!(bytes, format!("[{number}").as_bytes());
+        let mut list = List::held(Path::new(""));
+        list.push_numbers([number, u64::MAX, number]).unwrap();
+        assert_eq!(list.text.bytes, format!("[{number},{},{number}]", u64::MAX).as_bytes());
     }
 }
