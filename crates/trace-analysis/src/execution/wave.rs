@@ -28,6 +28,8 @@ pub(super) struct Tables {
     pub execution: Execution,
     /// By [`SiteId::index`], for the kernel that last ran the site.
     facts: Vec<Facts>,
+    /// By category: what stands in for the second and later of several rows without a site.
+    siteless: Vec<Facts>,
     pub loop_table: LoopTable,
     /// By [`LoopId::index`](marker_resolver::loops::LoopId): the kernel that last ran the loop, and its tally.
     loop_tallies: Vec<(usize, u32)>,
@@ -42,7 +44,10 @@ pub(super) struct Tables {
 impl Tables {
     /// The sums, once every wave has ended.
     pub fn take_execution(&mut self) -> Execution {
-        self.facts.drain(..).for_each(|facts| facts.hand_in(&mut self.execution.tallies));
+        self.facts
+            .drain(..)
+            .chain(self.siteless.drain(..))
+            .for_each(|facts| facts.hand_in(&mut self.execution.tallies));
         std::mem::take(&mut self.execution)
     }
 }
@@ -144,12 +149,16 @@ impl Follower {
         let mut track = std::mem::take(tables.settler.track(self.wave.slot));
         let first = track.next_row();
         tables.counter_rows.spare(segment.rows.len());
-        while let [row, later @ ..] = self.usual_rows(rows, limit, &mut track, tables) {
+        while let [row, later @ ..] = self.usual_rows::<true>(rows, limit, &mut track, tables) {
+            rows = later;
             if is_instruction(row) {
                 let step = self.states.step(row, limit);
                 self.any_row(row, step, &mut track, tables, (sites, cx), &identify);
+                if row.site == SiteId::UNKNOWN {
+                    self.know_category(row.category, tables);
+                    rows = self.usual_rows::<false>(rows, limit, &mut track, tables);
+                }
             }
-            rows = later;
         }
         if let Some(row) = ending {
             let step = self.states.ending_step(row, limit);
@@ -165,13 +174,20 @@ impl Follower {
     }
 
     /// Takes rows for as long as they come on their [`Facts::usual_approach`], and returns the others. Its loop makes no
-    /// call, so that its state stays in registers.
+    /// call, so that its state stays in registers. Rows without sites must follow another such row.
     #[inline(never)]
-    fn usual_rows<'r>(&mut self, rows: &'r [Row], limit: Cycles, track: &mut Track, tables: &mut Tables) -> &'r [Row] {
+    fn usual_rows<'r, const HAS_SITES: bool>(
+        &mut self,
+        rows: &'r [Row],
+        limit: Cycles,
+        track: &mut Track,
+        tables: &mut Tables,
+    ) -> &'r [Row] {
         let (mut states, mut delays, mut from, mut taken) = (self.states, self.delays, self.last_site, 0);
-        let by_site = &mut tables.facts[..];
+        let table = if HAS_SITES { &mut tables.facts[..] } else { &mut tables.siteless[..] };
         for (row, place) in rows.iter().zip(track.rows.spare(rows.len())) {
-            let Some(facts) = by_site.get_mut(row.site.index()) else { break };
+            let index = if HAS_SITES { row.site.index() } else { row.category as usize };
+            let Some(facts) = table.get_mut(index).filter(|_| HAS_SITES || row.site == SiteId::UNKNOWN) else { break };
             if facts.usual_approach != Approach::new(self.kernel, from) || row.issued() > limit {
                 break;
             }
@@ -190,7 +206,24 @@ impl Follower {
         &rows[taken..]
     }
 
-    /// Also takes a wave's first row, a site's first, a barrier, a row without code, and one at a turn of a loop.
+    /// Lets later rows without a site, and of this `category`, be usual.
+    fn know_category(&self, category: Category, tables: &mut Tables) {
+        let Tables { siteless, execution, .. } = tables;
+        siteless.resize(siteless.len().max(category as usize + 1), Facts::unvisited());
+        if !siteless[category as usize].is_of(self.kernel) {
+            let mut facts = self.stand_in(category);
+            // The first of them has ended all that was in flight.
+            (facts.usual_approach, facts.affects_counters) = (Approach::new(self.kernel, SiteId::UNKNOWN), false);
+            std::mem::replace(&mut siteless[category as usize], facts).hand_in(&mut execution.tallies);
+        }
+    }
+
+    fn stand_in(&self, category: Category) -> Facts {
+        let operation = Operation::of_category(category);
+        Facts::stand_in(self.kernel, self.stand_ins.of_class(operation.class), operation)
+    }
+
+    /// Also takes a wave's first row, a site's first, a barrier, the first without code, and one at a turn of a loop.
     #[inline(always)]
     fn any_row(
         &mut self,
@@ -217,8 +250,7 @@ impl Follower {
         }
         let (mut facts, mut stand_in) = (&mut tables.facts[row.site.index()], None);
         if !facts.is_known {
-            let operation = Operation::of_category(row.category);
-            facts = stand_in.insert(Facts::stand_in(self.kernel, self.stand_ins.of_class(operation.class), operation));
+            facts = stand_in.insert(self.stand_in(row.category));
             self.at_barrier = None;
         }
         track.push(&step, facts.id, facts.unit_of(row));
