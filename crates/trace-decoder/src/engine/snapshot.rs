@@ -48,18 +48,22 @@ impl Engine<'_> {
     /// `deltas` is the sum up to here. Shader data in bins is left out, so only a snapshot at a seam is exact.
     pub(crate) fn save(&self, deltas: u64) -> Snapshot {
         let buffers = &*self.buffers;
-        // Most slots are free, and a test without an early exit takes many of them in one instruction.
+        // Most slots are free, and a mask for a group of them takes few instructions.
         const GROUP: usize = 32;
-        let residents = (buffers.presence.as_chunks::<GROUP>().0.iter().enumerate())
-            .filter(|(_, group)| group.iter().fold(false, |any, &presence| any | (presence != Presence::Free)))
-            .flat_map(|(number, group)| (number * GROUP..).zip(group))
-            .filter(|&(_, &presence)| presence != Presence::Free);
+        let mut residents = Vec::new();
+        for (number, group) in buffers.presence.as_chunks::<GROUP>().0.iter().enumerate() {
+            let mut taken =
+                group.iter().rev().fold(0u32, |bits, &presence| bits << 1 | u32::from(presence != Presence::Free));
+            while taken != 0 {
+                let at = number * GROUP + taken.trailing_zeros() as usize;
+                residents.push((Slot::from_index(at), buffers.presence[at], buffers.launches[at]));
+                taken &= taken - 1;
+            }
+        }
         let traced = buffers.traced.iter().enumerate().filter(|(_, slot)| slot.life != Life::Vacant);
         Snapshot {
             state: State { entries: [None; _], ..self.state.clone() },
-            residents: residents
-                .map(|(at, &presence)| (Slot::from_index(at), presence, buffers.launches[at]))
-                .collect(),
+            residents,
             traced: traced.map(|(index, slot)| (index, slot.saved())).collect(),
             delivered_until: self.state.clock.latest(deltas) + self.longest_execution(),
         }

@@ -14,7 +14,7 @@ use crate::cut::BLOCK_BYTES;
 const WARM_UP_BYTES_PER_ROW: usize = 12;
 /// A failure lengthens warm-ups by their usual length, in this many steps.
 const STEPS_PER_FAILURE: usize = 32;
-const LONGEST_WARM_UP: usize = 16 * BLOCK_BYTES;
+const LONGEST_WARM_UP: usize = 32 * BLOCK_BYTES;
 /// It takes this many pieces that were built once to make up for one that was built twice.
 const COST_OF_FAILURE: usize = 4;
 
@@ -61,7 +61,7 @@ impl Guessing {
         record.lengthening = if rebuilt == 0 && !was_mended {
             record.lengthening.saturating_sub(pieces)
         } else {
-            (record.lengthening + STEPS_PER_FAILURE).min(8 * STEPS_PER_FAILURE)
+            (record.lengthening + STEPS_PER_FAILURE).min(12 * STEPS_PER_FAILURE)
         };
         record.debt <= 2 * COST_OF_FAILURE
     }

@@ -56,11 +56,16 @@ impl Default for Pass<'_> {
     }
 }
 
-/// Longer chunks need fewer of gfx9's long warm-ups. But each thread must get many, and a single lane's work must stay
+/// Longer chunks need fewer warm-ups. But each thread must get several, and a single lane's work must stay
 /// in the cache.
 fn fastest_chunk_bytes(trace_bytes: usize, header: Header, lanes: usize) -> usize {
-    const CHUNKS_PER_THREAD: usize = 32;
-    let most_pieces = if lanes > 1 && header.layout().is_gfx9() { 4 } else { 1 };
+    const CHUNKS_PER_THREAD: usize = 4;
+    let most_pieces = match (lanes, header.layout().is_gfx9()) {
+        (1, _) => 1,
+        // Later GPUs have twice the rows in a byte.
+        (_, false) => 2,
+        (_, true) => 4,
+    };
     (trace_bytes / (CHUNKS_PER_THREAD * workers::threads() * SEAM_BYTES)).clamp(1, most_pieces) * SEAM_BYTES
 }
 
