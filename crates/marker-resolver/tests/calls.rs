@@ -112,13 +112,16 @@ fn every_call_has_its_times_whatever_the_ids_and_the_depth() {
     // The last IDs all have the same low bits, and are more than one entry's neighbours can hold.
     let id_sets =
         [[1, 2, 3, 4, 5, 6], [0, 1, 2, 3, 4, 5].map(|id| (1 << 29) + id), [1, 2, 3, 4, 5, 6].map(|id| id << 20)];
-    for target in ["gfx942", "gfx1201"] {
+    // The words of a traced wave come by another way.
+    let (traced, other) = (Slot::default(), Slot::new(0, 1, 0, 0));
+    for (target, slot) in [("gfx942", other), ("gfx1201", other), ("gfx942", traced)] {
         let kernel = Compile::assembly("top: s_ttracedata\n s_cbranch_scc1 top\n s_endpgm").run(target).unwrap();
         let mut all_as_calls = 0;
         for (seed, (ids, enters)) in (0..).zip(id_sets.into_iter().flat_map(|ids| [(ids, 6), (ids, 7), (ids, 8)])) {
             let (folder, mut trace, mut words) = (tempfile::tempdir().unwrap(), kernel.trace(), Vec::new());
             let script = Chaos { seeded: Seeded::new(seed), ids, enters, depth: 0, written: 0 };
-            trace.run(Plan::new(Slot::new(0, 1, 0, 0), kernel.entry("kernel").unwrap(), script));
+            trace.instructions = false;
+            trace.run(Plan::new(slot, kernel.entry("kernel").unwrap(), script));
             let truth = |truth| {
                 if let Truth::Word(word) = truth {
                     words.push((word.time.0, Word::from_bits(word.value)));
@@ -133,7 +136,7 @@ fn every_call_has_its_times_whatever_the_ids_and_the_depth() {
             };
             Capture::open(&Options::new(folder.path())).unwrap().run(|_| Gather::default(), merge).unwrap();
             found.values_mut().chain(expected.values_mut()).for_each(|calls| calls.sort());
-            assert!(found == expected, "{target}, IDs {ids:?}, {enters} enters in 16");
+            assert!(found == expected, "{target}, {slot:?}, IDs {ids:?}, {enters} enters in 16");
         }
         assert!(all_as_calls > WORDS as usize, "only {all_as_calls} spans came as calls");
     }
