@@ -30,7 +30,7 @@ pub fn short_source(source: Option<&Location>) -> String {
     source.map(Location::short).unwrap_or_default()
 }
 
-/// A loop by its source line, or else by its first address.
+/// A loop by its source line, or else by an address.
 pub fn loop_name(source: Option<&Location>, address: u64) -> String {
     source.map_or_else(|| format!("at {address:#x}"), Location::short)
 }

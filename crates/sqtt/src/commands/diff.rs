@@ -15,12 +15,14 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use marker_resolver::{Capture, Options};
 use trace_analysis::diff::{Comparison, diff, diff_code};
+use trace_analysis::wording::listed;
 use trace_analysis::{printable, shorten};
 
 use crate::capture_args::Selection;
 use crate::extent::Extent;
 use crate::objects::{explain_objects, lacks_traces};
 use crate::output::{self, Format};
+use crate::wording::paragraph;
 
 const NAME_WIDTH: usize = 100;
 
@@ -76,6 +78,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The text tells a finding that is gone from one that is merely small, and so needs the whole lists.
     comparison.truncate(if args.format.json { extent.most(usize::MAX) } else { usize::MAX });
     let printed = args.format.print(&comparison, |out| {
+        if let Some(engines) = &comparison.common_engines {
+            let engines = listed(engines.iter().map(u32::to_string));
+            paragraph(
+                out,
+                0,
+                &format!("The captures trace different engines. Compared are those of both: {engines}."),
+            )?;
+            writeln!(out)?;
+        }
         for (index, change) in comparison.kernels.iter().take(extent.most(usize::MAX)).enumerate() {
             if index > 0 {
                 writeln!(out)?;

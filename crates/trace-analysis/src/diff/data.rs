@@ -22,6 +22,8 @@ pub struct Comparison {
     pub kernels: Vec<KernelChange>,
     /// Functions and scopes that have markers, and the user's scopes; the largest difference first.
     pub scopes: Vec<ScopeChange>,
+    /// If the captures trace different shader engines: those that both trace, which alone are compared.
+    pub common_engines: Option<Vec<u32>>,
     /// Kernels that A alone ran.
     pub only_in_a: Vec<Arc<str>>,
     /// Kernels that B alone ran.
@@ -95,6 +97,8 @@ pub struct KernelRun {
     pub target: Option<String>,
     /// Dispatches that launched it.
     pub dispatches: usize,
+    /// Those that the trace holds from start to end.
+    pub whole_dispatches: usize,
     /// Traced waves.
     pub waves: u64,
     /// Those whose start and end the trace holds. A [`Change`] counts no others.

@@ -83,6 +83,7 @@ impl<'a> Side<'a> {
             name: kernel.name.clone(),
             target: target.or_else(|| self.family().map(str::to_owned)),
             dispatches: kernel.launches.len(),
+            whole_dispatches: launches.clone().filter(|launch| launch.is_whole).count(),
             waves: kernel.waves,
             whole_waves: kernel.samples.waves,
             time,

@@ -12,7 +12,9 @@ mod scopes;
 mod spread;
 mod time;
 
-use marker_resolver::{Capture, Error, Run, Unit};
+use std::collections::BTreeSet;
+
+use marker_resolver::{Capture, Error, Options, Run, ScopeKind, Unit};
 
 pub use code::{CodeComparison, CompiledChange, diff_code};
 pub use data::*;
@@ -23,7 +25,7 @@ pub use time::{Basis, TimeChange};
 use self::kernel::Side;
 use self::matching::{kernel_likeness, largest_first, match_up};
 use self::scopes::{Elapsed, ElapsedVisitor};
-use crate::execution::{CodeCache, Execution, ExecutionVisitor};
+use crate::execution::{CodeCache, Execution, ExecutionVisitor, Part};
 use crate::{Profile, Report, ReportVisitor};
 
 /// All that one pass over a capture gives.
@@ -49,6 +51,16 @@ impl Reading {
         Ok(Reading { execution, report: profile.into_report(capture.unit(), verdict), elapsed })
     }
 
+    /// The waves of the report. One that the trace cuts short counts by its share of a whole one's lifetime.
+    fn waves(&self) -> f64 {
+        let kernels = self.report.functions.iter().filter(|row| row.kind == ScopeKind::Kernel);
+        let missing = self.execution.kernels.iter().filter_map(|kernel| {
+            let lifetime = PerWave::new(&kernel.samples, &Part::Lifetime).filter(|it| it.mean > 0.0)?;
+            (kernel.samples.waves < kernel.waves).then(|| kernel.waves as f64 - kernel.cycles as f64 / lifetime.mean)
+        });
+        (kernels.map(|row| row.calls).sum::<u64>() as f64 - missing.sum::<f64>()).max(1.0)
+    }
+
     /// None if the capture shows nothing of what its waves did, since it must not pass for unchanged.
     fn kernels<'a>(&'a self, capture: &'a Capture) -> Vec<Side<'a>> {
         let sides = Side::each(capture, &self.execution);
@@ -58,13 +70,27 @@ impl Reading {
 
 /// Reads both captures and compares them. Both must be of GPUs, or both of CPUs.
 pub fn diff(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
+    // A dispatch lasts as long as its slowest engine, so it would look longer in the capture that traces more of them.
+    let [of_a, of_b] = [a, b].map(|it| BTreeSet::from_iter(it.traces().iter().filter_map(|trace| trace.engine)));
+    let engines = Vec::from_iter(of_a.intersection(&of_b).copied());
+    if of_a == of_b || engines.is_empty() {
+        return compare(a, b);
+    }
+    let narrowed =
+        |capture: &Capture| Capture::open(&Options { engines: engines.clone(), ..capture.options().clone() });
+    let comparison = compare(&narrowed(a)?, &narrowed(b)?)?;
+    Ok(Comparison { common_engines: Some(engines), ..comparison })
+}
+
+fn compare(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
     let (in_a, in_b) = (Reading::of(a)?, Reading::of(b)?);
     let is_cpu = a.unit() == Unit::Nanoseconds;
     let mut comparison = Comparison {
         unit: a.unit(),
         time: is_cpu.then(|| TimeChange::of_programs(in_a.elapsed.length(), in_b.elapsed.length())),
         kernels: Vec::new(),
-        scopes: scopes::compare(&in_a.report, &in_b.report),
+        scopes: scopes::compare(Pair { a: &in_a, b: &in_b }),
+        common_engines: None,
         only_in_a: Vec::new(),
         only_in_b: Vec::new(),
         verdicts: Pair { a: in_a.report.verdict.clone(), b: in_b.report.verdict.clone() },

@@ -8,8 +8,8 @@ use marker_resolver::{Actor, Context, Ending, Entry, Needs, Origin, ScopeKind, V
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Pair;
 use super::matching::largest_first;
+use super::{Pair, Reading};
 use crate::Report;
 
 /// A function or scope of either capture, or of both.
@@ -44,23 +44,23 @@ pub(super) fn has_markers(report: &Report) -> bool {
     report.functions.iter().any(|row| row.origins.contains(&Origin::Marker))
 }
 
-fn named(report: &Report) -> BTreeMap<(Arc<str>, ScopeKind), ScopeRun> {
-    let waves: u64 = report.functions.iter().filter(|row| row.kind == ScopeKind::Kernel).map(|row| row.calls).sum();
+fn named(reading: &Reading) -> BTreeMap<(Arc<str>, ScopeKind), ScopeRun> {
+    let waves = reading.waves();
     let mut runs: BTreeMap<_, ScopeRun> = BTreeMap::new();
-    for row in &report.functions {
+    for row in &reading.report.functions {
         if row.origins.iter().any(|origin| matches!(origin, Origin::Marker | Origin::User | Origin::Phase)) {
             // An edit moves lines, so rows of one name are taken together, and a phase's name loses its place.
             let placeless = row.name.split_once(" at ").filter(|_| row.kind == ScopeKind::Phase);
             let name = placeless.map_or_else(|| row.name.clone(), |(name, _)| name.into());
             let run = runs.entry((name, row.kind)).or_default();
-            let [calls, total, own] = [row.calls, row.total, row.own].map(|sum| sum as f64 / waves.max(1) as f64);
+            let [calls, total, own] = [row.calls, row.total, row.own].map(|sum| sum as f64 / waves);
             *run = ScopeRun { calls: run.calls + calls, total: run.total + total, own: run.own + own };
         }
     }
     runs
 }
 
-pub(super) fn compare(a: &Report, b: &Report) -> Vec<ScopeChange> {
+pub(super) fn compare(Pair { a, b }: Pair<&Reading>) -> Vec<ScopeChange> {
     let mut pairs: BTreeMap<_, _> =
         named(a).into_iter().map(|(key, run)| (key, Pair { a: Some(run), b: None })).collect();
     for (key, run) in named(b) {

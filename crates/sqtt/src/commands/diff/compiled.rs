@@ -23,7 +23,11 @@ pub fn write(out: &mut dyn Write, kernels: &[CompiledChange], extent: Extent) ->
     }
     match kernels.len() - shown {
         0 => Ok(()),
-        others => writeln!(out, "{} with the same resources and instruction mix", counted(others as u64, "kernel")),
+        others => {
+            let are_known = kernels[shown..].iter().all(|it| it.kernels.a.resources.is_some());
+            let resources = if are_known { "resources and " } else { "" };
+            writeln!(out, "{} with the same {resources}instruction mix", counted(others as u64, "kernel"))
+        }
     }
 }
 
@@ -34,7 +38,12 @@ fn write_kernel(out: &mut dyn Write, change: &CompiledChange, extent: Extent) ->
         paragraph(out, 2, &gpus_differ(kernels.map(|kernel| &*kernel.target)))?;
     }
     let resources = resource_changes(kernels.map(|kernel| (kernel.resources, &kernel.occupancy)));
-    paragraph(out, 2, &if resources.is_empty() { "the same resources".to_owned() } else { resources.join("; ") })?;
+    let resources = match kernels.map(|kernel| kernel.resources.is_some()) {
+        Pair { a: true, b: true } if resources.is_empty() => "the same resources".to_owned(),
+        Pair { a: true, b: true } => resources.join("; "),
+        Pair { .. } => "the resources cannot be compared without a kernel descriptor in both".to_owned(),
+    };
+    paragraph(out, 2, &resources)?;
     let mixes = mix_changes(kernels.map(|kernel| &kernel.mix), kernels.map(|kernel| kernel.scratch_accesses));
     paragraph(out, 2, &format!("in all: {mixes}"))?;
     change.loops.iter().take(extent.most(MOST_LOOPS)).try_for_each(|loops| paragraph(out, 2, &loop_change(loops)))

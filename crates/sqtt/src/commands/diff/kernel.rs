@@ -47,6 +47,11 @@ pub fn write(out: &mut dyn Write, kernel: &KernelChange, extent: Extent) -> io::
     write_waves(out, kernel, extent)
 }
 
+/// A trace that ends early shows neither all of a dispatch's waves nor its tail.
+fn are_whole(runs: Pair<&KernelRun>) -> bool {
+    [runs.a, runs.b].iter().all(|run| run.whole_dispatches == run.dispatches)
+}
+
 /// What stands between the time of a wave and that of a dispatch.
 fn launch_changes(kernel: &KernelChange) -> Vec<String> {
     let runs = kernel.runs.as_ref();
@@ -54,7 +59,7 @@ fn launch_changes(kernel: &KernelChange) -> Vec<String> {
     let figures = [
         ("cycles a dispatch", runs.map(|run| if is_in_real_time { run.duration } else { 0.0 })),
         ("dispatches", runs.map(|run| run.dispatches as f64)),
-        ("waves launched", runs.map(|run| run.launched_waves)),
+        ("waves launched", runs.map(|run| if are_whole(runs) { run.launched_waves } else { 0.0 })),
         ("peak waves per SIMD", runs.map(|run| run.peak_occupancy as f64)),
     ];
     let changed = figures.into_iter().filter(|(_, pair)| pair.a != pair.b);
@@ -90,6 +95,7 @@ fn write_findings(out: &mut dyn Write, runs: Pair<&KernelRun>) -> io::Result<()>
     let gone = runs.a.findings.iter().filter(|finding| share(runs.b, finding.kind).is_none());
     let change = |&Finding { kind, .. }: &Finding| {
         let shares = match runs.map(|run| share(run, kind)) {
+            _ if kind == FindingKind::Tail && !are_whole(runs) => return None,
             Pair { a: Some(a), b: Some(b) } if (b - a).abs() < NEGLIGIBLE_SHARE => return None,
             Pair { a: Some(a), b: Some(b) } => arrow(Pair { a, b }.map(percentage)),
             Pair { a: Some(a), b: None } => format!("gone (was {})", percentage(a)),
@@ -173,7 +179,8 @@ fn add_row(table: &mut Table, change: &Change, name: String) {
 }
 
 fn loop_names(change: &LoopChange) -> String {
-    match change.loops.as_ref().map(|found| found.as_ref().map(|it| loop_name(it.source.as_ref(), it.addresses[0]))) {
+    let name = |found: &Loop| loop_name(found.source.as_ref(), found.header.place.address);
+    match change.loops.as_ref().map(|found| found.as_ref().map(name)) {
         Pair { a: Some(a), b: Some(b) } => arrow(Pair { a, b }),
         Pair { a, b } => a.or(b).unwrap_or_default(),
     }

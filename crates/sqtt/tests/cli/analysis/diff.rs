@@ -179,6 +179,15 @@ fn other_gpus_are_named_and_clocks_turn_cycles_into_time() {
     assert!(!diff(&a, &a, &[]).ok().stdout.contains("GPUs"));
 }
 
+/// Cuts each trace short. `bytes` says how many of those after its header stay.
+fn keep_of_traces(scene: &Scene, bytes: impl Fn(usize) -> usize) {
+    let files = std::fs::read_dir(scene.path()).unwrap().map(|entry| entry.unwrap().path());
+    for path in files.filter(|path| path.extension().unwrap() == "att") {
+        let whole = std::fs::read(&path).unwrap();
+        std::fs::write(path, &whole[..8 + bytes(whole.len() - 8)]).unwrap();
+    }
+}
+
 #[test]
 fn a_dispatch_whose_end_is_missing_is_judged_by_its_matrix_work() {
     let kernel = assemble(
@@ -188,11 +197,7 @@ fn a_dispatch_whose_end_is_missing_is_judged_by_its_matrix_work() {
     let cut = |trips, stall| {
         let rules = Rules::default().trips("s_cbranch", trips).stall("v_rcp", stall);
         let scene = Scene::new(&kernel, [Plan { waves: 40, ..wave(&kernel, 0, 0, rules) }]);
-        let files = std::fs::read_dir(scene.path()).unwrap().map(|entry| entry.unwrap().path());
-        for path in files.filter(|path| path.extension().unwrap() == "att") {
-            let bytes = std::fs::read(&path).unwrap();
-            std::fs::write(path, &bytes[..8 + 20_000]).unwrap();
-        }
+        keep_of_traces(&scene, |_| 20_000);
         scene
     };
     // A trip takes 100 cycles, or 120.
@@ -201,6 +206,41 @@ fn a_dispatch_whose_end_is_missing_is_judged_by_its_matrix_work() {
     let [larger_tile, slower] = [cut(200, 88), cut(100, 108)].each_ref().map(time);
     assert_eq!(larger_tile["basis"], "matrix_work");
     assert_eq!([larger_tile, slower].map(|time| time["percent"].as_f64().unwrap().round()), [0.0, 20.0]);
+}
+
+#[test]
+fn only_engines_that_both_captures_trace_are_compared() {
+    let kernel = assemble("gfx942", "v_rcp_f32 v0, v0 \n s_endpgm");
+    let of = |stalls: &[u32]| {
+        let folder = tempfile::tempdir().unwrap();
+        let capture = Capture::create(folder.path(), &kernel).unwrap();
+        for (engine, &stall) in (0..).zip(stalls) {
+            let mut trace = kernel.trace();
+            trace.run(wave(&kernel, 0, 0, Rules::default().stall("v_rcp", stall)));
+            capture.add(1, engine, trace, drop).unwrap();
+        }
+        Scene { folder, truths: Vec::new() }
+    };
+    let (one, two) = (of(&[100_000]), of(&[100_000, 300_000]));
+    let text = diff(&one, &two, &["--fail-above", "0"]).ok().stdout;
+    assert!(text.contains("those of both: 0.") && text.contains("no change") && !text.contains("launched"), "{text}");
+    assert!(diff(&of(&[150_000]), &two, &[]).ok().stdout.contains("B is 33.3% faster"));
+    assert!(!diff(&two, &two, &[]).ok().stdout.contains("engines"));
+}
+
+#[test]
+fn a_trace_that_ends_early_changes_no_scope_and_no_launch() {
+    let kernel = assemble("gfx942", "top: v_rcp_f32 v0, v0 \n s_cbranch_scc1 top \n s_endpgm");
+    let of = || {
+        let rules = Rules::default().trips("s_cbranch", 1000).stall("v_rcp", 40);
+        Scene::new(&kernel, [Plan { waves: 4, ..wave(&kernel, 0, 0, rules) }])
+    };
+    let (whole, cut) = (of(), of());
+    keep_of_traces(&cut, |length| length * 3 / 8 / 32 * 32);
+    let arguments = ["--scope", "root=kernel.s:6-6"];
+    let comparison = diff(&whole, &cut, &[&arguments[..], &["--json"]].concat()).ok().json();
+    assert!(comparison["scopes"][0]["percent"].as_f64().unwrap().abs() < 0.5, "{comparison:#}");
+    assert!(!diff(&whole, &cut, &arguments).ok().stdout.contains("launched"));
 }
 
 #[test]
