@@ -28,6 +28,7 @@ enum Need {
     Required,
     Optional,
     AllOrNone,
+    Wanted,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +68,11 @@ impl Column {
     /// Lets a narrow terminal leave out all such columns together, once the optional ones are gone.
     pub const fn all_or_none(self) -> Column {
         Column { need: Need::AllOrNone, ..self }
+    }
+
+    /// As [`optional`](Column::optional), but only when all those others are gone.
+    pub const fn wanted(self) -> Column {
+        Column { need: Need::Wanted, ..self }
     }
 }
 
@@ -188,13 +194,14 @@ impl Table {
             let fits = |shown: &[(usize, usize)], cap: usize| {
                 shown.iter().map(|column| capped(column, cap) + GAP.len()).sum::<usize>() <= room + GAP.len()
             };
-            while !fits(&shown, READABLE_WIDTH)
-                && let Some(last) = shown.iter().rposition(|&(index, _)| self.columns[index].need == Need::Optional)
-            {
-                shown.remove(last);
-            }
-            if !fits(&shown, READABLE_WIDTH) {
-                shown.retain(|&(index, _)| self.columns[index].need == Need::Required);
+            for need in [Need::Optional, Need::AllOrNone, Need::Wanted] {
+                let has_need = |&(index, _): &(usize, usize)| self.columns[index].need == need;
+                while !fits(&shown, READABLE_WIDTH)
+                    && let Some(last) = shown.iter().rposition(has_need)
+                {
+                    shown.remove(last);
+                    shown.retain(|column| need != Need::AllOrNone || !has_need(column));
+                }
             }
             cap = (NARROWEST_TEXT..=room).rev().find(|&cap| fits(&shown, cap)).unwrap_or(NARROWEST_TEXT);
         }

@@ -108,10 +108,12 @@ impl Layout<'_> {
 
     fn functions(&self) -> Table {
         const NAME: usize = 12;
-        let times = ["self%", "total%", "self", "total", "calls"].map(Column::right);
+        let [own_share, total_share, own, total, calls] =
+            ["self%", "total%", "self", "total", "calls"].map(Column::right);
+        let times = [own_share, total_share, own.wanted(), total.wanted(), calls];
         let calls = ["p50", "p99"].map(|title| Column::right(title).optional());
         let states = ["exec", "stall", "wait", "idle"].map(|title| Column::right(title).all_or_none());
-        let names = [Column::left("from").optional(), Column::name("function"), Column::left("source")];
+        let names = [Column::left("from").optional(), Column::name("function"), Column::left("source").wanted()];
         let mut table = self.table(&[&times[..], &calls, &states, &names].concat());
         // A loop's phases leave it no self time, so its share shows only in its total.
         let has_loops = self.report.functions.iter().any(|row| matches!(row.kind, ScopeKind::Loop | ScopeKind::Phase));
