@@ -61,6 +61,8 @@ pub(crate) struct Found {
     pub problems: Vec<Problem>,
     /// The first file of each kind that is worth naming if no trace turns up.
     foreign: BTreeMap<Foreign, PathBuf>,
+    /// Some file is named like a code object.
+    has_code: bool,
     /// The device and inode of each folder that has been searched.
     searched: BTreeSet<(u64, u64)>,
 }
@@ -75,6 +77,7 @@ impl Found {
             given_code: options.code_objects.clone(),
             problems: Vec::new(),
             foreign: BTreeMap::new(),
+            has_code: false,
             searched: BTreeSet::new(),
         };
         for buffer in &options.buffers {
@@ -115,10 +118,13 @@ impl Found {
             self.problems.iter().find(|problem| problem.kind.grade() != Grade::Ok).map(Problem::to_string).or(found);
         let expected =
             "expected .att files or ui_output_* folders from `rocprofv3 --att`, or a capture from `sqtt record`";
-        Error::NoTraces(match reason {
+        // An executable holds code under any name.
+        let in_folder = (self.has_code || reason.is_none()) && !self.searched.is_empty();
+        let message = match reason {
             Some(reason) => format!("{first}: no trace here. {reason}"),
             None => format!("{first}: no trace here; {expected}"),
-        })
+        };
+        Error::NoTraces { message, may_be_code: in_folder || !self.given_code.is_empty() }
     }
 
     fn add_folder(&mut self, folder: &Path, options: &Options) -> Result<(), Error> {
@@ -174,7 +180,8 @@ impl Found {
                 self.problems.push(diagnosis::unopened_archive(path));
                 self.foreign.entry(Foreign::Archive).or_insert_with(|| path.to_owned());
             }
-            Role::Code | Role::SplitDwarf => {}
+            Role::Code => self.has_code = true,
+            Role::SplitDwarf => {}
             Role::Other => {
                 if let Some(foreign) = Foreign::by_name(path) {
                     self.foreign.entry(foreign).or_insert_with(|| path.to_owned());

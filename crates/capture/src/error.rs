@@ -15,9 +15,14 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// The paths hold no trace. The text says what is there instead.
-    #[error("{0}")]
-    NoTraces(String),
+    /// The paths hold no trace.
+    #[error("{message}")]
+    NoTraces {
+        /// Says what is there instead.
+        message: String,
+        /// They may hold code, which some commands take without a trace.
+        may_be_code: bool,
+    },
     /// Archives and compressed files hold more than the limit.
     #[error("{}: unpacks to more than the limit of {} MiB; raise --unpack-limit, or unpack it yourself", path.display(), limit >> 20)]
     UnpacksTooLarge {

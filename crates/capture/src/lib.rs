@@ -61,7 +61,7 @@ pub use capture::{Capture, Dispatch, Trace, Unit};
 pub use clock::{Clock, Samples};
 pub use error::Error;
 pub use file_bytes::Bytes;
-pub use input::read_file;
+pub use input::{read_file, without_archive_extension};
 pub use markers::{Markers, ambiguous_name};
 pub use named_scope::{Extent, NamedScope};
 pub use names::{FrameNames, function_name, symbol_name};

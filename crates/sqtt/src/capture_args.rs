@@ -9,6 +9,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use marker_resolver::{Capture, CodeFile, Frames, Loops, NamedScope, Options, limits};
 use trace_decoder::GpuAddress;
 
+use crate::output;
 use crate::progress::Progress;
 use crate::source_args::SourceArgs;
 
@@ -25,6 +26,14 @@ pub struct CaptureArgs {
 impl CaptureArgs {
     pub fn open(&self) -> anyhow::Result<Capture> {
         self.selection.open(self.paths.clone())
+    }
+
+    /// For a command that shows no spans.
+    pub fn open_without_scopes(&self) -> anyhow::Result<Capture> {
+        if !self.selection.scope.is_empty() || !self.selection.scope_file.is_empty() {
+            output::note("this command shows no scopes; report, timeline, flamegraph, html, view, diff and Parquet do");
+        }
+        self.open()
     }
 }
 

@@ -8,9 +8,9 @@ use trace_analysis::explain::{CodeExplanation, explain_code};
 
 use crate::output;
 
-/// Whether a capture failed to open only because it has no trace.
+/// Whether a capture failed to open only because it has no trace, and may be bare code.
 pub fn lacks_traces(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces(_)))
+    matches!(error.downcast_ref(), Some(marker_resolver::Error::NoTraces { may_be_code: true, .. }))
 }
 
 /// The GPU code in some files and folders, each object with its file.

@@ -1,7 +1,10 @@
 //! Why an export failed.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use trace_analysis::wording::count;
 
 /// Why an export failed. Whatever stood at the output's path is then unchanged.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +24,9 @@ pub enum Error {
     /// The output would replace something that is no earlier export.
     #[error("{} was not written by sqtt, so it is left alone; choose another folder", .0.display())]
     Foreign(PathBuf),
+    /// A timeline's window lies outside all dispatches.
+    #[error("no wave runs in that window; they run from {} to {}", count(.0.start), count(.0.end))]
+    EmptyWindow(Range<u64>),
     /// AMD's viewer has no form for a CPU capture.
     #[error("AMD's viewer shows only GPU traces; for a CPU capture, use `sqtt timeline` or `sqtt html`")]
     NotGpu,

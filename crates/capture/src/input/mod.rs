@@ -13,7 +13,8 @@ use std::{fs, io};
 
 use file_bytes::Bytes;
 
-pub(crate) use self::archive::{Archive, is_archive_name, without_archive_extension};
+pub use self::archive::without_archive_extension;
+pub(crate) use self::archive::{Archive, is_archive_name};
 use self::unpack::{Compression, Unpacker};
 use crate::{Cancel, Error, limits};
 

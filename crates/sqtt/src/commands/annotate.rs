@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let opened = args.capture.open();
+    let opened = args.capture.open_without_scopes();
     let bare = |_| Arc::new(Sources::new(args.capture.selection.sources.paths()));
     let sources = opened.as_ref().map_or_else(bare, |capture| capture.sources().clone());
     let mut annotator = Annotator::new(sources, if args.by_address { Order::Address } else { Order::Source });
@@ -141,10 +141,10 @@ fn print(
 
 const COST_COLUMNS: [Column; 5] = [
     Column::right("time"),
-    Column::right("hits"),
-    Column::right("latency"),
-    Column::right("stall"),
-    Column::right("idle"),
+    Column::right("hits").wanted(),
+    Column::right("latency").wanted(),
+    Column::right("stall").wanted(),
+    Column::right("idle").wanted(),
 ];
 
 /// Zeros are left blank, so that the eye finds what costs.
@@ -171,9 +171,10 @@ fn source_text(line: &ListedLine) -> String {
 
 fn write_top(out: &mut dyn Write, lines: &[TopLine], whole: u64) -> io::Result<()> {
     let rest = [
-        Column::right("instructions"),
+        // Without a trace, the lines are ranked by this.
+        if whole == 0 { Column::right("instructions") } else { Column::right("instructions").optional() },
         Column::left("line"),
-        Column::left("in"),
+        Column::left("in").optional(),
         Column::left("GPU"),
         Column::left("source"),
     ];

@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let extent = Extent::new(args.all, args.top);
     // The text says how much it leaves out, and so needs the whole lists.
     let json_top = if args.format.json { extent.most(usize::MAX) } else { usize::MAX };
-    let capture = match args.capture.open() {
+    let capture = match args.capture.open_without_scopes() {
         Err(error) if lacks_traces(&error) => {
             let mut explanation = explain_objects(&args.capture.paths, args.capture.selection.kernel.as_deref())?;
             explanation.truncate(json_top);

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let capture = args.capture.open()?;
+    let capture = args.capture.open_without_scopes()?;
     anyhow::ensure!(
         capture.unit() == Unit::Cycles,
         "a CPU capture has no instructions; `sqtt report` shows its functions"

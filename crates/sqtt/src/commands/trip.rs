@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let capture = args.capture.open()?;
+    let capture = args.capture.open_without_scopes()?;
     require_gpu(&capture, "trip")?;
     let trip = trip(&capture, args.choice.choice().unwrap_or_default())?;
     if args.wide {
@@ -61,7 +61,12 @@ fn write_heading(out: &mut dyn Write, Trip { chosen, matrix, .. }: &Trip) -> io:
     writeln!(out, "  {} cycles; of {trips}, the median takes {median} and the slowest {max}", count(*cycles))?;
     let dispatch = chosen.dispatch.map(|id| format!("dispatch {id}, ")).unwrap_or_default();
     let engine = chosen.engine.map(|engine| format!("SE {engine} ")).unwrap_or_default();
-    writeln!(out, "  {dispatch}wave {wave} on {engine}{}, from cycle {}", chosen.slot, count(chosen.time))?;
+    writeln!(
+        out,
+        "  {dispatch}wave {wave} on {engine}{}, from cycle {} of its trace",
+        chosen.slot,
+        count(chosen.time)
+    )?;
     if let Some(matrix) = matrix {
         let longest = matrix.gaps.iter().min_by_key(|gap| Reverse(gap.cycles)).map(|gap| {
             format!("; its longest gap is {} cycles, from {}", count(gap.cycles), count(gap.time - chosen.time))

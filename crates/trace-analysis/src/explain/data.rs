@@ -29,6 +29,8 @@ pub struct KernelExplanation {
     pub name: Arc<str>,
     /// The GPU, if the kernel's code is known.
     pub target: Option<String>,
+    /// For most of its instructions the code is missing or wrong, so matrix operations count as VALU work.
+    pub lacks_code: bool,
     /// Its registers and memory, in its longest dispatch.
     pub resources: Option<KernelResources>,
     /// Dispatches that launched it.

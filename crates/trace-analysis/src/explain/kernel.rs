@@ -214,9 +214,11 @@ impl<'a> Explainer<'a> {
         let waits = self.items().filter(|item| item.tally.waited > 0);
         let exposed = waits.map(|item| item.charges.exposed.min(item.tally.waited)).sum();
         let simd_cycles = [&units.matrix, &units.valu].into_iter().flatten().map(|it| it.cycles).max().unwrap_or(0);
+        let hits = |has_code| self.items().filter(move |it| it.code.is_some() == has_code).map(|it| it.tally.hits);
         let mut explanation = KernelExplanation {
             name: kernel.name.clone(),
             target: kernel.entry.as_ref().map(|(object, _)| self.capture.code(*object).target().to_owned()),
+            lacks_code: hits(false).sum::<u64>() > hits(true).sum(),
             resources: self.resources,
             dispatches: kernel.launches.len(),
             waves: kernel.waves,

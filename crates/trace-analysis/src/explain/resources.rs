@@ -200,7 +200,10 @@ impl OccupancyLimit {
                     (resources.used_vgprs.filter(|&used| used > most).unwrap_or(resources.vgprs), "fewer")
                 }
             };
-            format!("{} ({} {less})", limiter.amount(most), count(now.saturating_sub(most).into()))
+            // The title shows the registers that are allocated, which can be more.
+            let is_unshown = limiter == Limiter::Vgprs && now != resources.vgprs;
+            let than = if is_unshown { format!(" than the {now} in use") } else { String::new() };
+            format!("{} ({} {less}{than})", limiter.amount(most), count(now.saturating_sub(most).into()))
         };
         format!("at most {}", listed(self.next_needs.iter().map(need)))
     }

@@ -65,7 +65,7 @@ impl Kernel<'_> {
         data::Answer {
             kernel: self.name.to_owned(),
             bound,
-            lacks_code: kernel.target.is_none() && kernel.waves > 0,
+            lacks_code: kernel.lacks_code,
             limiter: limit.map(|limit| limit.message.clone()),
             findings: kernel.findings.iter().map(|finding| self.finding(finding)).collect(),
             counters: kernel.counters.clone().into_iter().collect(),

@@ -78,6 +78,15 @@ fn write<F: Format>(
         Some(survey) => axis::choose(survey, &lanes, wanted),
         None => (TimeUnit::Nanoseconds, vec![axis::Mapping::default(); lanes.len()]),
     };
+    let busy = |dispatch| survey.as_ref()?.busy(dispatch, |trace, time| mappings[trace].apply(time));
+    if let Some(Excerpt::Window(window)) = excerpt {
+        let all = || capture.dispatches().iter().filter_map(busy);
+        if !all().any(|busy| busy.start < window.end && window.start <= busy.end)
+            && let Some(whole) = all().reduce(|one, other| one.start.min(other.start)..one.end.max(other.end))
+        {
+            return Err(Error::EmptyWindow(whole));
+        }
+    }
     let tracks = Tracks::of(capture, &lanes, unit);
     let kernels = survey.iter().flat_map(|survey| survey.outlines).filter_map(|outline| outline.kernel.as_deref());
     let kernels = ShortNames::new(kernels, KERNEL_WIDTH);
@@ -91,7 +100,7 @@ fn write<F: Format>(
             Part::<F, _>::new(capture, trace.index, blocks, mappings[trace.index], &tracks[trace.index], excerpt);
         let dispatch = &capture.dispatches()[trace.dispatch];
         if let Some(survey) = survey.as_ref().filter(|_| trace.index == dispatch.traces.start)
-            && let Some(busy) = survey.busy(dispatch, |trace, time| mappings[trace].apply(time))
+            && let Some(busy) = busy(dispatch)
         {
             let kernel = survey.kernel(dispatch).unwrap_or_default();
             let name = match dispatch.id {

@@ -36,8 +36,8 @@ pub fn write(out: &mut dyn Write, kernel: &KernelExplanation, name: &str, extent
         }
         None => paragraph(out, 2, "The trace holds none of its instructions.")?,
     }
-    if kernel.target.is_none() && kernel.waves > 0 {
-        paragraph(out, 2, "Its code is missing, so matrix operations count as VALU work.")?;
+    if kernel.lacks_code {
+        paragraph(out, 2, "Its code is missing or wrong, so matrix operations count as VALU work.")?;
     }
     if let Some(limit) = kernel.occupancy.as_ref().map(|it| &it.limit).filter(|limit| limit.limit.is_some()) {
         paragraph(out, 2, &limit.message)?;

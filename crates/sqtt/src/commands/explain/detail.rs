@@ -249,7 +249,7 @@ fn split(time: &TimeSplit) -> String {
 
 fn write_loop(out: &mut dyn Write, found: &Loop, is_one_of_several: bool) -> io::Result<()> {
     if is_one_of_several {
-        writeln!(out, "  the loop at {:#x}:", found.addresses[0])?;
+        writeln!(out, "  the loop at {:#x}:", found.header.place.address)?;
     }
     if let Some(text) = &found.source_text {
         writeln!(out, "  {}", Style::Faint.paint(cut_end(&printable(text), prose_width().saturating_sub(2))))?;

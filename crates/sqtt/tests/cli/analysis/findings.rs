@@ -251,3 +251,17 @@ fn code_alone_gives_the_limiter_the_spills_and_the_best_matrix_use() {
     assert!(sqtt(["explain"]).arg(&spilling).ok().stdout.contains("to scratch"));
     sqtt(["explain", "--kernel", "other"]).arg(&lean).fails("no AMD kernel's name contains `other`");
 }
+
+#[test]
+fn the_answer_says_when_the_code_is_not_what_ran() {
+    let body = |instruction: &str| format!("{} s_endpgm", format!("{instruction}\n").repeat(20));
+    let [ran, other] = ["v_add_f32 v0, v0, v1", "ds_read_b32 v1, v0"].map(|it| assemble("gfx942", &body(it)));
+    let scene = Scene::new(&ran, [wave(&ran, 0, 0, Rules::default())]);
+    let is_said = || sqtt(["explain"]).arg(scene.path()).ok().stdout.contains("missing or wrong");
+    assert!(!is_said());
+    let files = std::fs::read_dir(scene.path()).unwrap().map(|entry| entry.unwrap().path());
+    for path in files.filter(|path| path.extension().unwrap() == "out") {
+        std::fs::write(path, other.object.bytes()).unwrap();
+    }
+    assert!(is_said());
+}

@@ -253,3 +253,22 @@ fn two_builds_of_a_kernel_keep_their_rows_and_the_report_says_so() {
     assert!(text.contains(&format!("kernel (build {})", rows[0]["build"].as_str().unwrap())), "{text}");
     assert!(!sqtt(["report"]).arg(folder.path().join("a")).ok().stdout.contains("build"));
 }
+
+#[test]
+fn a_command_that_shows_no_scopes_says_so() {
+    let kernel = assemble("gfx942", "v_rcp_f32 v0, v0 \n s_endpgm");
+    let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default())]);
+    let notes = |command| sqtt([command, "--scope", "root=kernel.s:6-6"]).arg(scene.path()).ok().stderr;
+    assert_eq!(["explain", "annotate", "report"].map(|it| notes(it).contains("shows no scopes")), [true, true, false]);
+}
+
+#[test]
+fn tables_fit_a_narrow_terminal() {
+    let kernel = assemble("gfx942", "top: v_rcp_f32 v0, v0 \n s_cbranch_scc1 top \n s_endpgm");
+    let rules = Rules::default().trips("s_cbranch", 2000).stall("v_rcp", 10_000);
+    let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, rules)]);
+    for (command, expected) in [("report", "loop at kernel.s:7"), ("annotate", "v_rcp_f32_e32 v0, v0")] {
+        let text = sqtt([command]).arg(scene.path()).env("COLUMNS", "60").ok().stdout;
+        assert!(text.lines().all(|line| line.chars().count() <= 60) && text.contains(expected), "{text}");
+    }
+}

@@ -218,6 +218,7 @@ fn a_window_holds_the_instructions_that_ran_in_it() {
         assert_eq!(Value::from_iter(found), Value::from_iter(expected), "{target}");
         assert!(before.len() <= 1 && before.iter().all(|it| it.end > 1000));
         assert!(within.iter().any(|it| it.name.starts_with("global_load") && it.category == "VMEM"), "{target}");
+        sample.sqtt(&["timeline", "-o-", "--window", "900000000-900000001"]).fails("no wave runs in that window");
     }
     Sample::cpu(1).sqtt(&["timeline", "-o-", "--window", "1-2"]).fails("a CPU capture has no instructions");
 }

@@ -29,6 +29,16 @@ fn an_archive_gives_what_its_folder_gives_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn outputs_are_named_after_the_archive() {
+    let run = Run::new();
+    run.shell("tar czf tuned.tar.gz run");
+    let mut call = sqtt(["flamegraph", "tuned.tar.gz"]);
+    call.command.current_dir(run.root.path());
+    call.ok();
+    assert!(run.path("tuned.svg").is_file());
+}
+
+#[test]
 fn names_and_links_stay_inside_the_archive() {
     let run = Run::new();
     run.shell(
@@ -57,6 +67,10 @@ fn a_cut_archive_keeps_what_came_before() {
         assert!(verdict["verdict"] == "damaged" && verdict["waves"].as_u64() >= Some(3), "{verdict:#}");
     }
     sqtt(["check"]).arg(run.path("a.zip")).fails("cut or damaged");
+    run.shell("head -c 300 a.tar.gz > early.tar.gz");
+    for command in ["check", "explain", "annotate"] {
+        sqtt([command]).arg(run.path("early.tar.gz")).fails("cannot be unpacked whole");
+    }
     run.shell("echo '<html>Not found</html>' > a.tar.zst");
     sqtt(["check"]).arg(run.path("a.tar.zst")).fails("not a zip or tar file");
 }

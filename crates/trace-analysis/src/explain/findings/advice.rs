@@ -109,6 +109,10 @@ impl<'a> Finder<'a> {
         Some(ratio(inside.map(|item| item.tally.hits).sum(), main.iterations)).filter(|&count| count > 0.0)
     }
 
+    fn is_limited_by(&self, limiter: Limiter) -> bool {
+        self.kernel.occupancy.as_ref().is_some_and(|it| it.limit.limiters == [limiter])
+    }
+
     fn each_trip(&self, keeps: impl Fn(&Item) -> bool) -> String {
         self.per_trip(keeps).map(|count| format!(", {} in each trip,", amount(count))).unwrap_or_default()
     }
@@ -128,10 +132,9 @@ impl<'a> Finder<'a> {
         let wait = charges[0].item;
         let access = wait.awaited.and_then(|(id, link)| self.explainer.awaited_access(id, link));
         let (ahead, each) = (access.as_ref().map_or(0.0, |it| it.ahead), ratio(wait.tally.waited, wait.tally.hits));
-        let is_full = self.kernel.occupancy.as_ref().is_some_and(|it| it.limit.limiters == [Limiter::Slots]);
         let advice = if access.is_some_and(|access| is_store(&access.site.text)) {
             "Issue the stores after the loads that the wave still needs, or drop the fence or barrier that waits for them."
-        } else if is_full && ahead + each > QUEUEING_CYCLES {
+        } else if self.is_limited_by(Limiter::Slots) && ahead + each > QUEUEING_CYCLES {
             "Every slot is full, so the loads queue behind each other. Load less: reuse data through LDS or a larger \
              tile for each thread. Then issue the next trip's loads before this trip's work."
         } else if ahead > each {
@@ -202,6 +205,11 @@ impl<'a> Finder<'a> {
                 format!("The memory pipeline is full: {stalls}"),
                 "Spread the accesses among the matrix operations instead of issuing them in one burst, and check that \
                  each wave's lanes touch whole cache lines. A larger tile needs fewer for the same work.",
+            ),
+            None if self.is_limited_by(Limiter::Grid) => words(
+                format!("The memory pipeline is full: {stalls}"),
+                "Check that neighbouring lanes touch neighbouring addresses. If they do, spread the accesses over more \
+                 workgroups: this grid is too small to reach the memory's bandwidth.",
             ),
             None => words(
                 format!("The memory pipeline is full: {stalls}"),
@@ -353,11 +361,10 @@ impl<'a> Finder<'a> {
             format!("Waits leave the unit idle {} of the time, and no other wave fills them.", percentage(waiting));
         if limit.limiters == [Limiter::Grid] {
             let launched = format!("{} on {}", counted(occupancy.waves, "wave"), counted(occupancy.simds, "SIMD"));
-            let message = format!("{seen} The grid has {launched}, where {} would fit each.", amount(fit));
+            let message = format!("{seen} The traced engines got {launched}, where {} would fit each.", amount(fit));
             let advice = "Launch more workgroups: use smaller tiles, split the reduction (split-K), or batch problems.";
-            // The stake of twice the waves, or of as many as fit.
             let now = ratio(occupancy.waves, occupancy.simds);
-            return Some((waiting * (1.0 - now / fit).min(0.5), words(message, advice)));
+            return Some((waiting * (1.0 - now / fit), words(message, advice)));
         }
         let next = limit.next_limit?;
         // Matrix kernels trade waves for registers on purpose, and hide their waits by prefetching.

@@ -28,7 +28,7 @@ function section(app, { kernel, bound, lacksCode, limiter, findings, counters })
   const remark = (/** @type {string} */ text) => node.append(element("p", "faint", text));
   if (bound) node.append(...unitUse(app, bound));
   else remark("The trace holds none of its instructions.");
-  if (lacksCode) remark("Its code is missing, so matrix operations count as VALU work.");
+  if (lacksCode) remark("Its code is missing or wrong, so matrix operations count as VALU work.");
   if (limiter) node.append(button("sentence", () => showEvidence(app, "loop", null), limiter));
   node.append(...findings.map((finding) => card(app, finding)));
   if (bound && findings.length === 0) remark("No findings.");
