@@ -91,11 +91,19 @@ impl Pace {
     #[inline(always)]
     fn issue(&mut self, &Opcode { category, cycles, .. }: &Opcode, time: Cycles) -> Row {
         let since = select_unpredictable(category == Category::Immediate, self.last_end, self.stalled);
-        let start = select_unpredictable(since < time, since, time);
-        let stall = (time.0 - start.0) as u32;
         *self = Pace::after_issue(time, time + cycles.into(), category);
-        Row { time: start, duration: stall.wrapping_add(cycles.into()), stall, site: SiteId::UNKNOWN, category }
+        stalled_row(since, time, cycles, category)
     }
+}
+
+/// The row of an instruction that was ready `since` and `issued` then, if that is later. A stall of seconds does not
+/// fit a row, which then holds its end.
+#[inline(always)]
+fn stalled_row(since: Cycles, issued: Cycles, cycles: u16, category: Category) -> Row {
+    const LONGEST_STALL: u64 = (u32::MAX - u16::MAX as u32) as u64;
+    let stall = LONGEST_STALL.min(issued.0 - select_unpredictable(since < issued, since, issued).0);
+    let (time, stall) = (Cycles(issued.0 - stall), stall as u32);
+    Row { time, duration: stall + u32::from(cycles), stall, site: SiteId::UNKNOWN, category }
 }
 
 impl TracedSlot {
@@ -150,10 +158,8 @@ impl TracedSlot {
             // The report stands behind the issue that ended the stall.
             [before @ .., last] if rules.reports_stalls_late && last.issued() == reported => {
                 if last.category != Category::Immediate {
-                    let start = stalled_after(before);
-                    let stall = reported.since(start) as u32;
-                    *last =
-                        Row { time: start, duration: last.duration.saturating_sub(last.stall) + stall, stall, ..*last };
+                    let cycles = last.duration.saturating_sub(last.stall) as u16;
+                    *last = stalled_row(stalled_after(before), reported, cycles, last.category);
                 }
             }
             rows => self.stalled = stalled_after(rows),
