@@ -9,7 +9,7 @@ use inkwell::{IntPredicate, values::InstructionValue};
 use super::recorder;
 use crate::{
     Unit,
-    llvm::{FunctionExt, InstructionExt, Result, shim},
+    llvm::{FunctionExt, InstructionExt, Op, Result, shim},
     placeholder::Site,
     tail::TailCall,
 };
@@ -21,10 +21,11 @@ const NESTING_LIMIT: u32 = 256;
 pub fn keep<'c>(unit: &Unit<'_, 'c>, sites: &[Site<'c>]) -> Result<bool> {
     let mut functions: Vec<_> = sites.iter().filter(|site| site.word.exit).map(|site| site.call.function()).collect();
     functions.dedup();
-    let may_repeat = |&call: &InstructionValue<'c>| {
-        call.may_be_tail_call() && !call.callee().is_some_and(|callee| callee.has("norecurse"))
-    };
-    let calls = functions.into_iter().filter(|function| !function.has("norecurse")).flat_map(FunctionExt::instructions);
+    let may_repeat = |call: &InstructionValue<'c>| !call.callee().is_some_and(|callee| callee.has("norecurse"));
+    let calls = functions.into_iter().filter(|function| !function.has("norecurse")).flat_map(|function| {
+        let has_no_variables = function.instructions().all(|at| at.opcode() != Op::Alloca);
+        function.instructions().filter(move |call| call.may_be_tail_call(has_no_variables))
+    });
     let tails = calls.filter(may_repeat).filter_map(TailCall::read);
     let tails: Vec<_> = tails.filter(|tail| !tail.exits.is_empty() && !tail.accumulates).collect();
 

@@ -206,6 +206,23 @@ fn instructions(object: &Path) -> Vec<String> {
     listing.lines().skip_while(|line| !line.starts_with("Disassembly")).map(str::to_owned).collect()
 }
 
+#[test]
+fn tail_calls_between_units_survive_where_only_the_linker_finds_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let function = |(unit, callee)| Function { unit, attribute: "", body: vec![Statement::TailCall(callee)] };
+    let functions = [(0, 1), (1, 2), (2, 0)].map(function);
+    for unit in 0..UNITS {
+        let text = source(&functions, "", |holder| holder == unit) + if unit == 0 { MAIN } else { "" };
+        fs::write(folder.join(format!("{unit}.cpp")), text).unwrap();
+    }
+    for link in ["-flto", "-flto=thin"] {
+        let compiler = format!("clang++-22 -O1 {link} -fuse-ld=lld -DINSTANCE_PADDING= 0.cpp 1.cpp 2.cpp -o marked");
+        succeed(&mut cc(folder, "--include-functions f0,f1,f2", &compiler));
+        assert!(survives(&folder.join("marked"), 1_000_000, 4096), "{link}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 20, max_shrink_iters: 60, failure_persistence: None, ..ProptestConfig::default() })]
 
