@@ -78,7 +78,7 @@ impl Kernel<'_> {
             let named = [&evidence.site, evidence.subject()].map(|site| self.row(site));
             Vec::from_iter(named.into_iter().chain(evidence.addresses.iter().map(row)).flatten())
         };
-        let evidence = |it: &Evidence| Some((self.row(it.subject())?, it.share));
+        let evidence = |it: &Evidence| Some((self.row(it.subject())?, it.share, it.instructions));
         data::Finding {
             kind: finding.kind.name(),
             share: finding.share,

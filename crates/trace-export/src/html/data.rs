@@ -98,7 +98,7 @@ pub(super) struct Finding {
     pub gain: String,
     pub message: String,
     pub advice: String,
-    pub evidence: Vec<(usize, f64)>,
+    pub evidence: Vec<(usize, f64, usize)>,
     pub instructions: Vec<usize>,
 }
 

@@ -41,13 +41,13 @@ struct Ranked {
 }
 
 impl Examples {
-    /// `whole` is the time of the call that the occurrence is the latest part of. All must be of one trace.
+    /// `whole` is its own time, without other code that ran in between. All must be of one trace.
     #[inline(always)]
     pub fn add(&mut self, occurrence: Occurrence, whole: u64) {
         // Ties for the slowest are common and come at random, so they take no branch of their own.
         let may_be_slowest =
             whole.saturating_add((occurrence.slot <= self.slowest.1.occurrence.slot).into()) > self.slowest.0;
-        match self.tallies.get_mut(class_number(occurrence.length)) {
+        match self.tallies.get_mut(class_number(whole)) {
             Some(tally) if (tally.credit > 0) & (occurrence.slot > tally.slot) & !may_be_slowest => tally.credit -= 1,
             _ => self.add_ranked(Ranked { rank: rank(&occurrence), occurrence }, whole),
         }
@@ -56,12 +56,11 @@ impl Examples {
     #[inline(always)]
     fn add_ranked(&mut self, example: Ranked, whole: u64) {
         self.add_slowest(whole, example);
-        self.add_class(Class { count: 1, example });
+        self.add_class(class_number(whole), Class { count: 1, example });
     }
 
     #[inline(always)]
-    fn add_class(&mut self, new: Class) {
-        let number = class_number(new.example.occurrence.length);
+    fn add_class(&mut self, number: usize, new: Class) {
         if self.tallies.get(number).is_none_or(|tally| tally.place == 0) {
             self.open_class(number, new.example);
         }
@@ -81,11 +80,11 @@ impl Examples {
         self.tallies[number].place = self.classes.len() as u16;
     }
 
-    /// In order of length, with their true counts.
-    fn classes(&self) -> impl Iterator<Item = Class> {
-        self.tallies.iter().filter_map(|tally| {
+    /// In order of length, with their numbers and true counts.
+    fn classes(&self) -> impl Iterator<Item = (usize, Class)> {
+        self.tallies.iter().enumerate().filter_map(|(number, tally)| {
             let class = self.classes[usize::from(tally.place.checked_sub(1)?)];
-            Some(Class { count: class.count - u64::from(tally.credit), ..class })
+            Some((number, Class { count: class.count - u64::from(tally.credit), ..class }))
         })
     }
 
@@ -103,14 +102,14 @@ impl Examples {
     pub fn merge(&mut self, other: &Examples) {
         if !other.is_empty() {
             self.add_slowest(other.slowest.0, other.slowest.1);
-            other.classes().for_each(|class| self.add_class(class));
+            other.classes().for_each(|(number, class)| self.add_class(number, class));
         }
     }
 
     /// `None` without any occurrence.
     pub fn finish(&self) -> Option<data::Examples> {
-        let mut rest = self.classes().map(|class| class.count).sum::<u64>().div_ceil(2);
-        let median = self.classes().find(|class| {
+        let mut rest = self.classes().map(|(_, class)| class.count).sum::<u64>().div_ceil(2);
+        let (_, median) = self.classes().find(|(_, class)| {
             rest = rest.saturating_sub(class.count);
             rest == 0
         })?;

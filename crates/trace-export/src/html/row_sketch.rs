@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use marker_resolver::time::is_instruction;
 use marker_resolver::{Context, Sites};
-use trace_decoder::{Cycles, Row, Slot, Wave, WaveEnd, WaveSegment};
+use trace_decoder::{Category, Cycles, Row, SiteId, Slot, Wave, WaveEnd, WaveSegment};
 use workers::Task;
 
 use super::activity::{Activity, LANES, Sums, simd_index};
@@ -23,6 +23,8 @@ pub(super) struct RowSketch {
     /// Of states and units together.
     most_columns: usize,
     waves: BTreeMap<Slot, Activity>,
+    /// The messages with which waves' latest segments ended.
+    messages: BTreeMap<Slot, Row>,
     /// By slot index.
     pub states: BTreeMap<u16, Columns<4>>,
     /// By the index of the SIMD's first slot.
@@ -50,8 +52,8 @@ pub(super) struct RowSketcher {
 
 impl RowSketcher {
     pub fn new(trace: u32, most_columns: usize, load: Columns<1>) -> RowSketcher {
-        let (waves, states, units, examples, operations, filling) = Default::default();
-        let sketch = RowSketch { trace, most_columns, waves, states, units, examples, load };
+        let (waves, messages, states, units, examples, operations, filling) = Default::default();
+        let sketch = RowSketch { trace, most_columns, waves, messages, states, units, examples, load };
         RowSketcher { operations, filling, idle: Some(sketch), task: None }
     }
 
@@ -102,7 +104,7 @@ impl RowSketch {
         for (wave, rows, end) in batch.segments.drain(..) {
             let segment = WaveSegment { wave: &wave, is_first: false, rows: &batch.rows[rows], shader_data: &[], end };
             self.add_activity(&segment, operations);
-            self.add_examples(wave.slot, segment.rows);
+            self.add_examples(&segment);
         }
         batch.rows.clear();
     }
@@ -123,15 +125,37 @@ impl RowSketch {
         }
     }
 
-    fn add_examples(&mut self, slot: Slot, rows: &[Row]) {
-        let in_slot = Occurrence { trace: self.trace, slot: slot.index() as u16, depth: -1, begin: 0, length: 0 };
-        for row in rows.iter().filter(|row| is_instruction(row)) {
-            let (site, begin, length) = (row.site.index(), row.time.0, row.duration.into());
-            if site >= self.examples.len() {
-                self.examples.resize(site + 1, Examples::default());
+    /// On gfx9 a barrier is a message and then a wait, which count as one occurrence.
+    fn add_examples(&mut self, segment: &WaveSegment<'_>) {
+        let slot = segment.wave.slot;
+        let mut message = self.messages.remove(&slot);
+        for row in segment.rows.iter().filter(|row| is_instruction(row)) {
+            self.load.at(row.time.0)[0] += 1;
+            match message.take() {
+                Some(first) if first.site == row.site => {
+                    self.add_example(slot, row.site, first.time..row.end());
+                    continue;
+                }
+                Some(other) => self.add_example(slot, other.site, other.time..other.end()),
+                None => {}
             }
-            self.examples[site].add(Occurrence { begin, length, ..in_slot }, length);
-            self.load.at(begin)[0] += 1;
+            match row.category {
+                Category::Message => message = Some(*row),
+                _ => self.add_example(slot, row.site, row.time..row.end()),
+            }
         }
+        match (message, segment.end) {
+            (Some(last), Some(_)) => self.add_example(slot, last.site, last.time..last.end()),
+            (message, _) => self.messages.extend(message.map(|row| (slot, row))),
+        }
+    }
+
+    #[inline(always)]
+    fn add_example(&mut self, slot: Slot, site: SiteId, time: Range<Cycles>) {
+        if site.index() >= self.examples.len() {
+            self.examples.resize(site.index() + 1, Examples::default());
+        }
+        let (trace, slot, length) = (self.trace, slot.index() as u16, time.end.since(time.start));
+        self.examples[site.index()].add(Occurrence { trace, slot, depth: -1, begin: time.start.0, length }, length);
     }
 }

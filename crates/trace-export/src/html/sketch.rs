@@ -8,7 +8,7 @@ use std::sync::Arc;
 use marker_resolver::loops::{LoopInCode, LoopTable, Trips};
 use marker_resolver::time::{Residents, Step, WaveStates};
 use marker_resolver::{
-    Actor, Context, Ending, Loss, Needs, Place, Point, Scope, ScopeId, Sites, Span, Trace, Track, Visitor,
+    Actor, Context, Ending, Loss, Needs, Origin, Place, Point, Scope, ScopeId, Sites, Span, Trace, Track, Visitor,
 };
 use rustc_hash::FxHashSet;
 use trace_decoder::{CounterSample, Cycles, Occupancy, Pc, Slot, WaveSegment};
@@ -76,6 +76,17 @@ pub(super) struct TrackSketch {
     /// The time of its trips, by how deep their loops lie.
     pub trip_time: [u64; trips::LEVELS],
     pub is_detailed: bool,
+    /// By scope index: its latest call, if later slices may belong to that.
+    calls: Vec<Option<OpenCall>>,
+}
+
+/// A call that other code can interrupt.
+#[derive(Clone, Copy)]
+struct OpenCall {
+    /// From its first slice's beginning to its latest one's end.
+    extent: Slice,
+    /// The time in its slices.
+    time: u64,
 }
 
 #[derive(Default)]
@@ -173,14 +184,31 @@ impl<'a> Sketcher<'a> {
     }
 
     #[inline]
-    fn add_example(&mut self, slice: &Slice, earlier: u64) {
+    fn add_example(&mut self, slice: &Slice) {
+        self.add_call(OpenCall { extent: *slice, time: slice.end - slice.begin });
+    }
+
+    /// Takes a slice of a call whose `earlier` slices took that long. The call becomes an example once the next begins.
+    #[inline]
+    fn continue_call(&mut self, actor: &Actor, slice: Slice, earlier: u64) {
+        let (calls, scope) = (&mut self.sketch.track(actor.track).calls, slice.scope as usize);
+        calls.resize(calls.len().max(scope + 1), None);
+        let same = calls[scope].take_if(|call| earlier > 0 && call.time == earlier);
+        let extent = same.map_or(slice, |call| Slice { end: slice.end, ..call.extent });
+        if let Some(ended) = calls[scope].replace(OpenCall { extent, time: earlier + (slice.end - slice.begin) }) {
+            self.add_call(ended);
+        }
+    }
+
+    #[inline]
+    fn add_call(&mut self, OpenCall { extent: slice, time }: OpenCall) {
         let examples = if slice.trip > 0 { &mut self.sketch.trip_examples } else { &mut self.sketch.scope_examples };
         let scope = slice.scope as usize;
         if scope >= examples.len() {
             examples.resize(scope + 1, Examples::default());
         }
         let (slot, depth, begin, length) = (slice.slot, slice.depth as i8, slice.begin, slice.end - slice.begin);
-        examples[scope].add(Occurrence { trace: self.trace, slot, depth, begin, length }, earlier + length);
+        examples[scope].add(Occurrence { trace: self.trace, slot, depth, begin, length }, time);
     }
 
     fn count_until(&mut self, time: u64) {
@@ -192,7 +220,8 @@ impl<'a> Sketcher<'a> {
 impl Sketch {
     #[inline]
     fn track(&mut self, track: Track) -> &mut TrackSketch {
-        let new = || TrackSketch { track, states: None, depths: 0, trip_time: [0; _], is_detailed: false };
+        let new =
+            || TrackSketch { track, states: None, depths: 0, trip_time: [0; _], is_detailed: false, calls: Vec::new() };
         self.tracks.entry(slot_index(track)).or_insert_with(new)
     }
 }
@@ -230,8 +259,12 @@ impl Visitor for Sketcher<'_> {
             trip: 0,
         };
         self.add_slice(actor, slice);
-        if !span.bare {
-            self.add_example(&slice, span.earlier);
+        match span.origin {
+            _ if span.bare => {}
+            Origin::Inline | Origin::User | Origin::Loop | Origin::Phase => {
+                self.continue_call(actor, slice, span.earlier)
+            }
+            _ => self.add_example(&slice),
         }
     }
 
@@ -239,7 +272,7 @@ impl Visitor for Sketcher<'_> {
         let (slot, scope, time) = (slot_index(actor.track), point.scope.index() as u32, point.time);
         let slice = Slice { slot, depth: Slice::POINTS, begin: time, end: time, scope, flags: 0, trip: 0 };
         self.add_slice(actor, slice);
-        self.add_example(&slice, 0);
+        self.add_example(&slice);
     }
 
     fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, sites: &Sites<'_>, cx: &Context<'_>) {
@@ -275,7 +308,7 @@ impl Visitor for Sketcher<'_> {
         for trip in trips {
             self.add_slice(actor, trip);
             if trip.flags & Slice::CUT_OFF == 0 {
-                self.add_example(&trip, 0);
+                self.add_example(&trip);
             }
         }
     }
@@ -317,6 +350,8 @@ impl Visitor for Sketcher<'_> {
         let last_read = self.last_read.values().copied().max().unwrap_or(0);
         let busy_end = busy.as_ref().map_or(last_read, |busy| busy.end.0);
         self.count_until(busy_end);
+        let calls = self.sketch.tracks.values_mut().flat_map(|track| std::mem::take(&mut track.calls)).flatten();
+        Vec::from_iter(calls).into_iter().for_each(|call| self.add_call(call));
         let (mut sketch, mut rows) = (self.sketch, self.rows.finish());
         sketch.tracks.iter_mut().for_each(|(slot, track)| track.states = rows.states.remove(slot));
         sketch.units = rows.units;

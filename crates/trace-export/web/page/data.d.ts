@@ -77,7 +77,7 @@ export interface Finding {
   message: string;
   advice: string;
   /** For each group of instructions behind it, the one to change and the group's share. */
-  evidence: [instruction: number, share: number][];
+  evidence: [instruction: number, share: number, alike: number][];
   /** All of those instructions. The first is where the most time went. */
   instructions: number[];
 }

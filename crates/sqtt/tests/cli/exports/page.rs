@@ -91,6 +91,30 @@ fn code_from_another_build_shows_no_source() {
 }
 
 #[test]
+fn the_slowest_call_of_a_scope_is_shown_with_all_its_slices() {
+    struct Slow(u32);
+    impl Script for Slow {
+        fn is_taken(&mut self, _: &Visit<'_>, _: Pc) -> bool {
+            self.0 += 1;
+            self.0 < 9
+        }
+
+        fn timing(&mut self, visit: &Visit<'_>) -> Timing {
+            Timing { stall: if self.0 == 4 && visit.text.starts_with("v_rcp") { 5000 } else { 0 }, ..Timing::default() }
+        }
+    }
+    // The scope is the first three lines, and the wave leaves it between them.
+    let body = "top: v_rcp_f32 v0, v0 \n s_branch away \n back: v_mov_b32 v0, 0 \n s_cbranch_scc1 top \n s_endpgm
+        away: v_nop \n s_branch back";
+    let kernel = Compile::assembly(body).run("gfx942").unwrap();
+    let fixture = Fixture::of(&kernel, "kernel", TRACED, 1, Slow(0));
+    let page = tempfile::NamedTempFile::with_suffix(".html").unwrap();
+    fixture.sqtt(&["html", "--scope", "split=kernel.s:6-8", "-o", page.path().to_str().unwrap()]).ok();
+    let stalled = encoded_rows(&fixture).into_iter().find(|row| row["stall"] == 5000);
+    browse("splitCall", page.path(), &json!({"stalled": stalled}));
+}
+
+#[test]
 fn of_many_dispatches_some_have_their_own_view() {
     browse_capture("manyDispatches", &Sample::kernel("gfx1100", 40, 2).capture(), &json!({}));
 }
@@ -162,7 +186,7 @@ impl Pipeline {
         let expected = json!({
             "sampled": Vec::from_iter(rows.iter().step_by(9973).filter(|row| row["duration"] != 0)),
             "waits": Vec::from_iter(waits), "slowest": of_trip(Self::SLOW_TRIP, 2),
-            "barrier": of_trip(3000, 5), "matrix": of_trip(3000, 7), "loads": [address(0), address(1)],
+            "barrier": of_trip(3000, 5), "arrival": of_trip(3000, 4), "matrix": of_trip(3000, 7), "loads": [address(0), address(1)],
             "explained": fixture.sqtt(&["explain", "--json", "--top", "9"]).ok().json()["kernels"][0],
         });
         (fixture, expected)

@@ -96,7 +96,8 @@ function describe(app) {
     }
     case "finding": {
       const { kind, evidence } = app.selection.findings[index];
-      const more = evidence.map(([instruction, part]) => link(app, instruction, part, 1));
+      const links = evidence.map(([instruction, part, alike]) => link(app, instruction, part, 1, alike));
+      const more = links.length > 0 ? [element("h4", "", "The unit's idle time that is charged to each"), ...links] : [];
       return { title: `Finding: ${kind}`, place: "", figures: [], more };
     }
   }
@@ -114,8 +115,11 @@ function causes(app, { isBarrier, causes, time, unsure }) {
   ];
 }
 
-/** An instruction with its share, which selects it. @param {App} app @param {number} index @param {number} part @param {number} whole */
-function link({ view, state, selection }, index, part, whole) {
+/**
+ * An instruction with its share, which selects it. The share may be that of several `alike` ones.
+ * @param {App} app @param {number} index @param {number} part @param {number} whole
+ */
+function link({ view, state, selection }, index, part, whole, alike = 1) {
   const { address, text, lines } = view.instructions[index];
   const choose = () => state.go({ select: selection.key("instruction", index), at: "" });
   const node = button(
@@ -123,7 +127,7 @@ function link({ view, state, selection }, index, part, whole) {
     choose,
     meter(percent(part, whole), part / whole, "heat"),
     hex(address),
-    element("span", "", text),
+    element("span", "", alike > 1 ? `and ${count(alike - 1)} like it: ${text}` : text),
   );
   node.title = `${text}\n${view.lines[lines[0]]?.place ?? ""}`;
   return node;

@@ -160,7 +160,10 @@ export class Occurrences {
     for (const rows of isSlice ? [] : tile.rows.values()) {
       for (let row = 0; row < rows.site.length; row++) {
         if (tile.sites[rows.site[row]].instruction !== instruction) continue;
-        found.push([trace.number, rows.slot, INSTRUCTIONS, rows.time[row], duration({ rows, row })]);
+        const begin = rows.time[row];
+        // On gfx9 a barrier is two rows.
+        if (rows.site[row + 1] === rows.site[row]) row++;
+        found.push([trace.number, rows.slot, INSTRUCTIONS, begin, rows.time[row] + duration({ rows, row }) - begin]);
       }
     }
     for (const [slot, depths] of isSlice ? tile.spans : []) {

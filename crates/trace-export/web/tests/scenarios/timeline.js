@@ -60,9 +60,9 @@ async function opensWithTheAnswer(tab, { bound, findings }) {
 /**
  * Two waves on two SIMDs load twice, wait, meet at a barrier that the second is late for, and use the matrix unit.
  * @param {Tab} tab
- * @param {{sampled: Row[], waits: Row[], slowest: Row, barrier: Row, matrix: Row, loads: string[], explained: any}} expected
+ * @param {{sampled: Row[], waits: Row[], slowest: Row, arrival: Row, barrier: Row, matrix: Row, loads: string[], explained: any}} expected
  */
-export async function instructions(tab, { sampled, waits, slowest, barrier, matrix, loads, explained }) {
+export async function instructions(tab, { sampled, waits, slowest, arrival, barrier, matrix, loads, explained }) {
   await opensWithTheAnswer(tab, explained);
   await zoomsAtThePointerWithoutAClick(tab, 60);
   await zoomTo(tab, waits[1]);
@@ -87,6 +87,11 @@ export async function instructions(tab, { sampled, waits, slowest, barrier, matr
   );
   await tab.click("#waits .row", "s_barrier");
   assert.match(await tab.text("#inspector .cause"), /^(99.9|100.0)%0x\w+v_rcp/);
+  // The second wave is late and does not wait, so the longest stay is the first's: its arrival and its wait.
+  const stay = barrier.time + barrier.duration - arrival.time;
+  assert.match(await tab.text("#choice-figures"), new RegExp(`Slowest ${stay} cycles`));
+  await tab.press("x", "n");
+  assert.match(await tab.page.evaluate(() => location.hash), new RegExp(`at=0,0,-1,\\d+,${stay}&`));
   await tab.click("#waits .row", "s_waitcnt");
   const underPointer = async (/** @type {Row} */ row) => tab.point(row.at + row.duration / 2, lanes[row.simd]);
   const selected = async () => Number((await tab.page.evaluate(() => location.hash)).match(/at=\d+,\d+,-1,(\d+)/)?.[1]);
@@ -199,6 +204,15 @@ export async function nestedMarkers(tab, { slowest, calls }) {
   assert.equal(tooltip, `step\n${grouped(slowest.length)} ns, from ${grouped(slowest.begin)}`);
   assert.equal(await tab.pixelsOf("bad"), 0, "that mark stays at the end");
   assert.doesNotMatch(await tab.text("#resolution"), /are a sample/);
+}
+
+/** The first of a call's two slices has stalled. @param {Tab} tab @param {{stalled: Row}} expected */
+export async function splitCall(tab, { stalled }) {
+  await tab.click("#functions-tab");
+  await tab.click("#functions .row", "split");
+  await tab.press("x");
+  const { begin, length } = await tab.window();
+  assert.ok(begin <= stalled.at && stalled.at + stalled.duration < begin + length, `${begin} + ${length}`);
 }
 
 /** @param {Tab} tab */
