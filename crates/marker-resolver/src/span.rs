@@ -41,7 +41,7 @@ impl fmt::Display for Track {
 pub struct Actor {
     /// Where it runs.
     pub track: Track,
-    /// Unique within its trace.
+    /// Unique within its trace. That of a traced wave is its [`Wave::number`](trace_decoder::Wave::number).
     pub number: u64,
     /// A wave's kernel.
     pub kernel: Option<ScopeId>,

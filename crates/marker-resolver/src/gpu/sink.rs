@@ -20,6 +20,9 @@ use crate::visitor::{Ending, Sites, Visitor};
 
 /// Further losses lengthen the last one.
 const MOST_LOSSES: usize = 1 << 16;
+/// Traced waves have the decoder's numbers, which are the same in every pass. The others count from here, since most
+/// passes skip them. A trace would need a terabyte for that many traced waves.
+const FIRST_UNTRACED: u64 = 1_000_000_000;
 
 pub(super) struct TraceSink<'a, 'w, V> {
     shared: Shared<'a, 'w, V>,
@@ -32,7 +35,7 @@ pub(super) struct TraceSink<'a, 'w, V> {
     is_skipped: Vec<bool>,
     /// Each with the call in which it was first used.
     used_slots: Vec<(Slot, u64)>,
-    next_actor: u64,
+    next_untraced: u64,
     /// How many flaws in the code the decoder has reported.
     code_problems: usize,
     samples: Samples,
@@ -63,7 +66,7 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
             spares: (0..Slot::COUNT).map(|_| None).collect(),
             is_skipped: vec![false; Slot::COUNT],
             used_slots: Vec::new(),
-            next_actor: 0,
+            next_untraced: FIRST_UNTRACED,
             code_problems: 0,
             samples: Samples::default(),
             follows_instructions: needs.instructions || needs.spans,
@@ -120,12 +123,14 @@ impl<'a, 'w, V: Visitor> TraceSink<'a, 'w, V> {
         self.kernels.at(entry, &self.shared.code, &mut self.shared.tables, &mut self.shared.out)
     }
 
-    fn admit(&mut self, slot: Slot, begin: u64, kernel: KernelEntry) {
+    /// `traced` is the decoder's number for a wave that comes as segments.
+    fn admit(&mut self, slot: Slot, begin: u64, kernel: KernelEntry, traced: Option<u64>) {
         self.retire(slot.index(), begin, false);
         self.is_skipped[slot.index()] = !kernel.is_selected;
         if kernel.is_selected {
-            let actor = Actor { track: Track::Slot(slot), number: self.next_actor, kernel: Some(kernel.scope), begin };
-            self.next_actor += 1;
+            let number = traced.unwrap_or(self.next_untraced);
+            self.next_untraced += u64::from(traced.is_none());
+            let actor = Actor { track: Track::Slot(slot), number, kernel: Some(kernel.scope), begin };
             let previous = self.spares[slot.index()].take();
             self.used_slots.extend(previous.is_none().then_some((slot, self.shared.out.findings.call)));
             self.waves[slot.index()] = Some(ActiveWave::begin(previous, actor, kernel, &mut self.shared));
@@ -196,7 +201,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         let slot = segment.wave.slot;
         if segment.is_first {
             let kernel = self.kernel(segment.wave.launch.entry);
-            self.admit(slot, segment.wave.begin.0, kernel);
+            self.admit(slot, segment.wave.begin.0, kernel, Some(segment.wave.number));
         }
         let Some(wave) = &mut self.waves[slot.index()] else { return };
         let (out, sites) = (&mut self.shared.out, Sites { program, code: self.shared.code });
@@ -233,7 +238,7 @@ impl<V: Visitor> Sink for TraceSink<'_, '_, V> {
         }
         let running = self.waves[slot.index()].as_mut().filter(|wave| wave.spans.end == u64::MAX);
         match (record.change, running) {
-            (Change::Start, _) | (Change::Restored, None) => self.admit(slot, time, kernel),
+            (Change::Start, _) | (Change::Restored, None) => self.admit(slot, time, kernel, None),
             (Change::End, Some(wave)) => wave.spans.end = time,
             (Change::Vanished | Change::EndWithoutStart, _) => self.retire(slot.index(), time, false),
             _ => {}

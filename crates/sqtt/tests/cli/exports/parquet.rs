@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::ControlFlow;
 use std::process::Command;
@@ -6,7 +7,7 @@ use std::sync::Mutex;
 use marker_resolver::{Capture, Grade, Options};
 use serde_json::{Value, json};
 use trace_decoder::encode::{Happening, Truth};
-use trace_export::tables::{self, Table};
+use trace_export::tables::{self, Cells, Table};
 
 use super::captures::{HOSTILE, Sample, items, number, python, tool};
 use crate::fixture::{TARGETS, UNTRACED, rows};
@@ -25,6 +26,29 @@ fn export(sample: &Sample) {
 /// The rows of a query on the data set beside `sample`.
 pub fn query(sample: &Sample, sql: &str) -> Value {
     python("query.py", &[&sample.path(""), &documented_sql()[0], &sql])[1].take()
+}
+
+#[test]
+fn a_wave_has_one_number_in_every_table_and_in_trip() {
+    let sample = Sample::kernel("gfx942", 1, 5);
+    export(&sample);
+    let trip = sample.sqtt(&["trip", "--json", "--trip", "slowest"]).ok().json();
+    let sql = format!(
+        "SELECT DISTINCT wave FROM instructions WHERE engine = {} AND simd = {} AND start_time = {}",
+        trip["engine"], trip["simd"], trip["rows"][0]["time"]
+    );
+    assert_eq!(query(&sample, &sql), json!([[trip["rows"][0]["wave"]]]));
+
+    // Read alone, this table needs no untraced wave.
+    let (capture, streamed) = (Capture::open(&Options::new(sample.capture())).unwrap(), Mutex::new(BTreeSet::new()));
+    let note = |batch: tables::Batch| {
+        let Cells::Runs(waves) = &batch.columns[1].cells else { panic!("a wave's rows come in runs") };
+        streamed.lock().unwrap().extend(waves.iter().map(|&(wave, _)| [wave]));
+        ControlFlow::Continue(())
+    };
+    tables::read(&capture, Table::Instructions, &note).unwrap();
+    let traced = query(&sample, "SELECT DISTINCT wave FROM waves WHERE NOT is_bare ORDER BY 1");
+    assert_eq!(json!(streamed.into_inner().unwrap()), traced);
 }
 
 #[test]
