@@ -33,9 +33,12 @@ pub(crate) fn broken_link(link: &Path, error: &io::Error) -> Problem {
     Problem::new(Kind::Skipped, link, message, "If it led to traces, mend it.")
 }
 
-pub(crate) fn unopened_archive(archive: &Path) -> Problem {
-    let message = "the archive was not opened, since it was not named";
-    Problem::new(Kind::Skipped, archive, message, "If it holds other traces, give its path too.")
+pub(crate) fn unopened_archive(archive: &Path, is_nested: bool) -> Problem {
+    let (reason, advice) = match is_nested {
+        true => ("it lies inside another", "If it holds other traces, unpack the outer one."),
+        false => ("it was not named", "If it holds other traces, give its path too."),
+    };
+    Problem::new(Kind::Skipped, archive, format!("the archive was not opened, since {reason}"), advice)
 }
 
 pub(crate) fn damaged_archive(path: &Path, reason: &str) -> Problem {

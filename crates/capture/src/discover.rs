@@ -177,8 +177,10 @@ impl Found {
             Role::ViewerIndex => self.viewer_folders.push(folder_of(path).to_owned()),
             Role::Archive => {
                 // An archive beside traces is most likely a copy of them, and may be large.
-                self.problems.push(diagnosis::unopened_archive(path));
-                self.foreign.entry(Foreign::Archive).or_insert_with(|| path.to_owned());
+                let is_nested = path.symlink_metadata().is_err();
+                self.problems.push(diagnosis::unopened_archive(path, is_nested));
+                let foreign = if is_nested { Foreign::NestedArchive } else { Foreign::Archive };
+                self.foreign.entry(foreign).or_insert_with(|| path.to_owned());
             }
             Role::Code => self.has_code = true,
             Role::SplitDwarf => {}
@@ -199,7 +201,12 @@ impl Found {
                 Ok(false)
             };
         };
-        let is_visible = |member: &&PathBuf| !member.ancestors().take_while(|part| *part != path).any(is_hidden);
+        // The folder that was packed may be hidden, or lie in one that is, as a folder that the user names may.
+        let folders = archive.members.keys().filter(|member| !is_hidden(member)).map(|member| folder_of(member));
+        let root = folders.reduce(|one, other| one.ancestors().find(|it| other.starts_with(it)).unwrap_or(path));
+        let is_visible = |member: &&PathBuf| {
+            !is_hidden(member) && !member.ancestors().take_while(|&part| Some(part) != root).any(is_hidden)
+        };
         archive.members.keys().filter(is_visible).for_each(|member| self.add_member(member));
         self.problems.extend(archive.damage.iter().map(|(path, reason)| diagnosis::damaged_archive(path, reason)));
         Ok(true)

@@ -9,6 +9,7 @@ use crate::input::{has_extension, plain_path};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Foreign {
     Archive,
+    NestedArchive,
     Rgp,
     Rocprofv2,
     PartOfViewerFolder,
@@ -53,6 +54,7 @@ impl Foreign {
     pub fn error(self, path: &Path) -> Error {
         let (what, advice) = match self {
             Self::Archive => ("an archive, which is opened only if it is named", "give its own path"),
+            Self::NestedArchive => ("an archive inside another", "unpack the outer one, and give this one's path"),
             Self::Rgp => (
                 "a Radeon GPU Profiler (RGP) capture, whose container sqtt does not read",
                 "open it in RGP, or trace the kernel with `rocprofv3 --att`",

@@ -22,7 +22,7 @@ pub(crate) fn is_archive_name(path: &Path) -> bool {
 }
 
 /// `run` for `run.tar.gz`, and any other path as it is.
-pub fn without_archive_extension(path: &Path) -> PathBuf {
+pub(crate) fn without_archive_extension(path: &Path) -> PathBuf {
     if is_archive_name(path) { plain_path(path).with_extension("") } else { path.to_owned() }
 }
 

@@ -13,8 +13,7 @@ use std::{fs, io};
 
 use file_bytes::Bytes;
 
-pub use self::archive::without_archive_extension;
-pub(crate) use self::archive::{Archive, is_archive_name};
+pub(crate) use self::archive::{Archive, is_archive_name, without_archive_extension};
 use self::unpack::{Compression, Unpacker};
 use crate::{Cancel, Error, limits};
 
@@ -181,12 +180,18 @@ impl Files {
     /// Unpacks `file` if it is an archive, and holds those of its members that are `wanted`.
     pub fn open_archive(&mut self, file: &InputFile, wanted: fn(&Path) -> bool) -> Result<Option<Archive>, Error> {
         let archive = Archive::open(&file.path, &file.stored()?, &self.unpacker, wanted)?;
-        for (path, bytes) in archive.iter().flat_map(|archive| &archive.members) {
-            if let Some(bytes) = bytes {
-                self.hold(path, bytes.clone());
+        let Some(archive) = archive else { return Ok(None) };
+        let reasons: BTreeMap<_, _> = archive.damage.iter().map(|(path, reason)| (path, reason)).collect();
+        for (path, bytes) in archive.members.iter().filter(|(path, bytes)| bytes.is_some() || wanted(path)) {
+            let member = self.hold(path, bytes.clone().unwrap_or_else(|| Vec::new().into()));
+            if bytes.is_none() {
+                let reason = reasons.get(path).map_or("it links to a file that the archive lacks".into(), |reason| {
+                    format!("it cannot be unpacked ({reason})")
+                });
+                member.unpacked.get_or_init(|| Err(Error::file(path, reason)));
             }
         }
-        Ok(archive)
+        Ok(Some(archive))
     }
 
     fn file(&self, path: &Path, held: Option<Bytes>) -> Arc<InputFile> {

@@ -44,7 +44,12 @@ impl Compression {
         let packed = Stream::new(packed);
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
-            Self::Zstd => Box::new(zstd::Decoder::new(packed).map_err(|error| Error::file(path, error))?),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::new(packed).map_err(|error| Error::file(path, error))?;
+                // As much as `zstd --long=31` asks for. Only what is unpacked touches that memory.
+                decoder.window_log_max(31).map_err(|error| Error::file(path, error))?;
+                Box::new(decoder)
+            }
             Self::Other(name) => {
                 return Err(Error::file(
                     path,

@@ -29,6 +29,26 @@ fn an_archive_gives_what_its_folder_gives_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_hidden_folder_and_a_long_window_change_nothing() {
+    let run = Run::new();
+    run.shell(
+        "mkdir -p home/.cache; cp -r run home/.cache/run; mkdir home/.cache/run/.old; echo junk > home/.cache/run/.old/a.att
+        tar czf hidden.tgz home; tar c run | zstd -q --long=31 -o long.tar.zst",
+    );
+    for name in ["hidden.tgz", "long.tar.zst"] {
+        assert_eq!(run.output(&["report", "--json"], name), run.output(&["report", "--json"], "run"), "{name}");
+    }
+}
+
+#[test]
+fn what_cannot_be_unpacked_says_why() {
+    let run = Run::new();
+    run.shell("zip -qr -Z bzip2 bzip2.zip run; tar czf a.tgz run; zip -q nested.zip a.tgz");
+    sqtt(["check"]).arg(run.path("bzip2.zip")).fails("it cannot be unpacked (");
+    sqtt(["check"]).arg(run.path("nested.zip")).fails("unpack the outer one");
+}
+
+#[test]
 fn outputs_are_named_after_the_archive() {
     let run = Run::new();
     run.shell("tar czf tuned.tar.gz run");
