@@ -204,6 +204,13 @@ fn a_last_round_on_few_compute_units_is_a_tail() {
     assert!(first_finding(&launch(&kernel, dispatch, &[2; 4], rules())).is_null());
 }
 
+#[test]
+fn a_round_may_be_of_several_workgroups() {
+    let dispatch = Dispatch { vgprs: 512, ..Dispatch::default() };
+    let finding = first_finding(&launch(&gemm("s_nop 0"), dispatch, &[2, 2, 2, 4], rules()));
+    assert!(says(&finding, "message", "3 ran 2 workgroups and 1 ran 4, which leaves 37.5% of 2 rounds"), "{finding:#}");
+}
+
 /// A matrix loop that keeps `live` vectors of four floats, in workgroups of 256 threads with 24 KiB of LDS.
 pub fn compiled_gemm(live: u32) -> Kernel {
     let source = format!(

@@ -382,20 +382,22 @@ impl<'a> Finder<'a> {
 /// The share at stake in a dispatch whose compute units were done for the `measured` share of their time.
 pub(super) fn tail(measured: f64, launch: &Launch, kernel: &KernelExplanation) -> (f64, Words) {
     let waves = kernel.resources.and_then(|it| it.waves_per_workgroup()).filter(|&waves| waves > 0);
-    let (size, noun) = waves.map_or((1, "wave"), |waves| (u64::from(waves), "workgroup"));
     let done = format!("done, and wait for the last one, for {} of their time", percentage(measured));
-    let rounds = Vec::from_iter(launch.units_by_waves.iter().map(|(waves, &units)| (waves / size, units)));
-    match rounds[..] {
-        [(fewer, early), (more, late)] if more == fewer + 1 => {
+    let (size, noun) = waves.map_or((1, "wave"), |waves| (u64::from(waves), "workgroup"));
+    let counts = Vec::from_iter(launch.units_by_waves.iter().map(|(waves, &units)| (waves / size, units)));
+    match counts[..] {
+        // A round is what a compute unit holds at once: some workgroups, or some waves if their size is not known.
+        [(fewer, early), (more, late)] if more > fewer && fewer.is_multiple_of(more - fewer) => {
+            let rounds = more / (more - fewer);
             // A last round that has the GPU to itself runs faster, so the measured share can be the smaller one.
-            let empty = ratio(early, (early + late) * more);
+            let empty = ratio(early, (early + late) * rounds);
             let message = format!(
                 "Of the traced compute units, {} ran {} and {} ran {more}, which leaves {} of {} empty. They are {done}.",
                 count(early),
                 counted(fewer, noun),
                 count(late),
                 percentage(empty),
-                counted(more, "round"),
+                counted(rounds, "round"),
             );
             let advice = "Choose a tile size that makes the grid a multiple of the compute units, or share out the \
                           last round (stream-K, split-K or a persistent kernel).";
