@@ -106,7 +106,8 @@ class Capture:
 
     def explain(self, *, top: int | None = None, **options: Unpack[Options]) -> dict[str, Any]:
         """What limits each kernel, as `sqtt explain --json` prints it."""
-        return self.select(**options)._answer("explain", top=top)
+        most = None if top is None else _options.number("top", top, least=1)
+        return self.select(**options)._answer("explain", top=most)
 
     def stats(self, **options: Unpack[Options]) -> dict[str, Any]:
         """The cost of each instruction, as `sqtt stats --json` prints it."""
@@ -127,7 +128,7 @@ class Capture:
         """The page that `sqtt html` writes. It includes the source around the code that ran."""
         with tempfile.TemporaryDirectory() as folder:
             page = Path(folder, "page.html")
-            _warn(self.select(**options)._reader().write_page(page, Path(self._settings["paths"][0]).name), 3)
+            _warn(self.select(**options)._reader().write_page(page), 3)
             return page.read_text(encoding="utf-8")
 
     def instructions(self, **options: Unpack[Options]) -> Table:

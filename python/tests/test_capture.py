@@ -57,6 +57,7 @@ def test_loose_files_and_code_from_elsewhere(copy, tmp_path, whole):
     expected = sqtt.open(whole).check()
     assert sqtt.open(sorted(copy.glob("*.att")), code_object=code).check() == expected
     assert sqtt.open(copy, code_object={code: 0x7F00_0000_0000}).check() == expected
+    assert sqtt.open(copy, code_object=f"{code}@0x7f0000000000").check() == expected
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,9 @@ def test_loose_files_and_code_from_elsewhere(copy, tmp_path, whole):
         ({"code_object": "absent.hsaco"}, sqtt.Error, "absent.hsaco"),
         ({"frames": "some"}, ValueError, "frames must be one of"),
         ({"scope": "load"}, ValueError, 'scope "load": '),
-        ({"engine": "first"}, TypeError, "engine"),
+        ({"engine": "first"}, TypeError, "engine takes whole numbers"),
+        ({"threads": 0}, ValueError, "threads must be at least 1"),
+        ({"prefix_map": "old"}, ValueError, "OLD=NEW"),
         ({"kernels": "gemm"}, TypeError, "there is no option 'kernels'"),
     ],
 )
@@ -136,8 +139,11 @@ def test_a_stream_has_the_rows_of_the_parquet_export(name, whole, parquet):
     streamed = pyarrow.table(getattr(sqtt.open(whole), name)())
     streamed.validate(full=True)
     stored = duckdb.read_parquet(str(parquet / name / "*/*/*.parquet"), hive_partitioning=False)
-    # An export's name is part of its keys for traces.
-    digest = "SELECT count(*), sum(hash(rows)::HUGEINT) FROM (SELECT COLUMNS(* EXCLUDE trace)::VARCHAR FROM {}) rows"
+    if name == "dispatches":
+        in_paths = duckdb.read_parquet(str(parquet / name / "*/*/*.parquet")).select("process").fetchall()
+        assert [(process,) for process in streamed["process"].to_pylist()] == in_paths
+        streamed = streamed.drop_columns("process")
+    digest = "SELECT count(*), sum(hash(rows)::HUGEINT) FROM (SELECT COLUMNS(*)::VARCHAR FROM {}) rows"
     assert stored.columns == streamed.column_names
     assert duckdb.sql(digest.format("stored")).fetchall() == duckdb.sql(digest.format("streamed")).fetchall()
     assert streamed.num_rows > 0
@@ -203,6 +209,7 @@ def test_a_pickle_opens_in_another_folder_and_parts_add_up(job, monkeypatch):
     waves = pyarrow.concat_tables(pyarrow.table(part.waves()) for part in parts)
     assert waves.to_pylist() == pyarrow.table(capture.waves()).to_pylist()
     ranks = capture.split(by="process")
+    assert [pyarrow.table(it.dispatches())["dispatch_cycles"].null_count for it in (parts[0], ranks[0])] == [1, 0]
     assert [len(rank.traces) for rank in ranks] == [2, 2, 2]
     assert [part.traces for part in ranks[1].split()] == [part.traces for part in parts[2:4]]
 

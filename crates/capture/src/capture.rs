@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use trace_decoder::Generation;
 
-use crate::input::{Files, InputFile, plain_path};
+use crate::input::{Files, InputFile, plain_path, without_archive_extension};
 use crate::library::CodeSet;
 use crate::names::FrameNames;
 use crate::object::Place;
@@ -84,6 +84,8 @@ pub struct Dispatch {
     pub id: Option<u64>,
     /// Its traces, in [`Capture::traces`].
     pub traces: Range<usize>,
+    /// Others of its traces are outside [`Options::part`].
+    pub is_split: bool,
     /// rocprofv3's `ui_output_*` folder for it, which has copies of the source and the names of the counters.
     pub(crate) viewer_folder: Option<PathBuf>,
     pub(crate) counter_names: OnceLock<Vec<String>>,
@@ -129,6 +131,11 @@ impl Capture {
     /// What it was opened with. The same options open it again, in another process too.
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// The name of its first folder or archive.
+    pub fn name(&self) -> String {
+        self.options.paths.first().map_or("capture".into(), |path| capture_name(path))
     }
 
     /// What its times count.
@@ -213,6 +220,15 @@ impl Capture {
     }
 }
 
+/// What to call the capture at `path`: the name of its folder or archive.
+pub fn capture_name(path: &Path) -> String {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let unpacked = without_archive_extension(&path);
+    let folder =
+        if unpacked == path { path.ancestors().find(|path| path.is_dir()).unwrap_or(&path) } else { &unpacked };
+    folder.file_name().map_or("capture".into(), |name| name.to_string_lossy().into_owned())
+}
+
 impl fmt::Debug for Capture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Capture").field("paths", &self.options.paths).finish_non_exhaustive()
@@ -242,6 +258,14 @@ impl Trace {
 
 impl Dispatch {
     pub(crate) fn new(process: String) -> Dispatch {
-        Dispatch { process, agent: None, id: None, traces: 0..0, viewer_folder: None, counter_names: OnceLock::new() }
+        Dispatch {
+            process,
+            agent: None,
+            id: None,
+            traces: 0..0,
+            is_split: false,
+            viewer_folder: None,
+            counter_names: OnceLock::new(),
+        }
     }
 }

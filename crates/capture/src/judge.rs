@@ -13,7 +13,9 @@ use crate::{Capture, CodeMap, Findings, Frames, ObjectId, ProblemKind, Trace};
 pub(crate) fn dispatch(capture: &Capture, traces: &[Trace], found: &mut Findings) {
     let is_unselected = found.all_waves == 0 && capture.options.kernel.is_some();
     // Engines that a small kernel never reached are normal, as long as one of them has its instructions.
-    if found.is_empty() && !is_unselected {
+    if found.is_empty() && is_traced_in_other_part(capture, traces) {
+        found.has_other_content = true;
+    } else if found.is_empty() && !is_unselected {
         explain_silence(capture, traces, found);
     }
     // Each instruction that got a PC was checked against the code. Markers and names were not.
@@ -32,9 +34,18 @@ pub(crate) fn dispatch(capture: &Capture, traces: &[Trace], found: &mut Findings
     }
 }
 
+/// Whether the dispatch is split, and has traced waves in another trace.
+fn is_traced_in_other_part(capture: &Capture, traces: &[Trace]) -> bool {
+    let is_other = |other: &&Trace| traces.iter().all(|it| (&it.path, it.engine) != (&other.path, other.engine));
+    let mut others = capture.code[traces[0].dispatch].witnesses.iter().filter(is_other);
+    capture.dispatches[traces[0].dispatch].is_split
+        && others.any(|trace| trace.beginning(capture).kernels.iter().any(|run| run.is_traced))
+}
+
 fn explain_silence(capture: &Capture, traces: &[Trace], found: &mut Findings) {
     let previews: Vec<_> = traces.iter().map(|trace| (trace, trace.beginning(capture))).collect();
-    found.has_counters = previews.iter().any(|(_, preview)| preview.has_counters);
+    let has_counters = previews.iter().any(|(_, preview)| preview.has_counters);
+    found.has_other_content = has_counters;
     if [ProblemKind::EmptyBuffer, ProblemKind::Garbage].into_iter().any(|kind| found.has(kind)) {
         return;
     }
@@ -55,7 +66,7 @@ fn explain_silence(capture: &Capture, traces: &[Trace], found: &mut Findings) {
         _ => Silence::NoWaves,
     };
     let dispatch = &capture.dispatches[trace.dispatch];
-    found.add(diagnosis::no_traced_waves(&trace.path, dispatch, header, silence, found.has_counters));
+    found.add(diagnosis::no_traced_waves(&trace.path, dispatch, header, silence, has_counters));
 }
 
 /// Whether the first instruction from `entry` on that could leave a token is `s_endpgm`.

@@ -57,11 +57,11 @@ mod verdict;
 mod viewer;
 mod window;
 
-pub use capture::{Capture, Dispatch, Trace, Unit};
+pub use capture::{Capture, Dispatch, Trace, Unit, capture_name};
 pub use clock::{Clock, Samples};
 pub use error::Error;
 pub use file_bytes::Bytes;
-pub use input::{read_file, without_archive_extension};
+pub use input::read_file;
 pub use markers::{Markers, ambiguous_name};
 pub use named_scope::{Extent, NamedScope};
 pub use names::{FrameNames, function_name, symbol_name};

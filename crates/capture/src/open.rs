@@ -70,8 +70,10 @@ impl Capture {
             snapshots,
             &recordings,
         ));
-        let (traces, dispatches, code) = number(groups, options.part.clone())?;
-        let (options, progress, outlines) = (options.clone(), None, Default::default());
+        let all = 0..groups.iter().map(|group| group.traces.len()).sum();
+        let part = options.part.clone().filter(|part| *part != all);
+        let (traces, dispatches, code) = number(groups, all, part.clone())?;
+        let (options, progress, outlines) = (Options { part, ..options.clone() }, None, Default::default());
         Ok(Capture {
             options,
             traces,
@@ -91,9 +93,8 @@ impl Capture {
 
 type Numbered = (Vec<Trace>, Vec<Dispatch>, Vec<DispatchCode>);
 
-/// Lays the groups end to end, and keeps only the traces in `part`.
-fn number(groups: Vec<Group>, part: Option<Range<usize>>) -> Result<Numbered, Error> {
-    let all = 0..groups.iter().map(|group| group.traces.len()).sum();
+/// Lays the groups end to end, and keeps of `all` their traces only those in `part`.
+fn number(groups: Vec<Group>, all: Range<usize>, part: Option<Range<usize>>) -> Result<Numbered, Error> {
     if let Some(part) = part.as_ref().filter(|part| part.is_empty() || part.end > all.end) {
         return Err(Error::no_match(format!("traces {part:?}"), [format!("{all:?}")]));
     }
@@ -106,7 +107,8 @@ fn number(groups: Vec<Group>, part: Option<Range<usize>>) -> Result<Numbered, Er
             traces.extend(part.contains(&position).then(|| trace.clone()));
         }
         if traces.len() > first {
-            dispatches.push(Dispatch { traces: first..traces.len(), ..group.dispatch });
+            let is_split = traces.len() - first < group.traces.len();
+            dispatches.push(Dispatch { traces: first..traces.len(), is_split, ..group.dispatch });
             code.push(DispatchCode::new(group.code, group.traces));
         }
     }

@@ -18,7 +18,7 @@ pub(crate) const PRELOAD_HEADER: u64 = 256;
 pub(crate) struct DispatchCode {
     set: Arc<CodeSet>,
     /// The traces of the dispatch, whether or not they are in the part that is read.
-    witnesses: Vec<Trace>,
+    pub witnesses: Vec<Trace>,
     /// Worked out at the first PC that names and addresses do not explain.
     inferred: OnceLock<Inferred>,
 }

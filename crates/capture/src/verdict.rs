@@ -56,6 +56,14 @@ pub struct Verdict {
     pub omitted: u64,
 }
 
+impl Verdict {
+    /// The first note of each kind, and words for how many more there are.
+    pub fn first_notes(&self) -> impl Iterator<Item = (&Problem, String)> {
+        let more = |count| if count > 0 { format!(" ({count} more like it)") } else { String::new() };
+        self.notes.chunk_by(|a, b| a.kind == b.kind).map(move |same| (&same[0], more(same.len() - 1)))
+    }
+}
+
 /// Counts and problems, of one trace or of many.
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -75,8 +83,8 @@ pub struct Findings {
     pub other_kernels: BTreeSet<Arc<str>>,
     /// The code objects of the kernels that it let through.
     pub(crate) entered: BTreeSet<ObjectId>,
-    /// Without waves or markers, there are at least performance counters.
-    pub(crate) has_counters: bool,
+    /// Without waves or markers, there are at least performance counters, or traced waves in another part.
+    pub(crate) has_other_content: bool,
     problems: BTreeMap<ProblemKind, Vec<Problem>>,
     omitted: u64,
     /// In a trace that is read in lanes: the number of the decoder's present call.
@@ -132,7 +140,7 @@ impl Findings {
     pub fn merge(&mut self, other: Findings) {
         self.all_waves += other.all_waves;
         self.used_traced_unit |= other.used_traced_unit;
-        self.has_counters |= other.has_counters;
+        self.has_other_content |= other.has_other_content;
         self.entered.extend(other.entered);
         self.waves += other.waves;
         self.instructions += other.instructions;
@@ -171,7 +179,7 @@ impl Findings {
         if self.has(ProblemKind::MissingCode) || self.has(ProblemKind::WrongCode) {
             self.problems.remove(&ProblemKind::UnnamedKernel);
         }
-        let least = if self.is_empty() && !self.has_counters { Grade::Empty } else { Grade::Ok };
+        let least = if self.is_empty() && !self.has_other_content { Grade::Empty } else { Grade::Ok };
         let verdict = self.problems.keys().map(|kind| kind.grade()).fold(least, Grade::max);
         let (notes, problems) =
             self.problems.into_values().flatten().partition(|found| found.kind.grade() == Grade::Ok);

@@ -63,7 +63,7 @@ mod visitor;
 pub use capture::{
     Buffer, Bytes, Cancel, Capture, Clock, CodeFile, Dispatch, Error, Extent, FrameNames, Frames, Grade, Loops,
     Markers, NamedScope, Object, ObjectId, Options, Outline, Place, Problem, ProblemKind, Source, SourceFile,
-    SourcePaths, Sources, Trace, Unit, Verdict, limits, read_file, symbol_name, without_archive_extension,
+    SourcePaths, Sources, Trace, Unit, Verdict, capture_name, limits, read_file, symbol_name,
 };
 pub use code::{Build, FunctionCode};
 pub use code_object::Location;

@@ -76,8 +76,10 @@ impl Reader {
     }
 
     /// Writes the page, and returns a warning.
-    fn write_page(&self, py: Python<'_>, path: PathBuf, title: &str) -> PyResult<Option<String>> {
-        let write = || trace_export::html_page(&self.capture, &path, title).map(|page| page.verdict).map_err(error);
+    fn write_page(&self, py: Python<'_>, path: PathBuf) -> PyResult<Option<String>> {
+        let write = || {
+            trace_export::html_page(&self.capture, &path, &self.capture.name()).map(|page| page.verdict).map_err(error)
+        };
         Ok(warning(&interruptible(py, &self.capture.options().cancel, write)?))
     }
 

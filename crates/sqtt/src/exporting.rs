@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use code_object::Objects;
-use marker_resolver::{Capture, without_archive_extension};
+use marker_resolver::{Capture, capture_name};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -52,7 +52,7 @@ pub fn write_file<T>(
     if let Some(path) = chose {
         return write(path);
     }
-    let name = capture_name(args);
+    let name = capture_name(&args.paths[0]);
     let mut path = PathBuf::from(format!("{name}.{extension}"));
     // Nobody asked for a file to be replaced.
     for number in 2.. {
@@ -73,13 +73,4 @@ pub fn refuse_terminal(output: &Path) -> anyhow::Result<()> {
 /// In lower case; empty if there is none.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// What to call a capture: the name of its folder or archive.
-pub fn capture_name(args: &CaptureArgs) -> String {
-    let path = args.paths[0].canonicalize().unwrap_or_else(|_| args.paths[0].clone());
-    let unpacked = without_archive_extension(&path);
-    let folder =
-        if unpacked == path { path.ancestors().find(|path| path.is_dir()).unwrap_or(&path) } else { &unpacked };
-    folder.file_name().map_or("capture".into(), |name| name.to_string_lossy().into_owned())
 }

@@ -122,9 +122,8 @@ pub fn note(text: impl Display) {
 
 /// Shows the first of each kind of the verdict's notes that is `wanted`.
 pub fn show_notes(verdict: &Verdict, wanted: impl Fn(ProblemKind) -> bool) {
-    for same in verdict.notes.chunk_by(|a, b| a.kind == b.kind).filter(|same| wanted(same[0].kind)) {
-        let more = if same.len() > 1 { format!(" ({} more like it)", same.len() - 1) } else { String::new() };
-        note(format_args!("{}{more}. {}", same[0], same[0].advice));
+    for (first, more) in verdict.first_notes().filter(|(first, _)| wanted(first.kind)) {
+        note(format_args!("{first}{more}. {}", first.advice));
     }
 }
 

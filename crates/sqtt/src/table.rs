@@ -29,6 +29,7 @@ enum Need {
     Optional,
     AllOrNone,
     Wanted,
+    LastToGo,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,6 +74,11 @@ impl Column {
     /// As [`optional`](Column::optional), but only when all those others are gone.
     pub const fn wanted(self) -> Column {
         Column { need: Need::Wanted, ..self }
+    }
+
+    /// The same, after the wanted ones.
+    pub const fn last_to_go(self) -> Column {
+        Column { need: Need::LastToGo, ..self }
     }
 }
 
@@ -194,7 +200,7 @@ impl Table {
             let fits = |shown: &[(usize, usize)], cap: usize| {
                 shown.iter().map(|column| capped(column, cap) + GAP.len()).sum::<usize>() <= room + GAP.len()
             };
-            for need in [Need::Optional, Need::AllOrNone, Need::Wanted] {
+            for need in [Need::Optional, Need::AllOrNone, Need::Wanted, Need::LastToGo] {
                 let has_need = |&(index, _): &(usize, usize)| self.columns[index].need == need;
                 while !fits(&shown, READABLE_WIDTH)
                     && let Some(last) = shown.iter().rposition(has_need)

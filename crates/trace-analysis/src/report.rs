@@ -143,7 +143,7 @@ pub fn report(capture: &Capture) -> Result<Report, Error> {
             ControlFlow::Continue(())
         },
     )?;
-    Ok(Report { addresses: addresses.into_rows(), ..profile.into_report(capture.unit(), verdict) })
+    Ok(Report { addresses: addresses.into_rows(), ..profile.into_report(capture, verdict) })
 }
 
 impl Report {
@@ -157,9 +157,10 @@ impl Report {
 
 impl Profile {
     /// Sorts and summarises. Ties are in order of name.
-    pub fn into_report(mut self, unit: Unit, verdict: Verdict) -> Report {
+    pub fn into_report(mut self, capture: &Capture, verdict: Verdict) -> Report {
         // Most waves run on units that are not traced. Counted as the kernel's self time, they would drown the rest.
-        if self.spans.is_empty() {
+        // A part cannot tell whether there is a rest, and parts must add up.
+        if self.spans.is_empty() && capture.options().part.is_none() {
             std::mem::swap(&mut self.spans, &mut self.bare);
         }
         let mut functions: Vec<_> = self.spans.into_iter().map(|(scope, spans)| function_row(scope, &spans)).collect();
@@ -174,7 +175,7 @@ impl Profile {
         };
         let time = functions.iter().map(|row| row.own).fold(0, u64::wrapping_add);
         Report {
-            unit,
+            unit: capture.unit(),
             time,
             functions,
             points,

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use trace_analysis::wording::count;
 
+use crate::TimeUnit;
+
 /// Why an export failed. Whatever stood at the output's path is then unchanged.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,8 +27,17 @@ pub enum Error {
     #[error("{} was not written by sqtt, so it is left alone; choose another folder", .0.display())]
     Foreign(PathBuf),
     /// A timeline's window lies outside all dispatches.
-    #[error("no wave runs in that window; they run from {} to {}", count(.0.start), count(.0.end))]
-    EmptyWindow(Range<u64>),
+    #[error(
+        "no wave runs in that window; the nearest dispatch lasts from {} to {} {}",
+        count(nearest.start), count(nearest.end),
+        if *unit == TimeUnit::Cycles { "cycles" } else { "ns. With --cycles, the timeline counts cycles" }
+    )]
+    EmptyWindow {
+        /// The time of the nearest dispatch.
+        nearest: Range<u64>,
+        /// Of the timeline's axis.
+        unit: TimeUnit,
+    },
     /// AMD's viewer has no form for a CPU capture.
     #[error("AMD's viewer shows only GPU traces; for a CPU capture, use `sqtt timeline` or `sqtt html`")]
     NotGpu,

@@ -52,4 +52,4 @@ pub use html::{LivePage, PageExport, Resource, html_page};
 pub use output::abandon_output;
 pub use parquet::parquet_tables;
 pub use rcv::{ViewerExport, viewer_folders};
-pub use timeline::{Excerpt, TimeUnit, TimelineFormat, timeline};
+pub use timeline::{Excerpt, TimeUnit, Timeline, TimelineFormat, timeline};

@@ -146,6 +146,9 @@ fn why_unmatched(seen: &Seen, index: usize, extent: &Extent) -> Option<String> {
             }
         }
         _ if seen.matched.contains(&index) => None,
+        Extent::Addresses(wanted) if seen.addresses.iter().any(|it| (it.0..=it.1).contains(wanted.start())) => {
+            Some("those addresses lie inside one; `sqtt annotate` shows where each begins".to_owned())
+        }
         Extent::Addresses(_) => {
             let ranges = seen.addresses.iter().map(|(first, last)| format!("{first:#x}-{last:#x}"));
             Some(format!("the code that ran lies at {}", some_of(ranges)))

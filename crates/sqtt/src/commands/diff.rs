@@ -13,8 +13,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
-use marker_resolver::{Capture, Options};
-use trace_analysis::diff::{Comparison, diff, diff_code};
+use marker_resolver::{Capture, NamedScope, Options, ScopeKind};
+use trace_analysis::diff::{Comparison, LineChange, diff, diff_code};
 use trace_analysis::wording::listed;
 use trace_analysis::{printable, shorten};
 
@@ -73,6 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     output::warn_unless_ok(&comparison.verdicts.a);
     output::warn_unless_ok(&comparison.verdicts.b);
     ensure_comparable(&args, &comparison)?;
+    a.options().scopes.iter().for_each(|scope| leave_out_if_moved(scope, &mut comparison));
 
     let (extent, verdicts) = (Extent::new(args.all, args.top), judge(&comparison, args.fail_above));
     // The text tells a finding that is gone from one that is merely small, and so needs the whole lists.
@@ -132,6 +133,22 @@ fn ensure_comparable(args: &Args, comparison: &Comparison) -> anyhow::Result<()>
         None => {
             bail!("the captures have no kernel in common; pick one of each with --kernel or by naming its .att files")
         }
+    }
+}
+
+/// Line numbers cannot say which build they are of, so an edit must have moved no code into or out of the scope.
+fn leave_out_if_moved(scope: &NamedScope, comparison: &mut Comparison) {
+    let crosses = |change: &LineChange| {
+        let (lines, a, b) = (scope.extent.lines_of(&change.file)?, change.line.a?, change.line.b?);
+        (lines.contains(&a) != lines.contains(&b)).then_some((a, b))
+    };
+    if let Some((a, b)) = comparison.kernels.iter().flat_map(|kernel| &kernel.lines).find_map(crosses) {
+        comparison.scopes.retain(|it| (it.kind, &*it.name) != (ScopeKind::Scope, &*scope.name));
+        let advice = "give lines that hold both or neither, or use comments in the source, which move with the code";
+        output::say(
+            "warning",
+            format_args!("scope `{scope}` is left out, since line {a} of A is line {b} of B; {advice}"),
+        );
     }
 }
 

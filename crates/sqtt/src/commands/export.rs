@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let capture = exporting::open(&args.capture, &args.output)?;
     let verdict = match args.format {
         Format::Parquet => {
-            let name = args.name.unwrap_or_else(|| exporting::capture_name(&args.capture));
+            let name = args.name.unwrap_or_else(|| capture.name());
             trace_export::parquet_tables(&capture, &args.output, &name)?
         }
         Format::Rcv => {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use marker_resolver::capture_name;
 use trace_export::FlameFormat;
 
 use crate::capture_args::CaptureArgs;
@@ -29,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn write(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
     let format = match exporting::extension(path).as_str() {
-        "svg" => FlameFormat::Svg { title: &exporting::capture_name(&args.capture) },
+        "svg" => FlameFormat::Svg { title: &capture_name(&args.capture.paths[0]) },
         "folded" | "txt" | "" => FlameFormat::Folded,
         other => anyhow::bail!("a flame graph is written as .svg or .folded, not as .{other}"),
     };

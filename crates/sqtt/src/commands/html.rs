@@ -20,7 +20,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let page = exporting::write_file(args.output.as_deref(), &args.capture, "html", |path| {
         exporting::refuse_terminal(path)?;
         let capture = exporting::open(&args.capture, path)?;
-        Ok(trace_export::html_page(&capture, path, &exporting::capture_name(&args.capture))?)
+        Ok(trace_export::html_page(&capture, path, &capture.name())?)
     })?;
     if !page.source_files.is_empty() {
         output::note(format_args!("the page holds lines of {}", Vec::from_iter(page.source_files).join(", ")));

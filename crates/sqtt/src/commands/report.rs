@@ -46,7 +46,13 @@ enum Order {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut report = trace_analysis::report(&args.capture.open()?)?;
+    let capture = args.capture.open()?;
+    let mut report = trace_analysis::report(&capture)?;
+    let has_run =
+        |name: &str| report.functions.iter().any(|it| it.origins.contains(&Origin::User) && *it.name == *name);
+    for scope in capture.options().scopes.iter().filter(|scope| !has_run(&scope.name)) {
+        output::note(format_args!("scope `{scope}` has no row, since no traced wave ran its instructions"));
+    }
     match args.sort {
         Order::Own => {}
         Order::Total => report.functions.sort_by_key(|row| Reverse(row.total)),
@@ -113,7 +119,7 @@ impl Layout<'_> {
         let times = [own_share, total_share, own.wanted(), total.wanted(), calls];
         let calls = ["p50", "p99"].map(|title| Column::right(title).optional());
         let states = ["exec", "stall", "wait", "idle"].map(|title| Column::right(title).all_or_none());
-        let names = [Column::left("from").optional(), Column::name("function"), Column::left("source").wanted()];
+        let names = [Column::left("from").optional(), Column::name("function"), Column::left("source").last_to_go()];
         let mut table = self.table(&[&times[..], &calls, &states, &names].concat());
         // A loop's phases leave it no self time, so its share shows only in its total.
         let has_loops = self.report.functions.iter().any(|row| matches!(row.kind, ScopeKind::Loop | ScopeKind::Phase));

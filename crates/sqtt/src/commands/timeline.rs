@@ -6,10 +6,11 @@ use std::process::ExitCode;
 
 use marker_resolver::Capture;
 use trace_analysis::trip::{ChosenTrip, choose_trip};
-use trace_export::{Excerpt, TimeUnit, TimelineFormat};
+use trace_export::{Excerpt, TimeUnit, Timeline, TimelineFormat};
 
 use crate::capture_args::CaptureArgs;
 use crate::gpu_only::require_gpu;
+use crate::table::count;
 use crate::trip_args::TripArgs;
 use crate::{exporting, output};
 
@@ -49,7 +50,15 @@ fn write(args: &Args, path: &Path) -> anyhow::Result<ExitCode> {
     let capture = exporting::open(&args.capture, path)?;
     let wanted = if args.cycles { TimeUnit::Cycles } else { TimeUnit::Nanoseconds };
     let excerpt = excerpt(args, &capture)?;
-    let (unit, verdict) = trace_export::timeline(&capture, path, format, wanted, excerpt.as_ref())?;
+    let Timeline { unit, trip_begin, verdict } =
+        trace_export::timeline(&capture, path, format, wanted, excerpt.as_ref())?;
+    if let (Some(Excerpt::Trip(chosen)), Some(begin)) = (excerpt, trip_begin) {
+        let ChosenTrip { trip, slot, engine, .. } = *chosen;
+        let (engine, begin) = (engine.map(|engine| format!("SE {engine} ")).unwrap_or_default(), count(begin));
+        output::note(format_args!(
+            "the instructions are those of trip {trip} on {engine}{slot}, from {begin} ns, and of the waves beside it"
+        ));
+    }
     if unit == TimeUnit::Cycles && !args.cycles {
         output::note("the capture has no usable real time, so each nanosecond of the timeline is a shader cycle");
     }
@@ -64,13 +73,7 @@ fn excerpt(args: &Args, capture: &Capture) -> anyhow::Result<Option<Excerpt>> {
     }
     let Some(choice) = args.choice.choice() else { return Ok(None) };
     require_gpu(capture, "timeline --trip")?;
-    let (chosen, _) = choose_trip(capture, choice)?;
-    let ChosenTrip { trip, trace, slot, engine, .. } = chosen;
-    let engine = engine.map(|engine| format!("SE {engine} ")).unwrap_or_default();
-    output::note(format_args!(
-        "the instructions are those of trip {trip} on {engine}{slot}, and of the waves beside it"
-    ));
-    Ok(Some(Excerpt::Simd { trace, slot, cycles: chosen.tries }))
+    Ok(Some(Excerpt::Trip(Box::new(choose_trip(capture, choice)?.0))))
 }
 
 fn window(text: &str) -> Result<Range<u64>, &'static str> {

@@ -13,8 +13,8 @@ use trace_export::LivePage;
 
 use self::server::Server;
 use crate::capture_args::CaptureArgs;
+use crate::output;
 use crate::progress::Progress;
-use crate::{exporting, output};
 
 /// How long the browser has to read the file that sends it to the page.
 const REDIRECT_LIFETIME: Duration = Duration::from_secs(30);
@@ -36,7 +36,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (capture, progress) = (args.capture.open()?, Progress::on_terminal());
     let show_progress = move |done, total| progress.iter().for_each(|progress| progress.show(done, total));
-    let page = Arc::new(LivePage::new(capture, &exporting::capture_name(&args.capture), show_progress));
+    let name = capture.name();
+    let page = Arc::new(LivePage::new(capture, &name, show_progress));
 
     let port = args.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))

@@ -48,7 +48,7 @@ impl Reading {
                 std::ops::ControlFlow::Continue(())
             },
         )?;
-        Ok(Reading { execution, report: profile.into_report(capture.unit(), verdict), elapsed })
+        Ok(Reading { execution, report: profile.into_report(capture, verdict), elapsed })
     }
 
     /// The waves of the report. One that the trace cuts short counts by its share of a whole one's lifetime.
@@ -83,7 +83,11 @@ pub fn diff(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
 }
 
 fn compare(a: &Capture, b: &Capture) -> Result<Comparison, Error> {
-    let (in_a, in_b) = (Reading::of(a)?, Reading::of(b)?);
+    let read = |capture, side| match Reading::of(capture) {
+        Err(Error::Scope(reason)) => Err(Error::Scope(format!("in {side}, {reason}"))),
+        reading => reading,
+    };
+    let (in_a, in_b) = (read(a, 'A')?, read(b, 'B')?);
     let is_cpu = a.unit() == Unit::Nanoseconds;
     let mut comparison = Comparison {
         unit: a.unit(),

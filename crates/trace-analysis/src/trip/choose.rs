@@ -164,6 +164,7 @@ impl Census {
 fn no_loop(choice: TripChoice, headers: &[String], verdict: &Verdict) -> String {
     let on = choice.simd.map(|simd| format!(" on SIMD {simd}")).unwrap_or_default();
     match choice.address {
+        _ if verdict.instructions == 0 => "no wave's instructions are traced; `sqtt check` says why".into(),
         _ if verdict.stitched == 0 => {
             "no traced instruction has an address, so no loop is known; `sqtt check` says why".into()
         }

@@ -22,13 +22,20 @@ impl<'a> RowVisitor<'a> {
     pub fn new(trip: &'a ChosenTrip) -> Self {
         RowVisitor { trip, rows: Vec::new() }
     }
+}
 
-    fn is_shown(&self, wave: u64, row: &Row) -> bool {
-        let ChosenTrip { time, cycles, tries, .. } = self.trip;
-        if wave == self.trip.wave {
-            tries.contains(&row.time)
+impl ChosenTrip {
+    /// Whether `slot` of its trace is on its SIMD.
+    pub fn shares_simd_with(&self, slot: Slot) -> bool {
+        (slot.cu_number(), slot.simd()) == (self.slot.cu_number(), self.simd)
+    }
+
+    /// Whether a row of that SIMD's wave with this number is one of its own, or runs beside it.
+    pub fn shows(&self, wave: u64, row: &Row) -> bool {
+        if wave == self.wave {
+            self.tries.contains(&row.time)
         } else {
-            row.time.0 < time + cycles && (row.time.0 >= *time || row.end().0 > *time)
+            row.time.0 < self.time + self.cycles && (row.time.0 >= self.time || row.end().0 > self.time)
         }
     }
 }
@@ -43,7 +50,7 @@ impl Visitor for RowVisitor<'_> {
 
     fn wave(&mut self, actor: &Actor, segment: &WaveSegment<'_>, _: &Sites<'_>, _: &Context<'_>) {
         let slot = segment.wave.slot;
-        if (slot.cu_number(), slot.simd()) == (self.trip.slot.cu_number(), self.trip.simd) {
+        if self.trip.shares_simd_with(slot) {
             let (from, to) = (Cycles(self.trip.time.saturating_sub(LEAD_IN)), self.trip.tries.end);
             let near = segment.rows.iter().filter(|row| row.time < to && row.end() >= from);
             self.rows.extend(near.map(|row| (actor.number, slot, *row)));
@@ -74,7 +81,7 @@ impl Visitor for RowVisitor<'_> {
         let matrix =
             matrix_time(matrix_rows.map(|row| (row.issued(), operation(row).cycles(row))).collect(), self.trip);
 
-        let rows = self.rows.iter().filter(|(wave, _, row)| self.is_shown(*wave, row)).map(|&(wave, slot, row)| {
+        let rows = self.rows.iter().filter(|(wave, _, row)| self.trip.shows(*wave, row)).map(|&(wave, slot, row)| {
             let description = known[&row.site].as_ref().map(|(description, _)| description);
             TripRow {
                 wave,

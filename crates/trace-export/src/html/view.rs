@@ -103,7 +103,7 @@ impl Viewer {
             return Err(temporary_file_error(error));
         }
 
-        let report = profile.into_report(capture.unit(), verdict);
+        let report = profile.into_report(capture, verdict);
         let mut view = View { total: report.time, verdict: describe(&report.verdict), ..View::default() };
         let mut scopes = Scopes::default();
         let function_costs = scopes.add_functions(&report, &budget, &mut view);
@@ -144,8 +144,9 @@ fn distrusted_code<'a>(verdict: &Verdict, functions: &'a [ListedFunction]) -> Op
 }
 
 fn describe(verdict: &Verdict) -> data::Verdict {
-    let advised = |problem: &Problem| format!("{} → {}", clipped(&problem.to_string()), problem.advice);
-    let mut problems: Vec<_> = verdict.problems.iter().map(advised).collect();
+    let advised =
+        |problem: &Problem, more: &str| format!("{}{more} → {}", clipped(&problem.to_string()), problem.advice);
+    let mut problems: Vec<_> = verdict.problems.iter().map(|problem| advised(problem, "")).collect();
     problems.extend((verdict.omitted > 0).then(|| format!("{} more are not listed.", count(verdict.omitted))));
     let mut facts = vec![
         ("traced waves", verdict.waves),
@@ -154,5 +155,6 @@ fn describe(verdict: &Verdict) -> data::Verdict {
         ("markers", verdict.markers),
     ];
     facts.retain(|&(_, count)| count > 0);
-    data::Verdict { grade: verdict.verdict, facts, problems, notes: verdict.notes.iter().map(advised).collect() }
+    let notes = verdict.first_notes().map(|(note, more)| advised(note, &more)).collect();
+    data::Verdict { grade: verdict.verdict, facts, problems, notes }
 }

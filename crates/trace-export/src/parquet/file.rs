@@ -19,7 +19,7 @@ impl TableFile {
     pub fn create(path: &Path, table: Table) -> io::Result<TableFile> {
         let file = File::create_new(path)?;
         let create = || {
-            let fields = table.columns().iter().map(field).collect::<Result<_>>()?;
+            let fields = table.stored_columns().map(field).collect::<Result<_>>()?;
             let schema = Type::group_type_builder("row").with_fields(fields).build()?;
             SerializedFileWriter::new(file, Arc::new(schema), Arc::default())
         };

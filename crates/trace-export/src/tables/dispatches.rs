@@ -95,12 +95,15 @@ pub(crate) fn dispatch_rows<'a>(
         let thread = capture.cpu_thread(trace).map(|(_, thread)| thread.tid.into());
         let thread_name = trace.thread_name.as_ref().and_then(|name| rows.key("thread_name", name));
         let (unit, verdict) = (rows.key("unit", &capture.unit().to_string()), rows.key("verdict", &grade.to_string()));
+        let length = lengths.get(&trace.dispatch).copied().filter(|_| !dispatch.is_split);
+        let process = rows.key("process", &dispatch.process);
         rows.push(&[
             &[Some(source.ids[trace.index]), Some(schema::VERSION), file, gpu],
             &[dispatch.agent, dispatch.id, trace.engine.map(u64::from), thread, thread_name],
             &[unit, Some(summary.duration), summary.nanoseconds, verdict],
-            &[summary.busy.as_ref().map(|busy| busy.start.0), lengths.get(&trace.dispatch).copied()],
+            &[summary.busy.as_ref().map(|busy| busy.start.0), length],
             &summary.resources,
+            &[process],
         ]);
         Some((trace.index, rows.take()?))
     })

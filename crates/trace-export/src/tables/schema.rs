@@ -69,6 +69,11 @@ impl Table {
             Self::Counters => COUNTERS,
         }
     }
+
+    /// Those that a Parquet file holds. Its path has the process.
+    pub(crate) fn stored_columns(self) -> impl Iterator<Item = &'static Column> {
+        self.columns().iter().take_while(|column| column.name != "process")
+    }
 }
 
 const fn required(name: &'static str, kind: Kind) -> Column {
@@ -101,6 +106,7 @@ const DISPATCHES: &[Column] = &[
     optional("sgprs", Int32),
     optional("lds_bytes", Int32),
     optional("has_scratch", Bool),
+    required("process", Text),
 ];
 
 const WAVES: &[Column] = &[

@@ -17,7 +17,7 @@ type Consumer<'a> = &'a (dyn Fn(Batch) -> ControlFlow<()> + Sync);
 /// Gives `consume` the rows of `table`, trace by trace. Reading waits for it, so memory stays bounded.
 pub fn read(capture: &Capture, table: Table, consume: Consumer<'_>) -> Result<Verdict, Error> {
     let tables = [table];
-    let source = Source::new(capture, "", &tables);
+    let source = Source::new(capture, &capture.name(), &tables);
     let turns = Turns { consume, turn: Mutex::new(Some(0)), changed: Condvar::new(), held_bytes: 0.into() };
     let start = |trace: &Trace| source.visitor(trace, Share { turns: &turns, trace: trace.index, held: Vec::new() });
     let mut summaries = Vec::new();

@@ -3,39 +3,33 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_decoder::{Cycles, Row, Slot, WaveSegment};
+use trace_analysis::trip::ChosenTrip;
+use trace_decoder::{Cycles, Row, Slot, Wave, WaveSegment};
 
 use super::axis::Mapping;
 
 /// Where a timeline shows single instructions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Excerpt {
     /// In every traced wave, during a range of the timeline's axis.
     Window(Range<u64>),
-    /// In the waves of one SIMD.
-    Simd {
-        /// Its trace's place in the capture.
-        trace: usize,
-        /// Any of its slots.
-        slot: Slot,
-        /// As the trace counts them.
-        cycles: Range<Cycles>,
-    },
+    /// Those that `sqtt trip` shows.
+    Trip(Box<ChosenTrip>),
 }
 
 impl Excerpt {
     pub(super) fn concerns(&self, trace: usize) -> bool {
-        !matches!(self, Excerpt::Simd { trace: chosen, .. } if *chosen != trace)
+        !matches!(self, Excerpt::Trip(chosen) if chosen.trace != trace)
     }
 
-    fn touches(&self, slot: Slot, time: Range<Cycles>, mapping: Mapping<'_>) -> bool {
-        let overlap = |a: Range<u64>, b: Range<u64>| a.start < b.end && (b.start < a.end || b.start <= a.start);
+    /// The slice of `row` lasts until `end`.
+    fn holds(&self, wave: &Wave, row: &Row, end: Cycles, mapping: Mapping<'_>) -> bool {
         match self {
-            Excerpt::Window(window) => overlap(mapping.apply(time.start.0)..mapping.apply(time.end.0), window.clone()),
-            Excerpt::Simd { slot: chosen, cycles, .. } => {
-                (slot.cu_number(), slot.simd()) == (chosen.cu_number(), chosen.simd())
-                    && overlap(time.start.0..time.end.0, cycles.start.0..cycles.end.0)
+            Excerpt::Window(window) => {
+                let [begin, end] = [row.time, end].map(|time| mapping.apply(time.0));
+                begin < window.end && (window.start < end || window.start <= begin)
             }
+            Excerpt::Trip(chosen) => chosen.shares_simd_with(wave.slot) && chosen.shows(wave.number, row),
         }
     }
 }
@@ -61,7 +55,7 @@ impl<'a> Slicer<'a> {
         for (limit, next) in next_begins.chain(segment.end.map(|end| (end.time, None))) {
             if let Some(row) = std::mem::replace(&mut last, next) {
                 let end = row.end().min(limit).max(row.time);
-                if self.excerpt.touches(slot, row.time..end, self.mapping) {
+                if self.excerpt.holds(segment.wave, &row, end, self.mapping) {
                     slices.push((row, end));
                 }
             }

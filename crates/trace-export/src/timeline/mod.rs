@@ -12,6 +12,7 @@ mod tracks;
 mod wire;
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use marker_resolver::{Capture, Trace, Unit, Verdict};
@@ -49,15 +50,26 @@ pub enum TimeUnit {
     Cycles,
 }
 
-/// Writes a timeline to `path`, in the `wanted` unit if the capture has it, and returns the unit used. Single
-/// instructions are shown in the `excerpt`.
+/// What [`timeline`] wrote.
+#[derive(Debug)]
+pub struct Timeline {
+    /// Of its axis.
+    pub unit: TimeUnit,
+    /// Where on that an [`Excerpt::Trip`] begins.
+    pub trip_begin: Option<u64>,
+    /// Of the capture.
+    pub verdict: Verdict,
+}
+
+/// Writes a timeline to `path`, in the `wanted` unit if the capture has it. Single instructions are shown in the
+/// `excerpt`.
 pub fn timeline(
     capture: &Capture,
     path: &Path,
     format: TimelineFormat,
     wanted: TimeUnit,
     excerpt: Option<&Excerpt>,
-) -> Result<(TimeUnit, Verdict)> {
+) -> Result<Timeline> {
     OutputFile::write(path, |file| match format {
         TimelineFormat::Perfetto => write::<perfetto::Perfetto>(capture, path, file, wanted, excerpt),
         TimelineFormat::Chrome => write::<chrome::Chrome>(capture, path, file, wanted, excerpt),
@@ -70,7 +82,7 @@ fn write<F: Format>(
     file: &mut OutputFile,
     wanted: TimeUnit,
     excerpt: Option<&Excerpt>,
-) -> Result<(TimeUnit, Verdict)> {
+) -> Result<Timeline> {
     // Threads are on one clock already.
     let survey = (capture.unit() == Unit::Cycles).then(|| Survey::take(capture)).transpose()?;
     let lanes = lanes(capture);
@@ -80,11 +92,12 @@ fn write<F: Format>(
     };
     let busy = |dispatch| survey.as_ref()?.busy(dispatch, |trace, time| mappings[trace].apply(time));
     if let Some(Excerpt::Window(window)) = excerpt {
-        let all = || capture.dispatches().iter().filter_map(busy);
-        if !all().any(|busy| busy.start < window.end && window.start <= busy.end)
-            && let Some(whole) = all().reduce(|one, other| one.start.min(other.start)..one.end.max(other.end))
-        {
-            return Err(Error::EmptyWindow(whole));
+        let distance = |busy: &Range<u64>| {
+            busy.start.saturating_add(1).saturating_sub(window.end).max(window.start.saturating_sub(busy.end))
+        };
+        let nearest = capture.dispatches().iter().filter_map(busy).min_by_key(distance);
+        if let Some(nearest) = nearest.filter(|nearest| distance(nearest) > 0) {
+            return Err(Error::EmptyWindow { nearest, unit });
         }
     }
     let tracks = Tracks::of(capture, &lanes, unit);
@@ -114,5 +127,9 @@ fn write<F: Format>(
     };
     let verdict = run_writing(capture, 0..capture.traces().len(), path, start, |_, written| written)?;
     file.write_all(F::epilogue()).map_err(Error::writing(path))?;
-    Ok((unit, verdict))
+    let trip_begin = match excerpt {
+        Some(Excerpt::Trip(chosen)) => Some(mappings[chosen.trace].apply(chosen.time)),
+        _ => None,
+    };
+    Ok(Timeline { unit, trip_begin, verdict })
 }

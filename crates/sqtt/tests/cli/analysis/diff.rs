@@ -303,6 +303,16 @@ fn markers_and_the_users_scopes_are_compared_by_name() {
 }
 
 #[test]
+fn a_scope_whose_lines_hold_other_code_after_an_edit_is_left_out() {
+    // The same code, a line further down.
+    let (a, b) = (run_of(BEFORE, &[100]), run_of(&format!("\n{BEFORE}"), &[100]));
+    let run = diff(&a, &b, &["--json", "--scope", "cut=kernel.s:10-11", "--scope", "all=kernel.s:1-99"]).ok();
+    assert!(run.stderr.contains("`cut=kernel.s:10-11` is left out, since line"), "{run:#?}");
+    assert_eq!(Vec::from_iter(items(&run.json()["scopes"]).iter().map(|it| it["name"].clone())), ["all"]);
+    diff(&a, &b, &["--scope", "first=kernel.s:6-6"]).fails("in B, scope `first");
+}
+
+#[test]
 fn phases_are_compared_though_an_edit_moved_them() {
     let of = |padding: &str, stall| {
         let (first, second) = ("ds_read_b32 v1, v0\n".repeat(8), "v_add_f32 v0, v0, v1\n".repeat(8));

@@ -263,6 +263,17 @@ fn a_command_that_shows_no_scopes_says_so() {
 }
 
 #[test]
+fn a_scope_without_time_says_why() {
+    let kernel = assemble("gfx942", "s_branch over \n v_nop \n over: s_endpgm");
+    let scene = Scene::new(&kernel, [wave(&kernel, 0, 0, Rules::default())]);
+    let report = |scope: &str| sqtt(["report", "--scope", scope]).arg(scene.path());
+    assert!(report("skipped=kernel.s:7-7").ok().stderr.contains("no traced wave ran"));
+    assert!(!report("taken=kernel.s:6-7").ok().stderr.contains("no traced wave ran"));
+    let entry = kernel.entry("kernel").unwrap().address;
+    report(&format!("inside={:#x}-{:#x}", entry + 1, entry + 2)).fails("lie inside one");
+}
+
+#[test]
 fn tables_fit_a_narrow_terminal() {
     let kernel = assemble("gfx942", "top: v_rcp_f32 v0, v0 \n s_cbranch_scc1 top \n s_endpgm");
     let rules = Rules::default().trips("s_cbranch", 2000).stall("v_rcp", 10_000);

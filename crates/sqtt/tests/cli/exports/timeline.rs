@@ -1,10 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trace_decoder::encode::{Happening, Truth};
+use trace_decoder::Slot;
+use trace_decoder::encode::{Happening, Plan, Seeded, Truth};
 
 use super::captures::{HOSTILE, Sample, items, number, python, read_json};
-use crate::fixture::{TARGETS, TRACED, rows};
+use crate::fixture::{Fixture, TARGETS, TRACED, assemble, rows};
 
 #[derive(Debug)]
 struct Slice {
@@ -229,6 +230,29 @@ fn a_large_timeline_is_compressed_and_whole() {
     let path = sample.export(&["timeline"], "large.pftrace");
     let summary = python("read_perfetto.py", &[&path, &"--count"]);
     assert_eq!((number(&summary["events"]), summary["compressed"] == true), (300_002, true));
+}
+
+#[test]
+fn a_trips_instructions_are_the_rows_of_trip_in_the_waves_beside_it_too() {
+    for target in ["gfx942", "gfx1201"] {
+        let kernel = assemble(target, "loop: v_rcp_f32 v0, v0; v_nop; s_waitcnt 0; s_cbranch_scc1 loop", "");
+        let fixture = Fixture::new(&kernel, |trace| {
+            for wave in 0..3 {
+                let script = Seeded::new(wave.into()).with_trips(30);
+                trace.run(Plan::new(Slot::new(0, 0, 0, wave), kernel.entry("kernel").unwrap(), script));
+            }
+        });
+        let folder = tempfile::tempdir().unwrap();
+        for trip in ["3", "9", "slowest"] {
+            let rows = fixture.sqtt(&["trip", "--json", "--trip", trip]).ok().json()["rows"].take();
+            let path = folder.path().join("trip.json");
+            fixture.sqtt(&["timeline", "--trip", trip, "-o", path.to_str().unwrap()]).ok();
+            let events = read_json(&path)["traceEvents"].take();
+            let mut shown = Vec::from_iter(items(&events).iter().filter_map(|event| event["args"]["time"].as_u64()));
+            shown.sort_unstable();
+            assert_eq!(shown, Vec::from_iter(items(&rows).iter().map(|row| number(&row["time"]))), "{target} {trip}");
+        }
+    }
 }
 
 #[test]

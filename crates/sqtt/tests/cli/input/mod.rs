@@ -5,6 +5,7 @@ mod choosing;
 mod debug_info;
 mod files;
 mod guesses;
+mod parts;
 mod silence;
 mod sources;
 mod viewer;
