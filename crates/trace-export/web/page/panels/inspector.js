@@ -97,7 +97,8 @@ function describe(app) {
     case "finding": {
       const { kind, evidence } = app.selection.findings[index];
       const links = evidence.map(([instruction, part, alike]) => link(app, instruction, part, 1, alike));
-      const more = links.length > 0 ? [element("h4", "", "The unit's idle time that is charged to each"), ...links] : [];
+      const more =
+        links.length > 0 ? [element("h4", "", "The unit's idle time that is charged to each"), ...links] : [];
       return { title: `Finding: ${kind}`, place: "", figures: [], more };
     }
   }
