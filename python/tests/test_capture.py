@@ -138,9 +138,10 @@ def test_pandas_polars_and_duckdb_take_a_table_directly(whole, command):
 def test_a_stream_has_the_rows_of_the_parquet_export(name, whole, parquet):
     streamed = pyarrow.table(getattr(sqtt.open(whole), name)())
     streamed.validate(full=True)
-    stored = duckdb.read_parquet(str(parquet / name / "*/*/*.parquet"), hive_partitioning=False)
+    files = str(parquet / name / "*/*/*.parquet")
+    stored = duckdb.read_parquet(files, hive_partitioning=False)
     if name == "dispatches":
-        in_paths = duckdb.read_parquet(str(parquet / name / "*/*/*.parquet")).select("process").fetchall()
+        in_paths = duckdb.read_parquet(files, hive_partitioning=True).select("process").fetchall()
         assert [(process,) for process in streamed["process"].to_pylist()] == in_paths
         streamed = streamed.drop_columns("process")
     digest = "SELECT count(*), sum(hash(rows)::HUGEINT) FROM (SELECT COLUMNS(*)::VARCHAR FROM {}) rows"
