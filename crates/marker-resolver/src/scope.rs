@@ -16,11 +16,6 @@ use crate::code::Build;
 pub struct ScopeId(u32);
 
 impl ScopeId {
-    #[inline]
-    pub(crate) fn from_index(index: usize) -> ScopeId {
-        ScopeId(index as u32)
-    }
-
     /// Fills a table entry that is not resolved yet.
     pub(crate) const UNRESOLVED: ScopeId = ScopeId(u32::MAX);
 

@@ -182,27 +182,23 @@ impl Stack {
         (self.open.iter().map(|open| (open.begin, open.accounted)), self.accounted)
     }
 
-    /// The scopes of the open spans.
-    pub fn scopes(&self) -> impl Iterator<Item = ScopeId> {
-        self.open.iter().map(|open| open.scope)
-    }
-
     /// When the open span at `depth` began.
     #[inline]
     pub fn begin_at(&self, depth: usize) -> Option<u64> {
         self.open.get(depth).map(|open| open.begin)
     }
 
-    /// Takes the spans above `floor` off, as if they had never opened, and returns the time of the closed spans in them.
-    /// `each` gets a span's depth above `floor`, its scope, its begin, and the part of that time which came before it.
+    /// Takes the spans above `floor` off, as if they had never opened. First `each` gets every span's depth, its scope, its
+    /// begin, and the time in its children that have closed.
     #[inline]
-    pub fn lift(&mut self, floor: usize, mut each: impl FnMut(usize, ScopeId, u64, u64)) -> u64 {
-        let before = self.open.get(floor).map_or(self.accounted, |open| open.accounted);
-        for (depth, open) in self.open.drain(floor..).enumerate().rev() {
-            self.active[open.scope.index()] = open.recursive;
-            each(depth, open.scope, open.begin, open.accounted - before);
+    pub fn lift(&mut self, floor: usize, mut each: impl FnMut(usize, ScopeId, u64, u64)) {
+        for (depth, open) in self.open.iter().enumerate() {
+            self.active[open.scope.index()] &= (depth < floor) | open.recursive;
+            let later = self.open.get(depth + 1).map_or(self.accounted, |child| child.accounted);
+            each(depth, open.scope, open.begin, later - open.accounted);
         }
-        std::mem::replace(&mut self.accounted, before) - before
+        self.accounted = self.open.get(floor).map_or(self.accounted, |open| open.accounted);
+        self.open.truncate(floor);
     }
 
     /// Counts `time` in closed spans, which the caller has reported, as that of the innermost span's children.

@@ -17,7 +17,7 @@ type Calls = BTreeMap<String, Vec<(u64, u64, bool)>>;
 /// Writes [`WORDS`] words of every kind, then closes all scopes.
 struct Chaos {
     seeded: Seeded,
-    ids: [u32; 6],
+    ids: Vec<u32>,
     /// Of 16 words, so many open a scope.
     enters: u32,
     depth: u32,
@@ -36,7 +36,8 @@ impl Script for Chaos {
     }
 
     fn word(&mut self, visit: &Visit<'_>) -> u32 {
-        let (kind, id) = (self.seeded.word(visit) % 16, MarkerId(self.ids[self.seeded.word(visit) as usize % 6]));
+        let (kind, id) =
+            (self.seeded.word(visit) % 16, MarkerId(self.ids[self.seeded.word(visit) as usize % self.ids.len()]));
         self.written += 1;
         let word = match kind {
             _ if self.written > WORDS => Word::EXIT,
@@ -109,17 +110,22 @@ impl Visitor for Gather {
 
 #[test]
 fn every_call_has_its_times_whatever_the_ids_and_the_depth() {
-    // The last IDs all have the same low bits, and are more than one entry's neighbours can hold.
-    let id_sets =
-        [[1, 2, 3, 4, 5, 6], [0, 1, 2, 3, 4, 5].map(|id| (1 << 29) + id), [1, 2, 3, 4, 5, 6].map(|id| id << 20)];
+    let id_sets: [Vec<u32>; _] = [
+        (1..=6).collect(),
+        (0..6).map(|id| (1 << 29) + id).collect(),
+        // These have the same low bits, and are more than one entry's neighbours can hold.
+        (1..=6).map(|id| id << 20).collect(),
+        // These are more than the bits that tell which scopes are open.
+        (10..160).collect(),
+    ];
     // The words of a traced wave come by another way.
     let (traced, other) = (Slot::default(), Slot::new(0, 1, 0, 0));
     for (target, slot) in [("gfx942", other), ("gfx1201", other), ("gfx942", traced)] {
         let kernel = Compile::assembly("top: s_ttracedata\n s_cbranch_scc1 top\n s_endpgm").run(target).unwrap();
         let mut all_as_calls = 0;
-        for (seed, (ids, enters)) in (0..).zip(id_sets.into_iter().flat_map(|ids| [(ids, 6), (ids, 7), (ids, 8)])) {
+        for (seed, (ids, enters)) in (0..).zip(id_sets.iter().flat_map(|ids| [(ids, 6), (ids, 7), (ids, 8)])) {
             let (folder, mut trace, mut words) = (tempfile::tempdir().unwrap(), kernel.trace(), Vec::new());
-            let script = Chaos { seeded: Seeded::new(seed), ids, enters, depth: 0, written: 0 };
+            let script = Chaos { seeded: Seeded::new(seed), ids: ids.clone(), enters, depth: 0, written: 0 };
             trace.instructions = false;
             trace.run(Plan::new(slot, kernel.entry("kernel").unwrap(), script));
             let truth = |truth| {

@@ -33,7 +33,9 @@ impl Spans {
     #[inline(always)]
     fn add(&mut self, span: &Span<'_>) {
         let duration = span.duration();
-        self.add_time(duration, span.own, span.recursive);
+        self.nested =
+            self.nested.wrapping_add(select_unpredictable(span.recursive, 0, duration)).wrapping_sub(span.own);
+        self.own = self.own.wrapping_add(span.own);
         // A trip only passes its own time on to its loop.
         if span.origin != Origin::Trip {
             self.origins |= 1 << span.origin as u8;
@@ -54,12 +56,6 @@ impl Spans {
         }
     }
 
-    #[inline(always)]
-    fn add_time(&mut self, duration: u64, own: u64, recursive: bool) {
-        self.nested = self.nested.wrapping_add(select_unpredictable(recursive, 0, duration)).wrapping_sub(own);
-        self.own = self.own.wrapping_add(own);
-    }
-
     #[inline]
     fn add_states(&mut self, more: &SpanStates) {
         let states = self.states.get_or_insert_default();
@@ -76,6 +72,15 @@ impl Spans {
         self.origins |= other.origins;
         other.states.iter().for_each(|states| self.add_states(states));
     }
+}
+
+/// What [`Call`]s add to [`Spans`], in one cache line.
+#[derive(Debug, Default)]
+#[repr(align(64))]
+struct Calls {
+    total: u64,
+    own: u64,
+    durations: Histogram,
 }
 
 /// The points of one scope.
@@ -121,6 +126,7 @@ impl Profile {
 #[derive(Debug, Default)]
 pub struct ReportVisitor {
     spans: Vec<Spans>,
+    calls: Vec<Calls>,
     bare: Vec<Spans>,
     points: Vec<Points>,
 }
@@ -141,10 +147,10 @@ impl Visitor for ReportVisitor {
 
     #[inline(always)]
     fn call(&mut self, call: &Call) {
-        let spans = entry(&mut self.spans, call.scope);
-        spans.add_time(call.duration, call.own, call.recursive);
-        spans.origins |= 1 << Origin::Marker as u8;
-        spans.durations.add(call.duration);
+        let calls = entry(&mut self.calls, call.scope);
+        calls.total = calls.total.wrapping_add(select_unpredictable(call.recursive, 0, call.duration));
+        calls.own = calls.own.wrapping_add(call.own);
+        calls.durations.add(call.duration);
     }
 
     #[inline(always)]
@@ -162,6 +168,11 @@ impl Visitor for ReportVisitor {
 
     fn finish(mut self, _: &Ending<'_>, cx: &Context<'_>) -> Profile {
         cx.partial_scopes().iter().for_each(|&scope| entry(&mut self.spans, scope).partial = true);
+        self.spans.resize_with(self.spans.len().max(self.calls.len()), Spans::default);
+        for (spans, Calls { total, own, durations }) in self.spans.iter_mut().zip(self.calls) {
+            let origins = u16::from(durations.count() > 0) << Origin::Marker as u8;
+            spans.merge(&Spans { nested: total.wrapping_sub(own), own, durations, origins, ..Spans::default() });
+        }
         fn named<T>(cx: &Context<'_>, table: Vec<T>, is_used: impl Fn(&T) -> bool) -> BTreeMap<Scope, T> {
             cx.scopes()
                 .iter()

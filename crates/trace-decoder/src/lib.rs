@@ -71,7 +71,7 @@ mod slot_words;
 mod states;
 mod stitch;
 mod token;
-mod vectors;
+pub mod vectors;
 mod walk;
 
 pub use calibration::Calibration;

@@ -20,7 +20,8 @@ pub(super) struct KnownWord {
     bits: u32,
     /// The scope that it opens, if it is plain; else [`ScopeId::UNRESOLVED`].
     pub scope: ScopeId,
-    /// Its bits if it is [plain](PlainWords), and else [`no_word`].
+    /// Its bits if it is plain, and else [`no_word`]. A plain word has no payload, and does just what its flags say:
+    /// with neither, it is a point.
     plain_bits: u32,
     /// In [`KnownWords::actions`].
     action: u32,
@@ -41,31 +42,16 @@ fn no_word(index: usize) -> u32 {
     index as u32 + 1
 }
 
-/// Words that have no payload, and do just what their flags say: with neither, a word is a point.
-#[derive(Clone, Copy)]
-pub(super) struct PlainWords<'a>(&'a [KnownWord]);
-
-impl PlainWords<'_> {
-    /// The scope that one of them opens.
-    #[inline(always)]
-    pub fn get(self, bits: u32) -> Option<ScopeId> {
-        let entry = &self.0[bits as usize & self.0.len().checked_sub(1)?];
-        (entry.plain_bits == bits).then_some(entry.scope)
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct KnownWords<'a> {
     /// A power of two of them.
     entries: Vec<KnownWord>,
     actions: Vec<Action<'a>>,
-    /// Some word is a point.
-    pub has_points: bool,
 }
 
 impl Default for KnownWords<'_> {
     fn default() -> Self {
-        KnownWords { entries: KnownWord::table(ENTRIES_PER_WORD), actions: vec![Action::NOTHING], has_points: false }
+        KnownWords { entries: KnownWord::table(ENTRIES_PER_WORD), actions: vec![Action::NOTHING] }
     }
 }
 
@@ -76,15 +62,22 @@ impl<'a> KnownWords<'a> {
         if entry.bits == bits { Some(entry) } else { self.find(bits, bits).map(|index| &self.entries[index]) }
     }
 
-    /// Those that are found with one comparison: nearly all.
+    /// Gives the [scope](KnownWord::scope) of a word, if that is plain.
     #[inline(always)]
-    pub fn plain(&self) -> PlainWords<'_> {
-        PlainWords(&self.entries)
+    pub fn plain_scopes(&self) -> impl Fn(u32) -> Option<ScopeId> {
+        let last = self.entries.len() - 1;
+        let entries = &self.entries[..=last];
+        #[inline(always)]
+        move |bits| match &entries[bits as usize & last] {
+            entry if entry.plain_bits == bits => Some(entry.scope),
+            _ => Some(self.displaced_plain(bits)?.scope),
+        }
     }
 
-    /// The word with these `bits` alone, wherever it is kept.
-    pub fn plain_word(&self, bits: u32) -> Option<PlainWords<'_>> {
-        self.get(bits).filter(|entry| entry.plain_bits == bits).map(|entry| PlainWords(std::slice::from_ref(entry)))
+    #[cold]
+    #[inline(never)]
+    fn displaced_plain(&self, bits: u32) -> Option<&KnownWord> {
+        self.get(bits).filter(|entry| entry.plain_bits == bits)
     }
 
     #[inline(always)]
@@ -117,7 +110,6 @@ impl<'a> KnownWords<'a> {
         let scope = if is_plain && action.opens { action.scope } else { ScopeId::UNRESOLVED };
         if self.place(word.to_bits(), scope, is_plain, index) {
             self.actions.push(action);
-            self.has_points |= action.marks;
         }
     }
 

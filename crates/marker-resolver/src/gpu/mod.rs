@@ -14,6 +14,7 @@ mod regions;
 mod rows;
 mod shared;
 mod sink;
+mod steps;
 mod wave;
 mod wave_stack;
 mod word_list;

@@ -1,16 +1,20 @@
 //! Turns a wave's words into [`Call`]s many at a time, for a visitor that [only sums](Visitor::ONLY_SUMS).
 //!
 //! Whether the next word enters or exits is often a toss-up, and a branch on it then costs more than all the rest. So
-//! three passes do the work without one: they pair each exit with its enter, sum the time in closed calls, and find
-//! which calls are recursive.
+//! three passes do the work without one: [`Steps`] parts the enters from the exits, the enters make a tree of spans,
+//! and the exits climb it.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+use fearless_simd::Level;
 use marker_format::Word;
 use trace_decoder::ShaderData;
 
-use super::known_words::{KnownWords, PlainWords};
+use super::known_words::KnownWords;
 use super::marker_table::MarkerTable;
+use super::steps::{COUNTS, REACH, Start, Step, Steps};
 use super::word_list::WordList;
 use super::words::point;
 use crate::emitter::Emitter;
@@ -19,72 +23,23 @@ use crate::span::{Call, Origin};
 use crate::stack::{Opening, Stack};
 use crate::visitor::Visitor;
 
-/// A round counts in bytes, which spares its tables the bounds checks.
-const MOST_WORDS: usize = u8::MAX as usize;
 /// Each round takes the open scopes off the stack and puts them back. That pays only for few scopes and many words.
 const DEEPEST: usize = 64;
 const FEWEST_WORDS: usize = 24;
-/// A round takes words up to this long after their origin, and scopes from this long before it, so durations fit 32 bits.
-const REACH: u64 = 1 << 31;
-const MOST_SCOPES: usize = 1 << (u32::BITS - u8::BITS);
 
-/// A call in one number: its cycles, its scope, and how many calls had closed when it opened. Those from there up to
-/// its own lie inside it.
+/// Whether the waves' enters and exits come in a short order that repeats. Branches are then predicted, and cost less.
 #[derive(Clone, Copy, Debug, Default)]
-struct Entry(u64);
-
-impl Entry {
-    /// Its cycles count up to 0 at `begin`.
-    #[inline(always)]
-    fn open(scope: ScopeId, begin: u64, calls: u8) -> Entry {
-        Entry(u64::from((scope.index() as u32) << u8::BITS | u32::from(calls)).wrapping_sub(begin << u32::BITS))
-    }
-
-    /// Its cycles become its duration.
-    #[inline(always)]
-    fn close(self, end: u64) -> Entry {
-        Entry(self.0.wrapping_add(end << u32::BITS))
-    }
-
-    #[inline(always)]
-    fn cycles(self) -> u64 {
-        self.0 >> u32::BITS
-    }
-
-    #[inline(always)]
-    fn scope(self) -> ScopeId {
-        ScopeId::from_index((self.0 as u32 >> u8::BITS) as usize)
-    }
-
-    #[inline(always)]
-    fn first_inside(self) -> usize {
-        usize::from(self.0 as u8)
-    }
-}
-
-/// How far a round has come.
-#[derive(Clone, Copy, Debug, Default)]
-struct Round {
-    words: usize,
-    depth: u8,
-    calls: u8,
-    /// The cycles from the origin of the words to the last marker.
-    time: u64,
-}
-
-/// Whether a wave's enters and exits come in a short order that repeats. Branches are then predicted, and cost less.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Rhythm {
+struct Rhythm {
     is_periodic: bool,
     /// For how many more rounds that is taken to hold.
     rounds: u8,
 }
 
 impl Rhythm {
-    const ROUNDS: u8 = 16;
+    const ROUNDS: u8 = 64;
 
     #[inline]
-    pub fn is_periodic(&mut self, words: impl WordList) -> bool {
+    fn is_periodic(&mut self, words: impl WordList) -> bool {
         if self.rounds == 0 {
             let sample = words.at_most(u64::BITS as usize);
             let exits = sample.each().fold(0, |exits, word| exits << 1 | u64::from(Word::from_bits(word.value).exit));
@@ -96,46 +51,67 @@ impl Rhythm {
     }
 }
 
+/// A round's spans, by their index in [`Steps::enters`]. Those from the stack come first, after a root at 0.
+#[derive(Debug)]
+struct Tree {
+    scopes: [ScopeId; COUNTS],
+    parents: [u8; COUNTS],
+    is_recursive: [bool; COUNTS],
+    /// The time in its children that have closed.
+    nested: [u64; COUNTS],
+    /// By depth, from the root on: the span last entered.
+    last: [u8; COUNTS + 1],
+    /// Likewise: a bit for its scope, and for each scope around it.
+    lineage: [u64; COUNTS + 1],
+}
+
+impl Tree {
+    /// `share_bits` says that there are more scopes than bits in a lineage.
+    #[inline(always)]
+    fn enter(&mut self, span: usize, scope: ScopeId, depth: u8, share_bits: bool) {
+        let (depth, bit) = (usize::from(depth), 1 << (scope.index() as u32 % u64::BITS));
+        let around = self.lineage[depth];
+        (self.scopes[span], self.parents[span], self.is_recursive[span]) = (scope, self.last[depth], around & bit != 0);
+        (self.last[depth + 1], self.lineage[depth + 1]) = (span as u8, around | bit);
+        if share_bits && around & bit != 0 {
+            self.is_recursive[span] = self.last[1..=depth].iter().any(|&span| self.scopes[usize::from(span)] == scope);
+        }
+    }
+}
+
 /// The buffers of the passes.
 #[derive(Debug)]
 pub(super) struct Pairing {
-    /// By depth, from 1.
-    open: [Entry; MOST_WORDS + 1],
-    /// In the order of their exits. A round counts them on from its first depth.
-    closed: [Entry; MOST_WORDS + 1],
-    /// By a count of calls: the time in closed scopes by then. What a call adds to that is its own time. The first
-    /// entries stand for the moments at which the scopes from the stack opened.
-    accounted: [u64; MOST_WORDS + 1],
-    /// By scope: `bias` plus the least [`Entry::first_inside`] that the last pass has met.
-    enclosing: Vec<u64>,
-    /// Falls with each round, so that what earlier rounds left in `enclosing` encloses nothing.
-    bias: u64,
+    words: Steps,
+    tree: Tree,
+    rhythm: Rhythm,
 }
 
 impl Default for Pairing {
     fn default() -> Pairing {
-        let entries = [Entry::default(); _];
-        Pairing { open: entries, closed: entries, accounted: [0; _], enclosing: Vec::new(), bias: u64::MAX }
+        let (scopes, is_recursive) = ([ScopeId::UNRESOLVED; _], [false; _]);
+        let tree = Tree { scopes, parents: [0; _], is_recursive, nested: [0; _], last: [0; _], lineage: [0; _] };
+        Pairing { words: Steps::zeroed(), tree, rhythm: Rhythm::default() }
     }
 }
 
 impl Pairing {
-    /// Whether [`take`](Self::take) may have these arguments, and they are enough to pay for it.
+    /// Whether [`take`](Self::take) may have these arguments, and they are enough to pay for it. The open scopes
+    /// must be within [`REACH`] too, so that durations fit 32 bits.
     #[inline]
-    pub fn suits<V: Visitor>(
+    pub fn suits(
+        &mut self,
         words: impl WordList,
         stack: &Stack,
         (floor, latest): (usize, u64),
         table: &MarkerTable<'_>,
-        out: &Emitter<'_, V>,
     ) -> bool {
-        V::ONLY_SUMS
-            && words.count() >= FEWEST_WORDS
+        words.count() >= FEWEST_WORDS
             && !table.has_payloads
             && stack.depth() <= DEEPEST
             && stack.begin_at(floor).is_none_or(|begin| words.origin().saturating_sub(begin) < REACH)
             && latest.saturating_sub(words.origin()) < REACH
-            && out.cx.scopes().len() <= MOST_SCOPES
+            && !self.rhythm.is_periodic(words)
     }
 
     /// Takes the first `words`, as far as they are plain and close no span below `floor`, and returns their number.
@@ -150,112 +126,73 @@ impl Pairing {
         table: &MarkerTable<'_>,
         out: &mut Emitter<'_, V>,
     ) -> usize {
-        let (first, origin) = ((stack.depth() - floor) as u8, words.origin());
-        self.accounted[usize::from(first)] = stack.lift(floor, |depth, scope, begin, accounted| {
-            (self.open[depth + 1], self.accounted[depth]) =
-                (Entry::open(scope, begin.wrapping_sub(origin), depth as u8), accounted);
-        });
-        // Any word may close a call.
-        let words = words.at_most(MOST_WORDS - usize::from(first));
-        let mut round = Round { words: 0, depth: first, calls: first, time: latest.saturating_sub(origin) };
-        self.pair_all(words, &mut round, &table.known);
-        if round.words > 0 {
-            *latest = origin + round.time;
+        let (depth, origin, share_bits) = (stack.depth(), words.origin(), out.cx.scopes().len() > u64::BITS as usize);
+        let start = Start { depth: depth as u8, floor: floor as u8, cycles: latest.saturating_sub(origin) as u32 };
+        let mut words = words.at_most(self.words.find(Level::new(), words, start));
+        if self.words.has_others {
+            let scope_of = table.known.plain_scopes();
+            words = words.at_most(words.each().take_while(|word| scope_of(word.value).is_some()).count());
         }
-        self.account(first..round.calls);
-        self.report(first..round.calls, round.depth, stack, out);
-        if table.known.has_points {
+        stack.lift(floor, |depth, scope, begin, nested| {
+            self.tree.enter(depth + 1, scope, depth as u8, share_bits);
+            self.words.enters.cycles[depth + 1] = begin.wrapping_sub(origin) as u32;
+            self.tree.nested[depth + 1] = nested;
+        });
+        // The stack keeps the time that it has for the span at the floor.
+        self.tree.nested[floor] = 0;
+        let spans = depth + 1..usize::from(self.words.after(words, start).enters) + 1;
+        if let Some(span) = self.enter_all(spans, &table.known, share_bits) {
+            let steps = &self.words.all[..words.count()];
+            words = words.at_most(steps.partition_point(|step| usize::from(step.enters) < span) - 1);
+        }
+        let end = self.words.after(words, start);
+        *latest = words.each().next_back().map_or(*latest, |word| word.time.0);
+        self.tree.nested[depth + 1..][..usize::from(end.enters) - depth].fill(0);
+        self.exit_all(start.depth, end, &mut out.visitor);
+        if self.words.has_others {
             let is_point =
                 |word: &ShaderData| matches!(Word::from_bits(word.value), Word { enter: false, exit: false, .. });
-            let points = words.at_most(round.words).each().filter(is_point);
+            let points = words.each().filter(is_point);
             for (action, word) in points.filter_map(|word| Some((table.known_action(word.value)?, word))) {
                 point(&action, word.time.0, &[], stack, table.object, out);
             }
         }
-        let mut counted = 0;
-        let mut count_closed = |stack: &mut Stack, calls: usize| {
-            stack.add_closed(self.accounted[calls] - std::mem::replace(&mut counted, self.accounted[calls]));
-        };
-        for entry in &self.open[1..=round.depth.into()] {
-            count_closed(stack, entry.first_inside());
-            let begin = *latest - entry.close(latest.wrapping_sub(origin)).cycles();
-            stack.push(Opening::new(entry.scope(), Origin::Marker), begin, out);
+        let Tree { scopes, nested, last, .. } = &self.tree;
+        stack.add_closed(nested[floor]);
+        for span in last[floor + 1..=end.depth.into()].iter().map(|&span| usize::from(span)) {
+            let age = (latest.wrapping_sub(origin) as u32).wrapping_sub(self.words.enters.cycles[span]);
+            stack.push(Opening::new(scopes[span], Origin::Marker), *latest - u64::from(age), out);
+            stack.add_closed(nested[span]);
         }
-        count_closed(stack, round.calls.into());
-        round.words
+        words.count()
     }
 
-    /// A word that has lost its entry to another is looked for here, where that costs the hot loop no registers.
-    #[inline(always)]
-    fn pair_all(&mut self, words: impl WordList, round: &mut Round, known: &KnownWords<'_>) {
-        loop {
-            self.pair(words, round, known.plain());
-            let (before, next) = (round.words, words.slice(round.words..words.count()).each().next());
-            if let Some(known) = next.and_then(|word| known.plain_word(word.value)) {
-                self.pair(words.at_most(before + 1), round, known);
-            }
-            if round.words == before {
-                return;
-            }
-        }
-    }
-
-    /// Goes on from `round`, for as long as the words are `known`.
+    /// Adds `spans` to the tree, and returns the first whose word is not plain.
     #[inline(never)]
-    fn pair(&mut self, words: impl WordList, round: &mut Round, known: PlainWords<'_>) {
-        let (mut depth, mut calls, mut time) = (usize::from(round.depth), usize::from(round.calls), round.time);
-        let (mut rest, mut left) = (words.slice(round.words..words.count()).each(), 0);
-        while let Some(data) = rest.next() {
-            let Word { enter, exit, .. } = Word::from_bits(data.value);
-            let (outer, now) = (depth.wrapping_sub(exit.into()), data.time.0.wrapping_sub(words.origin()));
-            let is_usual = !data.privileged && (time..REACH).contains(&now) && outer < MOST_WORDS;
-            let Some(scope) = known.get(data.value).filter(|_| is_usual) else {
-                left = 1 + rest.len();
-                break;
-            };
-            // A call and an open scope are written in any case, and count only if the word has their flag.
-            time = now;
-            self.closed[calls] = self.open[depth].close(time);
-            calls = (calls + usize::from(exit)) % (MOST_WORDS + 1);
-            self.open[outer + 1] = Entry::open(scope, time, calls as u8);
-            depth = outer + usize::from(enter);
+    fn enter_all(&mut self, mut spans: Range<usize>, known: &KnownWords<'_>, share_bits: bool) -> Option<usize> {
+        let (scope_of, Steps { enters, enter_words, .. }) = (known.plain_scopes(), &self.words);
+        spans.end = spans.end.min(COUNTS);
+        for span in spans {
+            let Some(scope) = scope_of(enter_words[span]) else { return Some(span) };
+            self.tree.enter(span, scope, enters.steps[span].depth, share_bits);
         }
-        *round = Round { words: words.count() - left, depth: depth as u8, calls: calls as u8, time };
+        None
     }
 
-    /// A call's duration takes the place of all time in the calls inside it.
+    /// Reports the calls that close between `depth` and `end`.
     #[inline(never)]
-    fn account(&mut self, calls: Range<u8>) {
-        for call in usize::from(calls.start)..calls.end.into() {
-            let entry = self.closed[call];
-            self.accounted[call + 1] = self.accounted[entry.first_inside()] + entry.cycles();
-        }
-    }
-
-    /// Goes back from the last exit, so that it meets each call before those inside it.
-    #[inline(never)]
-    fn report<V: Visitor>(&mut self, calls: Range<u8>, depth: u8, stack: &Stack, out: &mut Emitter<'_, V>) {
-        self.enclosing.resize(out.cx.scopes().len(), u64::MAX);
-        self.bias -= MOST_WORDS as u64 + 1;
-        let (enclosing, bias) = (&mut self.enclosing[..], self.bias);
-        let mut enclose = |entry: Entry| {
-            let first = &mut enclosing[entry.scope().index()];
-            std::mem::replace(first, (bias + entry.first_inside() as u64).min(*first))
-        };
-        let open = self.open[1..=depth.into()].iter().copied();
-        for entry in stack.scopes().map(|scope| Entry::open(scope, 0, 0)).chain(open) {
-            enclose(entry);
-        }
-        let calls = usize::from(calls.start)..calls.end.into();
-        let times = self.accounted[calls.start..=calls.end].windows(2);
-        for ((call, &entry), times) in calls.clone().zip(&self.closed[calls]).zip(times).rev() {
-            let recursive = enclose(entry) <= bias + call as u64;
-            out.visitor.call(&Call {
-                scope: entry.scope(),
-                duration: entry.cycles(),
-                own: times[1] - times[0],
-                recursive,
-            });
+    fn exit_all(&mut self, depth: u8, end: Step, visitor: &mut impl Visitor) {
+        let (Steps { enters, exits, .. }, tree) = (&self.words, &mut self.tree);
+        let (mut innermost, mut entered) = (usize::from(depth), usize::from(depth));
+        for call in 0..end.exits.into() {
+            // An exit closes the last span to open, unless an earlier exit has.
+            let last = usize::from(exits.steps[call].enters);
+            let span = select_unpredictable(last == std::mem::replace(&mut entered, last), innermost, last) % COUNTS;
+            let duration = exits.cycles[call].wrapping_sub(enters.cycles[span]).into();
+            let (scope, own, recursive) = (tree.scopes[span], duration - tree.nested[span], tree.is_recursive[span]);
+            innermost = tree.parents[span].into();
+            tree.nested[innermost] += duration;
+            visitor.call(&Call { scope, duration, own, recursive });
         }
     }
 }

@@ -13,8 +13,7 @@ use crate::span::{Loss, Track};
 pub(super) struct Shared<'a, 'w, V> {
     pub out: Emitter<'a, V>,
     pub tables: MarkerTables<'a>,
-    /// Made when it is first needed, since it is large.
-    pub pairing: Option<Box<Pairing>>,
+    pub pairing: Box<Pairing>,
     pub regions: &'w mut RegionTable,
     /// Packet losses so far. The segments of traced waves lag, so each wave goes through them at its own pace.
     pub losses: Vec<Loss>,
@@ -26,8 +25,8 @@ pub(super) struct Shared<'a, 'w, V> {
 
 impl<'a, 'w, V> Shared<'a, 'w, V> {
     pub fn new(out: Emitter<'a, V>, code: CodeMap<'a>, bytes: &'w OpenTrace, regions: &'w mut RegionTable) -> Self {
-        let (tables, losses, missing_code) = Default::default();
-        Shared { out, tables, pairing: None, regions, losses, code, bytes, calibration: None, missing_code }
+        let (tables, losses, missing_code, pairing) = Default::default();
+        Shared { out, tables, pairing, regions, losses, code, bytes, calibration: None, missing_code }
     }
 
     #[inline(never)]

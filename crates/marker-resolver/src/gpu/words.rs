@@ -7,7 +7,7 @@ use trace_decoder::ShaderData;
 
 use super::known_words::KnownWord;
 use super::marker_table::{Action, MarkerTable, MarkerTables};
-use super::pairs::{Pairing, Rhythm};
+use super::pairs::Pairing;
 use super::word_list::WordList;
 use crate::diagnosis;
 use crate::emitter::Emitter;
@@ -45,21 +45,12 @@ pub(super) struct WordReader<'a> {
     /// The marker whose payload is being read, with its time.
     header: (Action<'a>, u64),
     payload: Vec<u32>,
-    rhythm: Rhythm,
 }
 
 impl<'a> WordReader<'a> {
     pub fn new(table: usize, tables: &MarkerTables<'a>) -> WordReader<'a> {
         let (expecting, header) = (Self::marker_kind(&tables[table]), (Action::NOTHING, 0));
-        WordReader {
-            table,
-            is_used: false,
-            expecting,
-            has_gap: false,
-            header,
-            payload: Vec::new(),
-            rhythm: Rhythm::default(),
-        }
+        WordReader { table, is_used: false, expecting, has_gap: false, header, payload: Vec::new() }
     }
 
     fn marker_kind(table: &MarkerTable<'_>) -> Expecting {
@@ -86,7 +77,7 @@ impl<'a> WordReader<'a> {
         words: impl WordList,
         (stack, open, latest): (&mut Stack, &mut usize, &mut u64),
         table: &MarkerTable<'a>,
-        pairing: &mut Option<Box<Pairing>>,
+        pairing: &mut Pairing,
         out: &mut Emitter<'_, V>,
     ) -> usize {
         if self.expecting != Expecting::Marker {
@@ -95,8 +86,8 @@ impl<'a> WordReader<'a> {
         let floor = stack.depth() - *open;
         let taken = match out.needs.paths {
             true => plain_words::<V, true>(words, stack, floor, latest, table, out),
-            false if Pairing::suits(words, stack, (floor, *latest), table, out) && !self.rhythm.is_periodic(words) => {
-                pairing.get_or_insert_default().take(words, stack, floor, latest, table, out)
+            false if V::ONLY_SUMS && pairing.suits(words, stack, (floor, *latest), table) => {
+                pairing.take(words, stack, floor, latest, table, out)
             }
             false => plain_words::<V, false>(words, stack, floor, latest, table, out),
         };

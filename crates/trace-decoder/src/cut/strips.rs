@@ -7,7 +7,6 @@
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::u32x8;
 
 use super::prefetch::prefetch;
 use super::{BLOCK_BYTES, Keep, OVERHANG, Window, gfx9};
@@ -91,15 +90,15 @@ impl WalkState {
 
     /// The positions and the deltas of [`plain`](WalkState::plain) states.
     #[inline(always)]
-    pub(super) fn spread<S: Simd>(simd: S, states: &[WalkState; 8]) -> [u32x8<S>; 2] {
-        let [first, second]: &[[u32; 8]; 2] = bytemuck::cast_ref(states);
-        let (low, high) = u32x8::load_array_ref(simd, first).deinterleave(u32x8::load_array_ref(simd, second));
+    pub(super) fn spread<S: Simd, V: SimdInt<S, Element = u32>>(simd: S, states: &[WalkState]) -> [V; 2] {
+        let (first, second) = bytemuck::cast_slice(states).split_at(states.len());
+        let (low, high) = V::from_slice(simd, first).deinterleave(V::from_slice(simd, second));
         [high >> (WalkState::POSITION - 32), low >> WalkState::DELTAS | high << (32 - WalkState::DELTAS)]
     }
 
     /// Has the compiler load `states` again. It would take them out of their vectors one by one, which is slower.
     #[inline(always)]
-    pub(super) fn reread(states: &[WalkState; 8]) -> &[WalkState; 8] {
+    pub(super) fn reread<const N: usize>(states: &[WalkState; N]) -> &[WalkState; N] {
         std::hint::black_box(states)
     }
 

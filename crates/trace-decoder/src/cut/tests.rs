@@ -106,16 +106,6 @@ fn entries(layout: &Layout, kind: Kind, word: u64) -> Vec<(u64, u64)> {
     }
 }
 
-/// Every set of vector instructions that this processor has.
-fn levels() -> Vec<Level> {
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let lesser = [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let lesser = [None];
-    lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
-}
-
 fn expected(trace: &[u8], layout: &'static Layout, keep: Keep, start: Position, end: usize) -> Contents {
     let mut found = Contents::default();
     for token in RawTokens::new(trace, layout, start).take_while(|token| token.position < 2 * end) {
@@ -201,7 +191,7 @@ proptest! {
         prop_assume!(start / 2 < trace.len());
         let end = trace.len().min(BLOCK_BYTES);
         let (mut cutter, mut block, mut ends) = (Cutter::new(), Block::new(), Vec::new());
-        for (level, prefers_strips) in levels().into_iter().map(|level| (level, false)).chain([(Level::new(), true)]) {
+        for (level, prefers_strips) in crate::vectors::levels().into_iter().map(|level| (level, false)).chain([(Level::new(), true)]) {
             crate::vectors::CHOSEN.set(Some(level));
             cutter.prefers_strips = prefers_strips;
             cutter.cut(&trace, (layout, keep), Place::at(start), end, &mut block);

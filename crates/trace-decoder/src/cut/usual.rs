@@ -235,7 +235,7 @@ impl Batch {
 /// At least 24 bits of each token, and the deltas of its state.
 #[inline(always)]
 fn fetch<S: Simd>(simd: S, window: &Window, states: &[WalkState; 8]) -> (u32x8<S>, u32x8<S>) {
-    let [positions, sums] = WalkState::spread(simd, states);
+    let [positions, sums]: [u32x8<S>; 2] = WalkState::spread(simd, states);
     let states = WalkState::reread(states);
     let bytes = u32x8::from_fn(
         simd,

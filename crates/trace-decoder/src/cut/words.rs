@@ -1,8 +1,8 @@
-//! Reads runs of data tokens, eight at a time. A trace of markers is little else.
+//! Reads runs of data tokens, sixteen at a time. A trace of markers is little else.
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, u32x8, u64x8};
+use fearless_simd::{dispatch, u32x16, u64x8};
 
 use super::pattern::Pattern;
 use super::strips::WalkState;
@@ -12,7 +12,7 @@ use crate::token::Kind;
 use crate::token::layout::LAYOUTS;
 use crate::{Cycles, ShaderData, Slot, vectors};
 
-const LANES: usize = 8;
+const LANES: usize = 16;
 /// No data token is shorter than three bytes.
 const MOST_WORDS: usize = BLOCK_BYTES / 3 + 2 * LANES;
 
@@ -106,8 +106,8 @@ impl Words {
         let [whole, byte] = const {
             [Pattern::of(&LAYOUTS[GENERATION], Kind::Data), Pattern::of(&LAYOUTS[GENERATION], Kind::DataByte)]
         };
-        let (zeros, start) = (u32x8::splat(simd, 0), u32::from(layout.data_start));
-        let (mut taken, mut before) = (0, u32x8::splat(simd, *missing));
+        let (zeros, start) = (u32x16::splat(simd, 0), u32::from(layout.data_start));
+        let (mut taken, mut before) = (0, u32x16::splat(simd, *missing));
         loop {
             let left = tokens.len() - taken;
             let padded: [WalkState; LANES];
@@ -118,15 +118,11 @@ impl Words {
                     &padded
                 }
             };
-            let [positions, deltas] = WalkState::spread(simd, states);
+            let [positions, deltas]: [u32x16<S>; 2] = WalkState::spread(simd, states);
             let states = WalkState::reread(states);
-            let bits = u64x8::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| window.long_bits(states[lane].plain_position() / 2),
-            );
-            let (front, back) = bits.split();
-            let (mut low, mut high) = front.bitcast::<u32x8<S>>().deinterleave(back.bitcast::<u32x8<S>>());
+            let (front, back) =
+                (gather(simd, window, &states[..LANES / 2]), gather(simd, window, &states[LANES / 2..]));
+            let (mut low, mut high) = front.bitcast::<u32x16<S>>().deinterleave(back.bitcast::<u32x16<S>>());
             if layout.alignment == 1 {
                 let is_odd = (positions & 1).simd_eq(1);
                 (low, high) = (is_odd.select(low >> 4u32 | high << 28u32, low), is_odd.select(high >> 4u32, high));
@@ -144,10 +140,7 @@ impl Words {
             let mut sums = get(low, whole.delta) << u32::from(layout.tick_shift);
             let is_missed = whole.delta.start + whole.delta.width > 8;
             if is_missed {
-                sums += zeros.slide_within_blocks::<3>(sums);
-                sums += zeros.slide_within_blocks::<2>(sums);
-                let (front, back) = sums.split();
-                sums = front.combine(back + front[3]);
+                sums = vectors::running_sums(sums);
             }
             let stamps = (before + sums + deltas) << 1u32 | is_byte.select(zeros + 1, zeros);
             let (front, back) = is_byte.select(values & 0xff, values).interleave(stamps);
@@ -169,6 +162,15 @@ impl Words {
     }
 }
 
+#[inline(always)]
+fn gather<S: Simd>(simd: S, window: &Window, states: &[WalkState]) -> u64x8<S> {
+    u64x8::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| window.long_bits(states[lane].plain_position() / 2),
+    )
+}
+
 /// Repeats the last of `tokens`. Inlined, half of this would be done for every vector.
 #[inline(never)]
 fn pad(tokens: &[WalkState]) -> [WalkState; LANES] {
@@ -176,6 +178,6 @@ fn pad(tokens: &[WalkState]) -> [WalkState; LANES] {
 }
 
 #[inline(always)]
-fn get<S: Simd>(bits: u32x8<S>, field: Field) -> u32x8<S> {
+fn get<S: Simd>(bits: u32x16<S>, field: Field) -> u32x16<S> {
     bits >> u32::from(field.start) & field.max() as u32
 }
