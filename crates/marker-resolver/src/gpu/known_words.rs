@@ -20,38 +20,30 @@ pub(super) struct KnownWord {
     bits: u32,
     /// The scope that it opens, if it is plain; else [`ScopeId::UNRESOLVED`].
     pub scope: ScopeId,
-    /// Its bits if it is plain, and else [`no_word`]. A plain word has no payload, and does just what its flags say:
-    /// with neither, it is a point.
-    plain_bits: u32,
+    /// It has no payload, and does just what its flags say: with neither, it is a point.
+    is_plain: bool,
     /// In [`KnownWords::actions`].
     action: u32,
 }
 
 impl KnownWord {
-    const EMPTY: u32 = 0;
-
-    /// `count` empty entries.
-    fn table(count: usize) -> Vec<KnownWord> {
-        let (bits, scope) = (KnownWord::EMPTY, ScopeId::UNRESOLVED);
-        (0..count).map(|index| KnownWord { bits, scope, plain_bits: no_word(index), action: 0 }).collect()
-    }
-}
-
-/// The bits of a word that is never looked for in the entry at `index`.
-fn no_word(index: usize) -> u32 {
-    index as u32 + 1
+    const EMPTY: KnownWord = KnownWord { bits: 0, scope: ScopeId::UNRESOLVED, is_plain: false, action: 0 };
 }
 
 #[derive(Debug)]
 pub(super) struct KnownWords<'a> {
     /// A power of two of them.
     entries: Vec<KnownWord>,
+    /// By entry: its bits and its scope if it is plain, and else bits that are never looked for there.
+    plain: Vec<(u32, ScopeId)>,
     actions: Vec<Action<'a>>,
 }
 
 impl Default for KnownWords<'_> {
     fn default() -> Self {
-        KnownWords { entries: KnownWord::table(ENTRIES_PER_WORD), actions: vec![Action::NOTHING] }
+        let mut known = KnownWords { entries: Vec::new(), plain: Vec::new(), actions: vec![Action::NOTHING] };
+        known.resize(ENTRIES_PER_WORD);
+        known
     }
 }
 
@@ -65,11 +57,11 @@ impl<'a> KnownWords<'a> {
     /// Gives the [scope](KnownWord::scope) of a word, if that is plain.
     #[inline(always)]
     pub fn plain_scopes(&self) -> impl Fn(u32) -> Option<ScopeId> {
-        let last = self.entries.len() - 1;
-        let entries = &self.entries[..=last];
+        let last = self.plain.len() - 1;
+        let plain = &self.plain[..=last];
         #[inline(always)]
-        move |bits| match &entries[bits as usize & last] {
-            entry if entry.plain_bits == bits => Some(entry.scope),
+        move |bits| match plain[bits as usize & last] {
+            (found, scope) if found == bits => Some(scope),
             _ => Some(self.displaced_plain(bits)?.scope),
         }
     }
@@ -77,7 +69,7 @@ impl<'a> KnownWords<'a> {
     #[cold]
     #[inline(never)]
     fn displaced_plain(&self, bits: u32) -> Option<&KnownWord> {
-        self.get(bits).filter(|entry| entry.plain_bits == bits)
+        self.get(bits).filter(|entry| entry.is_plain)
     }
 
     #[inline(always)]
@@ -101,22 +93,30 @@ impl<'a> KnownWords<'a> {
     pub fn insert(&mut self, word: Word, action: Action<'a>) {
         let wanted = (ENTRIES_PER_WORD * self.actions.len()).next_power_of_two().min(MOST_ENTRIES);
         if wanted > self.entries.len() {
-            for known in std::mem::replace(&mut self.entries, KnownWord::table(wanted)) {
-                self.place(known.bits, known.scope, known.plain_bits == known.bits, known.action);
-            }
+            self.resize(wanted);
         }
         let is_as_flagged = action.opens == word.enter && action.marks == (!word.enter && !word.exit);
         let (is_plain, index) = (is_as_flagged && action.payload_words == 0, self.actions.len() as u32);
         let scope = if is_plain && action.opens { action.scope } else { ScopeId::UNRESOLVED };
-        if self.place(word.to_bits(), scope, is_plain, index) {
+        if self.place(KnownWord { bits: word.to_bits(), scope, is_plain, action: index }) {
             self.actions.push(action);
         }
     }
 
-    fn place(&mut self, bits: u32, scope: ScopeId, is_plain: bool, action: u32) -> bool {
-        let Some(index) = self.find(bits, KnownWord::EMPTY).filter(|_| bits != KnownWord::EMPTY) else { return false };
-        self.entries[index] =
-            KnownWord { bits, scope, plain_bits: if is_plain { bits } else { no_word(index) }, action };
+    fn resize(&mut self, count: usize) {
+        self.plain = (1..=count as u32).map(|other_bits| (other_bits, ScopeId::UNRESOLVED)).collect();
+        for word in std::mem::replace(&mut self.entries, vec![KnownWord::EMPTY; count]) {
+            self.place(word);
+        }
+    }
+
+    fn place(&mut self, word: KnownWord) -> bool {
+        let empty = KnownWord::EMPTY.bits;
+        let Some(index) = self.find(word.bits, empty).filter(|_| word.bits != empty) else { return false };
+        self.entries[index] = word;
+        if word.is_plain {
+            self.plain[index] = (word.bits, word.scope);
+        }
         true
     }
 }
