@@ -65,7 +65,7 @@ impl Elf {
             unclaimed = unclaimed.checked_sub(contents.len()).ok_or_else(|| damaged("overlaps others"))?;
 
             let mut address = section.sh_addr(LE);
-            if header.e_type(LE) == elf::ET_REL && has_flag(section, elf::SHF_ALLOC) {
+            if !is_linked(&header) && (has_flag(section, elf::SHF_ALLOC) || has_flag(section, elf::SHF_EXECINSTR)) {
                 address = next_address;
                 next_address = (address + size + 1).next_multiple_of(SECTION_ALIGNMENT);
             }
@@ -76,11 +76,14 @@ impl Elf {
 
         let mut code: Vec<usize> = (0..sections.len()).filter(|&index| sections[index].is_code()).collect();
         code.sort_by_key(|&index| sections[index].address);
+        if let Some(pair) = code.windows(2).find(|pair| sections[pair[0]].range().end > sections[pair[1]].address) {
+            return Err(Error::DamagedElf(format!("sections {} and {} hold code for one address", pair[0], pair[1])));
+        }
         Ok(Self { bytes, header, sections, code })
     }
 
     pub(crate) fn is_linked(&self) -> bool {
-        self.header.e_type(LE) != elf::ET_REL
+        is_linked(&self.header)
     }
 
     pub(crate) fn section(&self, name: &str) -> Option<&Section> {
@@ -167,6 +170,11 @@ impl Section {
         };
         Ok(decompress(method, &mut input, header.ch_size(LE))?.into())
     }
+}
+
+/// Zebins may have a type of their own, which a compiler writes before any section has an address.
+fn is_linked(header: &Header) -> bool {
+    matches!(header.e_type(LE), elf::ET_EXEC | elf::ET_DYN)
 }
 
 fn has_flag(header: &SectionHeader64<LE>, flag: elf::SectionFlags) -> bool {

@@ -1,6 +1,8 @@
+use std::process::Command;
+
 use code_object::{CodeObject, Error, Objects};
 
-use crate::support::{assemble, fixture, hip, kernels, position};
+use crate::support::{Built, assemble, fixture, hip, kernels, position};
 
 fn read_everything(bytes: Vec<u8>) -> Result<(), Error> {
     for object in Objects::parse(bytes)? {
@@ -55,6 +57,28 @@ fn a_changed_byte_never_panics_and_functions_stay_covered() {
         }
         assert!(refused > 0);
     }
+}
+
+#[test]
+fn code_sections_never_share_an_address() {
+    const TYPE: std::ops::Range<usize> = 16..18;
+    let (executable, zebin_executable) = (2u16, 0xff12u16);
+    let source = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
+    // Neither section is loaded, and both have the address 0.
+    let text =
+        ".section .a,\"x\"\n.type a,@function\na: s_nop 1\ns_endpgm\n.section .b,\"x\"\n.type b,@function\nb: s_nop 2";
+    std::fs::write(&source, text).unwrap();
+    let mut clang = Command::new("clang-22");
+    let mut bytes =
+        Built::by(clang.args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-c"]).arg(source.path())).bytes();
+    for _ in ["as assembled", "with a zebin's type"] {
+        let object = CodeObject::parse(bytes.clone()).unwrap();
+        let listed = object.functions().iter().flat_map(|function| object.disassemble(function));
+        assert_eq!(listed.map(|instruction| instruction.text).collect::<Vec<_>>(), ["s_nop 1", "s_endpgm", "s_nop 2"]);
+        bytes[TYPE].copy_from_slice(&zebin_executable.to_le_bytes());
+    }
+    bytes[TYPE].copy_from_slice(&executable.to_le_bytes());
+    assert!(CodeObject::parse(bytes).unwrap_err().to_string().ends_with("hold code for one address"));
 }
 
 #[test]
