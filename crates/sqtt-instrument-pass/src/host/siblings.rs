@@ -23,8 +23,9 @@ pub fn keep<'c>(unit: &Unit<'_, 'c>, sites: &[Site<'c>]) -> Result<bool> {
     functions.dedup();
     let may_repeat = |call: &InstructionValue<'c>| !call.callee().is_some_and(|callee| callee.has("norecurse"));
     let calls = functions.into_iter().filter(|function| !function.has("norecurse")).flat_map(|function| {
-        let has_no_variables = function.instructions().all(|at| at.opcode() != Op::Alloca);
-        function.instructions().filter(move |call| call.may_be_tail_call(has_no_variables))
+        // Under LTO at -O1, the optimiser marks tail calls only when linking. It can if no variable is on the stack.
+        let is_marked_later = unit.pipeline.optimises && function.instructions().all(|at| at.opcode() != Op::Alloca);
+        function.instructions().filter(move |call| call.may_be_tail_call(is_marked_later))
     });
     let tails = calls.filter(may_repeat).filter_map(TailCall::read);
     let tails: Vec<_> = tails.filter(|tail| !tail.exits.is_empty() && !tail.accumulates).collect();

@@ -87,9 +87,9 @@ pub trait InstructionExt<'c> {
     fn set_assembly(self, assembly: &str);
     /// Whether this is a `musttail` call.
     fn has_musttail(self) -> bool;
-    /// Whether this is a call that does not need its caller's stack frame. Under LTO at -O1, the optimiser marks such
-    /// calls only when linking, so any call counts if the caller `has_no_variables` on its stack.
-    fn may_be_tail_call(self, has_no_variables: bool) -> bool;
+    /// Whether this is a call that does not need its caller's stack frame. An unmarked call counts if it
+    /// `is_marked_later`.
+    fn may_be_tail_call(self, is_marked_later: bool) -> bool;
     /// Makes this call go to `callee`, which is of the same type.
     fn set_callee(self, callee: FunctionValue<'c>);
     /// Whether this calls something with the type of `function`.
@@ -187,10 +187,10 @@ impl<'c> InstructionExt<'c> for InstructionValue<'c> {
         tail_call_kind(self) == Some(LLVMTailCallKind::LLVMTailCallKindMustTail)
     }
 
-    fn may_be_tail_call(self, has_no_variables: bool) -> bool {
+    fn may_be_tail_call(self, is_marked_later: bool) -> bool {
         let kind = tail_call_kind(self);
         kind == Some(LLVMTailCallKind::LLVMTailCallKindTail)
-            || has_no_variables && kind == Some(LLVMTailCallKind::LLVMTailCallKindNone)
+            || is_marked_later && kind == Some(LLVMTailCallKind::LLVMTailCallKindNone)
     }
 
     fn set_callee(self, callee: FunctionValue<'c>) {

@@ -223,52 +223,72 @@ fn tail_calls_between_units_survive_where_only_the_linker_finds_them() {
     }
 }
 
+fn runs_as_predicted(functions: &[Function], level: u32, link: &str, threshold: u32) -> Result<(), TestCaseError> {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    // With 40 volatile stores, a function is above every threshold tried.
+    let padding = "pad=0;".repeat(40);
+    let mut flags = format!("-O{level} {link} -DINSTANCE_PADDING={padding}");
+    for unit in 0..UNITS {
+        let text = source(functions, &padding, |holder| holder == unit) + if unit == 0 { MAIN } else { "" };
+        fs::write(folder.join(format!("{unit}.cpp")), text).unwrap();
+        write!(flags, " {unit}.cpp").unwrap();
+    }
+    let options = format!("--instrument-functions {threshold} --exclude-functions main,unrolled,lambda");
+    succeed(&mut cc(folder, &options, &format!("clang++-22 {flags} -fverify-intermediate-code -o marked")));
+    succeed(
+        Command::new("clang++-22").current_dir(folder).args(flags.split_whitespace()).args([INCLUDE, "-o", "plain"]),
+    );
+    let [plain, marked] = ["plain", "marked"].map(|name| folder.join(name));
+
+    let mut model = Model { functions, state: 12345, fuel: 300, spans: Vec::new(), open: None, ended: None };
+    (0..9).for_each(|turn| model.call(turn % 3));
+    let expected = format!("{}\n", model.state);
+    let recorded = Recorded::of(&marked, &["300".as_ref()]);
+    prop_assert_eq!(&succeed(Command::new(&plain).arg("300")), &expected);
+    prop_assert_eq!(&succeed(Command::new(&marked).arg("300")), &expected);
+    prop_assert_eq!(text(&recorded.output.stdout), &expected);
+
+    let tree = recorded.trees().concat();
+    let seen = spans_of(&tree);
+    prop_assert_eq!(seen.len(), model.spans.len());
+    for (mut span, &(name, parent)) in model.spans.iter().zip(&seen) {
+        prop_assert_eq!(name, &span.name);
+        // An optimised build may leave a function before its tail call.
+        while span.parent != parent {
+            prop_assert!(level > 0 && span.is_last && span.parent.is_some(), "{name} is misplaced in {tree}");
+            span = &model.spans[span.parent.unwrap()];
+        }
+    }
+    // A frame for each of so many calls would overflow even the larger stack.
+    prop_assert!(!survives(&plain, 1_000_000, 64) || survives(&marked, 1_000_000, 4096));
+    Ok(())
+}
+
+/// At -O0 clang leaves `optnone` off such a function, and the recursion is deeper than tail calls nest.
+#[test]
+fn an_always_inline_function_keeps_its_last_call_inside_it_at_o0() {
+    let functions = [
+        Function { unit: 0, attribute: "", body: vec![Statement::Call(1), Statement::Mix(1)] },
+        Function { unit: 1, attribute: "__attribute__((always_inline))", body: vec![Statement::TailCall(0)] },
+        Function { unit: 2, attribute: "", body: vec![Statement::Mix(2)] },
+    ];
+    for link in ["", "-flto -fuse-ld=lld", "-flto=thin -fuse-ld=lld"] {
+        runs_as_predicted(&functions, 0, link, 23).unwrap();
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 20, max_shrink_iters: 60, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn output_and_calls_are_as_predicted_and_tail_calls_survive(
         functions in prop::collection::vec(function(), FUNCTIONS),
-        level in 0..=3,
+        level in 0..=3u32,
         link in prop::sample::select(&["", "", "-flto -fuse-ld=lld", "-flto=thin -fuse-ld=lld"][..]),
-        threshold in 15..40,
+        threshold in 15..40u32,
     ) {
-        let folder = tempfile::tempdir().unwrap();
-        let folder = folder.path();
-        // With 40 volatile stores, a function is above every threshold tried.
-        let padding = "pad=0;".repeat(40);
-        let mut flags = format!("-O{level} {link} -DINSTANCE_PADDING={padding}");
-        for unit in 0..UNITS {
-            let text = source(&functions, &padding, |holder| holder == unit) + if unit == 0 { MAIN } else { "" };
-            fs::write(folder.join(format!("{unit}.cpp")), text).unwrap();
-            write!(flags, " {unit}.cpp").unwrap();
-        }
-        let options = format!("--instrument-functions {threshold} --exclude-functions main,unrolled,lambda");
-        succeed(&mut cc(folder, &options, &format!("clang++-22 {flags} -fverify-intermediate-code -o marked")));
-        succeed(Command::new("clang++-22").current_dir(folder).args(flags.split_whitespace()).args([INCLUDE, "-o", "plain"]));
-        let [plain, marked] = ["plain", "marked"].map(|name| folder.join(name));
-
-        let mut model = Model { functions: &functions, state: 12345, fuel: 300, spans: Vec::new(), open: None, ended: None };
-        (0..9).for_each(|turn| model.call(turn % 3));
-        let expected = format!("{}\n", model.state);
-        let recorded = Recorded::of(&marked, &["300".as_ref()]);
-        prop_assert_eq!(&succeed(Command::new(&plain).arg("300")), &expected);
-        prop_assert_eq!(&succeed(Command::new(&marked).arg("300")), &expected);
-        prop_assert_eq!(text(&recorded.output.stdout), &expected);
-
-        let tree = recorded.trees().concat();
-        let seen = spans_of(&tree);
-        prop_assert_eq!(seen.len(), model.spans.len());
-        for (mut span, &(name, parent)) in model.spans.iter().zip(&seen) {
-            prop_assert_eq!(name, &span.name);
-            // An optimised build may leave a function before its tail call.
-            while span.parent != parent {
-                prop_assert!(level > 0 && span.is_last && span.parent.is_some(), "{name} is misplaced in {tree}");
-                span = &model.spans[span.parent.unwrap()];
-            }
-        }
-        // A frame for each of so many calls would overflow even the larger stack.
-        prop_assert!(!survives(&plain, 1_000_000, 64) || survives(&marked, 1_000_000, 4096));
+        runs_as_predicted(&functions, level, link, threshold)?;
     }
 
     #[test]
